@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.20)
+project(restride LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+option(RESTRIDE_EMULATE_AVX512 "Build the AVX-512 kernels on SIMDe, to test them on any x86" OFF)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+nanobind_add_module(_core NOMINSIZE
+  csrc/box.cpp csrc/gather.cpp csrc/isa.cpp csrc/program.cpp csrc/routine.cpp csrc/sweep.cpp
+  csrc/threads.cpp csrc/tiling.cpp csrc/pool.cpp
+  csrc/python/arrays.cpp csrc/python/keys.cpp csrc/python/module.cpp)
+target_include_directories(_core PRIVATE csrc)
+target_compile_options(_core PRIVATE -Wall -Wextra)
+target_link_libraries(_core PRIVATE Python::NumPy Threads::Threads)
+
+# The kernels are compiled once per instruction set, and one set is chosen at run time.
+function(add_kernels name lanes)
+  add_library(kernels_${name} OBJECT csrc/kernels.cpp)
+  target_compile_definitions(kernels_${name} PRIVATE
+    RESTRIDE_KERNELS=${name}_kernels RESTRIDE_LANES=${lanes})
+  target_compile_options(kernels_${name} PRIVATE -Wall -Wextra ${ARGN})
+  target_link_libraries(_core PRIVATE kernels_${name})
+endfunction()
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" RESTRIDE_X86)
+if(RESTRIDE_X86)
+  add_kernels(baseline 1 -mssse3)
+  add_kernels(avx2 2 -mavx2)
+  if(RESTRIDE_EMULATE_AVX512)
+    add_compile_definitions(RESTRIDE_EMULATE_AVX512)
+    add_kernels(avx512 4 -mavx2 -Wno-psabi)
+  else()
+    add_kernels(avx512 4 -mavx512f -mavx512bw)
+  endif()
+else()
+  add_kernels(baseline 1)
+endif()
+
+install(TARGETS _core LIBRARY DESTINATION restride)

@@ -1,0 +1,49 @@
+#include "isa.h"
+
+#include <stdexcept>
+#include <utility>
+
+namespace restride {
+
+extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;
+
+namespace {
+
+using Choices = std::vector<std::pair<std::string, const Kernels*>>;
+
+Choices detect() {
+#ifdef __x86_64__
+    Choices found;
+    if (__builtin_cpu_supports("ssse3")) found.emplace_back("baseline", &baseline_kernels);
+    if (__builtin_cpu_supports("avx2")) found.emplace_back("avx2", &avx2_kernels);
+#ifdef RESTRIDE_EMULATE_AVX512
+    if (__builtin_cpu_supports("avx2")) found.emplace_back("avx512", &avx512_kernels);
+#else
+    if (__builtin_cpu_supports("avx512bw")) found.emplace_back("avx512", &avx512_kernels);
+#endif
+    return found;
+#else
+    return {{"baseline", &baseline_kernels}};
+#endif
+}
+
+const Choices& choices() {
+    static const Choices found = detect();
+    return found;
+}
+
+}  // namespace
+
+std::vector<std::string> instruction_sets() {
+    std::vector<std::string> names;
+    for (const auto& choice : choices()) names.push_back(choice.first);
+    return names;
+}
+
+const Kernels& kernels_for(const std::string& instruction_set) {
+    for (const auto& [name, kernels] : choices())
+        if (name == instruction_set) return *kernels;
+    throw std::invalid_argument("this processor cannot run " + instruction_set);
+}
+
+}  // namespace restride

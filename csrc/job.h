@@ -1,0 +1,20 @@
+// A part of a plan, divided into tasks that any thread may run in any order.
+#pragma once
+
+#include "box.h"
+
+namespace restride {
+
+constexpr Index kTaskBytes = 256 << 10;
+
+// Per-thread memory, aligned to a cache line and valid until the thread's next call.
+char* scratch(Index bytes);
+
+class Job {
+  public:
+    virtual ~Job() = default;
+    virtual Index tasks() const = 0;
+    virtual void run(Index task, char* out, const Source* sources) const = 0;
+};
+
+}  // namespace restride

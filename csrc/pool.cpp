@@ -1,0 +1,124 @@
+#include "pool.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+namespace restride::pool {
+
+namespace {
+
+constexpr std::size_t kGrain = 64 << 10;  // a multiple of any page size
+constexpr std::size_t kHugePage = 2 << 20;
+constexpr std::size_t kMaxIdle = 64;
+
+struct alignas(64) Header {
+    std::size_t size;  // with the header; a block of at least kSmallest is a mapping of its own
+};
+
+std::mutex mutex;
+Header* idle[kMaxIdle];  // oldest first
+std::size_t idle_count = 0, idle_total = 0, limit = 0;
+
+Header* take(std::size_t i) {
+    Header* block = idle[i];
+    std::copy(idle + i + 1, idle + idle_count--, idle + i);
+    idle_total -= block->size;
+    return block;
+}
+
+void shrink(std::size_t bytes, std::size_t count) {
+    while (idle_total > bytes || idle_count > count) {
+        Header* block = take(0);
+        munmap(block, block->size);
+    }
+}
+
+// The closest fit that wastes under a quarter; among equals the newest, which may be in cache.
+Header* reuse(std::size_t size) {
+    const std::lock_guard lock(mutex);
+    std::size_t best = idle_count, most = size + size / 4;
+    for (std::size_t i = 0; i < idle_count; ++i)
+        if (size <= idle[i]->size && idle[i]->size <= most) best = i, most = idle[i]->size;
+    return best < idle_count ? take(best) : nullptr;
+}
+
+Header* map(std::size_t size) {
+    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+    if (size >= 2 * kHugePage) madvise(memory, size, MADV_HUGEPAGE);
+#endif
+    return new (memory) Header{size};
+}
+
+// A forked child would copy each idle page before writing to it, so it starts with none.
+[[maybe_unused]] const int registered = pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); },
+                                                       [] { shrink(0, 0), mutex.unlock(); });
+
+}  // namespace
+
+void* allocate(std::size_t bytes) {
+    if (bytes > SIZE_MAX / 2) return nullptr;
+    const std::size_t size = bytes + sizeof(Header);
+    Header* block;
+    if (size < kSmallest) {
+        void* memory;
+        if (posix_memalign(&memory, alignof(Header), size)) return nullptr;
+        block = new (memory) Header{size};
+    } else {
+        const std::size_t pages = (size + kGrain - 1) / kGrain * kGrain;
+        if (!(block = reuse(pages)) && !(block = map(pages))) {
+            clear();
+            block = map(pages);
+        }
+    }
+    return block ? block + 1 : nullptr;
+}
+
+void* reallocate(void* data, std::size_t bytes) {
+    void* moved = allocate(bytes);
+    if (moved && data) {
+        const std::size_t held = (static_cast<Header*>(data) - 1)->size - sizeof(Header);
+        std::memcpy(moved, data, std::min(bytes, held));
+        release(data);
+    }
+    return moved;
+}
+
+void release(void* data) {
+    if (!data) return;
+    Header* block = static_cast<Header*>(data) - 1;
+    if (block->size < kSmallest) return std::free(block);
+    const std::lock_guard lock(mutex);
+    if (block->size > limit) {
+        munmap(block, block->size);
+        return;
+    }
+    shrink(limit - block->size, kMaxIdle - 1);
+    idle[idle_count++] = block;
+    idle_total += block->size;
+}
+
+void set_limit(std::size_t bytes) {
+    const std::lock_guard lock(mutex);
+    limit = bytes;
+    shrink(limit, kMaxIdle);
+}
+
+std::size_t idle_bytes() {
+    const std::lock_guard lock(mutex);
+    return idle_total;
+}
+
+void clear() {
+    const std::lock_guard lock(mutex);
+    shrink(0, 0);
+}
+
+}  // namespace restride::pool

@@ -1,0 +1,41 @@
+// A plan prepared to run: checked once, then divided into jobs and tasks.
+#pragma once
+
+#include <memory>
+
+#include "job.h"
+
+namespace restride {
+
+struct Options {
+    const Kernels& kernels;
+    bool stream;  // write around the cache, which pays once the output no longer fits in it
+};
+
+class Program {
+  public:
+    // The boxes must write each of the output's `bytes` once. Throws if one lies outside it.
+    Program(std::vector<Box> boxes, Index sources, Index bytes, const Options&);
+    Program(const Program&) = delete;
+
+    Index bytes() const { return bytes_; }
+    // Throws, before anything is written, if a box would read outside its source.
+    void run(char* out, std::vector<Source> sources) const;
+
+  private:
+    class Builder;
+    struct Task {
+        const Job* job;
+        Index number;
+    };
+
+    Index bytes_;
+    void (*fence_)();
+    std::vector<Range> reads_;     // of each source
+    std::vector<Index> overread_;  // the sources that a kernel would like to read past
+    std::vector<std::unique_ptr<Job>> jobs_;
+    std::vector<Task> tasks_;
+    std::vector<std::size_t> batches_{0};  // tasks that a thread takes at once start here
+};
+
+}  // namespace restride

@@ -1,0 +1,28 @@
+// The core's only contact with NumPy: the memory behind an array, new arrays and views.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "box.h"
+
+namespace restride {
+
+namespace nb = nanobind;
+
+void import_numpy();
+
+Source source_of(nb::handle array);
+// The memory of a writable C-contiguous array of exactly `bytes`.
+char* target_of(nb::handle array, Index bytes);
+// The values of a contiguous int64 array.
+std::pair<const Index*, Index> indices_of(nb::handle array);
+
+// An uninitialised array that owns its data. It is aligned to 64 bytes if large, or if asked.
+nb::object empty(const nb::tuple& shape, nb::handle dtype, bool aligned);
+// A view that must lie within the bytes of `array`. It is writable only if both allow.
+nb::object view(nb::handle array, Index offset, const nb::tuple& shape, const nb::tuple& strides,
+                bool writable);
+// Whether `out` is ready for a program to write: writable, C-contiguous, and clear of each input.
+bool writes_directly(nb::handle out, const nb::sequence& inputs);
+
+}  // namespace restride

@@ -1,0 +1,13 @@
+// Cache keys for arguments. In Python, building one took longer than the rest of a small call.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace restride {
+
+// Flattens nested tuples, lists, dicts and slices of plain scalars into a tuple that is equal for
+// two values only if their types and bits are: 0, 0.0, -0.0 and False all differ. Anything else is
+// represented by other(value).
+nanobind::object freeze(nanobind::handle value, nanobind::handle other);
+
+}  // namespace restride

@@ -1,0 +1,95 @@
+// restride._core; src/restride/_core.pyi documents it.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <optional>
+
+#include "arrays.h"
+#include "gather.h"
+#include "isa.h"
+#include "keys.h"
+#include "pool.h"
+#include "program.h"
+#include "threads.h"
+
+namespace restride {
+namespace {
+
+constexpr Index kReleaseBytes = 16 << 10;  // a smaller copy is over before the GIL changes hands
+
+Index number(nb::handle tuple, std::size_t i) {
+    if (!PyTuple_Check(tuple.ptr()) || i >= std::size_t(PyTuple_GET_SIZE(tuple.ptr())))
+        throw nb::type_error("expected a longer tuple");
+    return nb::cast<Index>(nb::handle(PyTuple_GET_ITEM(tuple.ptr(), i)));
+}
+
+Loops loops_in_bytes(nb::handle loops, Index unit, Index itemsize) {
+    Loops result;
+    result.reserve(nb::len(loops));
+    for (nb::handle loop : loops) {
+        if (const Index count = number(loop, 0); count != 1)
+            result.push_back({count, checked_multiply(number(loop, 1), unit),
+                              checked_multiply(number(loop, 2), itemsize)});
+    }
+    return result;
+}
+
+void prepare(Program* self, const nb::sequence& boxes, const std::vector<Index>& units,
+             Index itemsize, Index bytes, const std::string& isa, bool stream) {
+    std::vector<Box> all;
+    all.reserve(nb::len(boxes));
+    for (nb::handle box : boxes) {
+        const Index source = number(box, 0), unit = units.at(source);
+        all.push_back({source,
+                       checked_multiply(number(box, 1), unit),
+                       checked_multiply(number(box, 2), itemsize),
+                       {itemsize, loops_in_bytes(box[3], unit, itemsize)}});
+    }
+    new (self) Program(std::move(all), Index(units.size()), bytes, {kernels_for(isa), stream});
+}
+
+void run(const Program& program, nb::handle out, nb::handle inputs) {
+    const nb::tuple held(inputs);  // keeps every array alive while the GIL is released
+    char* target = target_of(out, program.bytes());
+    std::vector<Source> sources;
+    sources.reserve(held.size());
+    for (nb::handle input : held) sources.push_back(source_of(input));
+    std::optional<nb::gil_scoped_release> released;
+    if (program.bytes() >= kReleaseBytes) released.emplace();
+    program.run(target, std::move(sources));
+}
+
+void gather(nb::handle out, nb::handle input, nb::handle table, Index src, nb::handle outer,
+            nb::handle axis, nb::handle inner, Index unit, Index itemsize, const std::string& isa) {
+    const Gather job{checked_multiply(src, unit), loops_in_bytes(outer, unit, itemsize),
+                     number(axis, 0), checked_multiply(number(axis, 1), unit),
+                     Nest::simplified(itemsize, loops_in_bytes(inner, unit, itemsize))};
+    const auto [indices, count] = indices_of(table);
+    char* target = target_of(out, job.bytes(count));
+    const Source source = source_of(input);
+    const Kernels& kernels = kernels_for(isa);
+    const nb::gil_scoped_release released;
+    job.run(target, source, indices, count, kernels);
+}
+
+}  // namespace
+}  // namespace restride
+
+NB_MODULE(_core, m) {
+    using namespace restride;
+    import_numpy();
+    nb::set_leak_warnings(false);  // cached programs rightly live until the process ends
+    nb::class_<Program>(m, "Program").def("__init__", prepare).def("run", run);
+    m.def("gather", gather);
+    m.def("empty", empty);
+    m.def("view", view);
+    m.def("writes_directly", writes_directly);
+    m.def("freeze", freeze, nb::arg().none(), nb::arg());
+    m.def("instruction_sets", instruction_sets);
+    m.def("set_threads", set_threads);
+    m.def("get_threads", get_threads);
+    m.def("set_pool_limit", pool::set_limit);
+    m.def("pool_bytes", pool::idle_bytes);
+    m.def("clear_pool", pool::clear);
+}

@@ -1,0 +1,67 @@
+// A nest's inner loops, matched with the cheapest kernel and the tables that it needs.
+#pragma once
+
+#include <memory>
+
+#include "box.h"
+
+namespace restride {
+
+// What the caller will ask of a routine.
+struct Usage {
+    Index window;    // bytes of output that one call typically spans
+    Index max_span;  // bytes of output that one period may span
+    bool may_blend;  // whether it may rewrite the bytes between its own, and 16 after them
+};
+
+// The loops fall into three groups. A *unit* is the innermost ones, always copied whole. The
+// *main* loop repeats it, and can start and stop anywhere. The caller walks the *outer* loops.
+// One repeat of the kernel covers `period` units.
+class Routine {
+  public:
+    static std::shared_ptr<const Routine> choose(const Nest&, const Usage&, const Kernels&);
+    // For a nest of long runs, which it writes around the cache.
+    static std::shared_ptr<const Routine> streaming(const Nest&, const Kernels&);
+
+    // Copies `units` units, the first from offset `src` of the source.
+    void run(char* dst, const Source& source, Index src, Index units) const {
+        if (flush_) return flush_(dst, source.base + src, units, {});
+        if (period == 1 && !overreads) return kernel_(pattern_, dst, source.base + src, units);
+        run_periods(dst, source, src, units);
+    }
+    void run_all(char* dst, const Source& source, Index src) const {
+        for_each_position(outer,
+                          [&](Index s, Index d) { run(dst + d, source, src + s, main.count); });
+    }
+
+    Nest unit;
+    Loop main;
+    Loops outer;
+    Index period = 1;
+    bool blends = false;
+    bool overreads = false;  // it would read beyond its own bytes, where the source allows
+
+    Routine(const Nest&, std::size_t depth);
+    Routine(const Routine&) = delete;  // pattern_ points into the tables
+
+  private:
+    // Each sets the routine up for one kernel and returns its cycles for a call of `units`, or
+    // kNever where that kernel does not apply.
+    double use_moves(Index units, const Usage&, const Kernels&);
+    double use_shuffles(Index units, const Usage&, const Kernels&);
+    double use_transposes(Index units, const Usage&, const Kernels&);
+    static std::shared_ptr<Routine> for_runs(const Nest&, Flush);
+
+    void point_at_tables();
+    Loops period_loops() const;
+    void run_periods(char* dst, const Source&, Index src, Index units) const;
+
+    Flush flush_ = nullptr;
+    Kernel kernel_ = nullptr;
+    Pattern pattern_;
+    Range period_reach_{0, 0};
+    std::vector<Index> reads_, writes_;
+    std::vector<std::uint8_t> masks_;
+};
+
+}  // namespace restride

@@ -1,0 +1,119 @@
+#include "threads.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+namespace restride {
+
+namespace {
+
+constexpr Index kBytesPerThread = 256 << 10;    // less is copied before a sleeping thread wakes
+constexpr std::chrono::microseconds kSpin{50};  // about what going to sleep and waking costs
+
+template <class Done>
+void spin_briefly(const Done& done) {
+    const auto deadline = std::chrono::steady_clock::now() + kSpin;
+    while (!done() && std::chrono::steady_clock::now() < deadline) {
+#ifdef __x86_64__
+        __builtin_ia32_pause();
+#endif
+    }
+}
+
+class Pool {
+  public:
+    // False if another caller has the pool: the cores are busy, so this one had better work alone.
+    bool try_run(Index count, int helpers, const std::function<void(Index)>& task) {
+        std::unique_lock lock(mutex_);
+        if (task_) return false;
+        start_workers(helpers);
+        task_ = &task, count_ = count, next_ = 0, wanted_ = helpers;
+        lock.unlock();
+        for (int i = 0; i < helpers; ++i) posted_.notify_one();
+        drain();
+
+        lock.lock();
+        wanted_ = 0;  // a worker that has not arrived yet is not waited for
+        lock.unlock();
+        spin_briefly([&] { return working_ == 0; });
+        lock.lock();
+        left_.wait(lock, [&] { return working_ == 0; });
+        task_ = nullptr;
+        if (const auto error = std::exchange(error_, nullptr)) std::rethrow_exception(error);
+        return true;
+    }
+
+  private:
+    void start_workers(int count) {
+        if (workers_ >= count) return;
+        sigset_t signals, before;  // signals are for the program's own threads
+        sigfillset(&signals);
+        for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&signals, fault);
+        pthread_sigmask(SIG_BLOCK, &signals, &before);
+        try {
+            for (; workers_ < count; ++workers_) std::thread([this] { serve(); }).detach();
+        } catch (const std::exception&) {  // at the system's limit, fewer threads do the same work
+        }
+        pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    }
+
+    void serve() {
+        for (;;) {
+            spin_briefly([&] { return wanted_ > 0; });
+            std::unique_lock lock(mutex_);
+            posted_.wait(lock, [&] { return wanted_ > 0; });
+            --wanted_, ++working_;
+            lock.unlock();
+            drain();
+            lock.lock();
+            if (--working_ == 0) left_.notify_one();
+        }
+    }
+
+    void drain() {
+        try {
+            for (Index i; (i = next_.fetch_add(1, std::memory_order_relaxed)) < count_;)
+                (*task_)(i);
+        } catch (...) {
+            const std::lock_guard lock(mutex_);
+            error_ = std::current_exception();
+        }
+    }
+
+    std::mutex mutex_;
+    std::condition_variable posted_, left_;
+    const std::function<void(Index)>* task_ = nullptr;
+    Index count_ = 0;
+    std::atomic<Index> next_{0};
+    std::atomic<int> wanted_{0}, working_{0};
+    int workers_ = 0;
+    std::exception_ptr error_;
+};
+
+// Never destroyed: its threads may outlive the interpreter. A forked child has none of them, and
+// the lock may have been held, so it starts a new pool.
+Pool* pool = new Pool;
+[[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+std::atomic<int> threads{1};
+
+}  // namespace
+
+void set_threads(int count) { threads = count; }
+int get_threads() { return threads; }
+
+void parallel_for(Index count, Index bytes, const std::function<void(Index)>& task) {
+    const Index helpers = std::min({Index(threads), count, bytes / kBytesPerThread}) - 1;
+    if (helpers > 0 && pool->try_run(count, int(helpers), task)) return;
+    for (Index i = 0; i < count; ++i) task(i);
+}
+
+}  // namespace restride

@@ -1,0 +1,95 @@
+"""How the CPU core is set up: threads, instruction set and the output pool."""
+
+import math
+import operator
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from restride import _core
+from restride._cache import clear_caches
+from restride._errors import ArgumentError, ArgumentTypeError
+
+_INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+_MAX_THREADS = 1024
+_DEFAULT_THREADS = 16  # memory is saturated well before this
+_DEFAULT_POOL_BYTES = 512 << 20
+
+
+def set_threads(n: int) -> None:
+    """Sets how many threads a large copy may use, the caller's included."""
+    if isinstance(n, bool) or not hasattr(n, "__index__"):
+        raise ArgumentTypeError(f"set_threads: n must be an integer, not {type(n).__name__}")
+    if not 1 <= operator.index(n) <= _MAX_THREADS:
+        raise ArgumentError(f"set_threads: n must be from 1 to {_MAX_THREADS}, got {n}")
+    _core.set_threads(operator.index(n))
+
+
+def get_threads() -> int:
+    """How many threads a large copy may use."""
+    return _core.get_threads()
+
+
+def release_memory() -> None:
+    """Gives back the pool's idle memory and drops cached plans. Results stay valid."""
+    clear_caches()
+    _core.clear_pool()
+
+
+def _number_from(variable: str, low: int, high: int) -> int | None:
+    text = os.environ.get(variable, "").strip()
+    if not text:
+        return None
+    if not (text.isdecimal() and low <= int(text) <= high):
+        raise ArgumentError(f"{variable} must be a whole number from {low} to {high}, not {text!r}")
+    return int(text)
+
+
+def quota_cores(root: Path = Path("/")) -> float:
+    """The tightest CPU quota on this process's control group or those above it."""
+
+    def read(path: Path) -> str:
+        try:
+            return path.read_text()
+        except OSError:
+            return ""
+
+    cores, mount = math.inf, root / "sys/fs/cgroup"
+    groups = [line.split(":", 2)[-1] for line in read(root / "proc/self/cgroup").splitlines()]
+    for group in {up for g in [*groups, "/"] for up in (Path(g), *Path(g).parents)}:
+        new, old = (base / str(group).lstrip("/") for base in (mount, mount / "cpu"))
+        fields = read(new / "cpu.max").split()
+        fields = fields or [read(old / f"cpu.cfs_{name}_us").strip() for name in ("quota", "period")]
+        if len(fields) == 2 and all(field.isdecimal() for field in fields):
+            cores = min(cores, int(fields[0]) / int(fields[1]))
+    return cores
+
+
+def _default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, int(min(cores or 1, quota_cores(), _DEFAULT_THREADS)))
+
+
+def _instruction_set() -> str:
+    cap = os.environ.get("RESTRIDE_ISA", "").strip().lower() or _INSTRUCTION_SETS[-1]
+    if cap not in _INSTRUCTION_SETS:
+        raise ArgumentError(f"RESTRIDE_ISA must be one of {_INSTRUCTION_SETS}, not {cap!r}")
+    allowed = _INSTRUCTION_SETS[: _INSTRUCTION_SETS.index(cap) + 1]
+    usable = [name for name in _core.instruction_sets() if name in allowed]
+    if not usable:
+        raise ImportError("restride needs a processor with SSSE3")
+    return usable[-1]
+
+
+@dataclass
+class _Kernels:
+    isa: str
+    # Outputs from this size are written around the cache. With a 32 MiB L3, streaming a plain copy
+    # gave 0.7 times the speed at 8 MiB, 1.1 times at 16 MiB and 1.5 times at 96 MiB.
+    stream_bytes: int = 12 << 20
+
+
+kernels = _Kernels(_instruction_set())
+_core.set_threads(_number_from("RESTRIDE_THREADS", 1, _MAX_THREADS) or _default_threads())
+_pool_bytes = _number_from("RESTRIDE_POOL_BYTES", 0, 2**62)
+_core.set_pool_limit(_DEFAULT_POOL_BYTES if _pool_bytes is None else _pool_bytes)

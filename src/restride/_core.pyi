@@ -1,0 +1,60 @@
+"""The C++ core. It moves bytes, and knows no operator or framework."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from numpy import dtype, ndarray
+
+_Loops = Sequence[tuple[int, int, int]]
+_Array = ndarray[Any, Any]
+
+class Program:
+    """Boxes prepared to run. Source offsets count `units[source]` bytes, the others `itemsize`."""
+
+    def __init__(
+        self,
+        boxes: Sequence[tuple[Any, int, int, _Loops]],
+        units: Sequence[int],
+        itemsize: int,
+        nbytes: int,
+        isa: str,
+        stream: bool,
+        /,
+    ) -> None: ...
+    def run(self, out: _Array, inputs: Sequence[_Array], /) -> None: ...
+
+def gather(
+    out: _Array,
+    source: _Array,
+    indices: _Array,
+    offset: int,
+    outer: _Loops,
+    axis: tuple[int, int],
+    inner: _Loops,
+    unit: int,
+    itemsize: int,
+    isa: str,
+    /,
+) -> None:
+    """Copies `inner` for each index along `axis` (length, step), at each position of `outer`."""
+
+def empty(shape: tuple[int, ...], dtype: dtype[Any], aligned: bool, /) -> _Array:
+    """A new array. Large ones come from the pool; they and `aligned` ones start a cache line."""
+
+def view(
+    array: _Array, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], writable: bool, /
+) -> _Array:
+    """A view, in bytes, checked to lie within `array`."""
+
+def writes_directly(out: _Array, inputs: Sequence[_Array], /) -> bool:
+    """Whether `out` is writable, C-contiguous and clear of every input."""
+
+def freeze(value: object, other: Callable[[Any], Hashable], /) -> tuple[Hashable, ...]:
+    """A key that tells types and bits apart; `other` stands in for what is not plain data."""
+
+def instruction_sets() -> list[str]: ...
+def set_threads(count: int, /) -> None: ...
+def get_threads() -> int: ...
+def set_pool_limit(nbytes: int, /) -> None: ...
+def pool_bytes() -> int: ...
+def clear_pool() -> None: ...

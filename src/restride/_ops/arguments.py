@@ -1,0 +1,130 @@
+"""Reading operators' arguments. Each function names the argument in its refusals."""
+
+import operator
+import reprlib
+from collections.abc import Sequence
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from restride._errors import ArgumentError, ArgumentTypeError, AxisError, Error
+
+Int = SupportsIndex
+Ints = Int | Sequence[Int] | np.ndarray[Any, Any]
+Pairs = Sequence[Sequence[Int]] | np.ndarray[Any, Any]
+
+MAX_PIECES = 10_000_000
+
+
+def shown(value: object) -> str:
+    return reprlib.repr(value)
+
+
+def plain(value: Any) -> Any:
+    """An array of any library as Python numbers and lists; anything else unchanged."""
+    if isinstance(value, int | list | tuple | range) or not hasattr(value, "__array__"):
+        return value
+    return np.asarray(value).tolist()
+
+
+def is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple | range)
+
+
+def integer(value: Any, name: str, least: int | None = None) -> int:
+    if type(value) is not int:
+        try:
+            number = plain(value)
+            if isinstance(number, bool):
+                raise TypeError
+            value = operator.index(number)
+        except Error:
+            raise
+        except TypeError:
+            raise ArgumentTypeError(f"{name} takes integers, not {shown(value)}") from None
+    if least is not None and value < least:
+        raise ArgumentError(f"{name} must be at least {least}, got {value}")
+    return value  # type: ignore[no-any-return]
+
+
+def integers(value: Any, name: str, least: int | None = None) -> tuple[int, ...]:
+    """A sequence of integers; a lone one counts as a sequence of one."""
+    value = plain(value)
+    return tuple([integer(v, name, least) for v in (value if is_sequence(value) else [value])])
+
+
+def integer_array(value: Any, name: str) -> np.ndarray[Any, np.dtype[np.int64]]:
+    """For arguments that may be long, or of any rank."""
+    try:
+        array = np.asarray(value)
+    except Error:
+        raise
+    except ValueError:
+        raise ArgumentError(f"{name} has rows of different lengths: {shown(value)}") from None
+    if array.size and array.dtype.kind not in "iu":
+        raise ArgumentTypeError(f"{name} takes 64-bit integers, not {shown(value)}")
+    if array.size and array.dtype.kind == "u" and array.max() >= 2**63:
+        raise ArgumentError(f"{name} holds {array.max()}, which is too large")
+    return array.astype(np.int64)
+
+
+def per_axis(value: Any, name: str, count: int, least: int | None = None) -> tuple[int, ...]:
+    """One integer for each of `count` axes, or one for them all."""
+    values = integers(value, name, least)
+    if len(values) not in (1, count):
+        raise ArgumentError(f"{name} needs one value or {count}, got {shown(values)}")
+    return values * count if len(values) == 1 else values
+
+
+def pairs(value: Any, name: str, count: int) -> list[tuple[int, int]]:
+    """Exactly `count` rows of (before, after), none negative."""
+    value = plain(value)
+    if not is_sequence(value):
+        raise ArgumentTypeError(f"{name} must have shape [{count}, 2], not be {shown(value)}")
+    rows = [plain(row) for row in value]
+    if len(rows) != count or not all(
+        is_sequence(row) and len(row) == 2 and not any(map(is_sequence, row)) for row in rows
+    ):
+        raise ArgumentError(f"{name} must have shape [{count}, 2], got {shown(value)}")
+    return [(integer(before, name, 0), integer(after, name, 0)) for before, after in rows]
+
+
+def axis_of(value: Any, rank: int, name: str = "axis") -> int:
+    axis = integer(value, name)
+    if not -rank <= axis < rank:
+        raise AxisError(f"{name} {axis} is out of range for {rank} ax{'i' if rank == 1 else 'e'}s")
+    return axis % rank
+
+
+def axes_of(value: Any, rank: int, name: str = "axis") -> tuple[int, ...]:
+    axes = tuple([axis_of(axis, rank, name) for axis in integers(value, name)])
+    if len(set(axes)) != len(axes):
+        raise ArgumentError(f"{name} {shown(value)} names an axis twice")
+    return axes
+
+
+def one_of(value: Any, name: str, choices: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        refusal = ArgumentError if isinstance(value, str) else ArgumentTypeError
+        raise refusal(f"{name} must be one of {', '.join(map(repr, choices))}, not {shown(value)}")
+    return value
+
+
+def resolve_shape(value: Any, size: int, name: str) -> tuple[int, ...]:
+    """A shape of `size` elements, in which one length may be -1."""
+    shape = integers(value, name, -1)
+    known = 1
+    for length in shape:
+        known *= abs(length)
+    if shape.count(-1) > 1:
+        raise ArgumentError(f"{name} {shape} has more than one -1")
+    if -1 in shape and known == 0 == size:
+        raise ArgumentError(f"the -1 in {name} {shape} could be any length")
+    if size % known if -1 in shape and known else size != known:
+        raise ArgumentError(f"{name} {shape} cannot hold exactly {size} elements")
+    return tuple([size // known if length == -1 else length for length in shape])
+
+
+def check_pieces(count: int) -> None:
+    if count > MAX_PIECES:
+        raise ArgumentError(f"that makes {count} pieces; the limit is {MAX_PIECES}")

@@ -1,0 +1,86 @@
+"""Padding, with a constant or with the array's own edges."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from restride._eager import copying
+from restride._errors import ArgumentError
+from restride._ops.arguments import Ints, Pairs, is_sequence, one_of, pairs, plain
+from restride._plan.box import Plan, dense_strides
+from restride._plan.fill import encode_fill
+from restride._plan.layout import Layout
+from restride._plan.separable import AxisMap, Piece, blocked, product
+
+__all__ = ["pad"]
+
+MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+
+
+@copying
+def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: Any = 0) -> Plan:
+    """Adds `(before, after)` elements to each axis, first axis first. One pair or one number
+    serves for every axis.
+
+    The modes are NumPy's. "constant" fills with `value`; "edge" repeats the last element;
+    "reflect" mirrors without it and "symmetric" with it; "wrap" goes on from the other end.
+
+    >>> rs.pad(np.array([1, 2, 3]), (1, 2))
+    array([0, 1, 2, 3, 0, 0])
+    >>> rs.pad(np.array([1, 2, 3]), (1, 2), "reflect")
+    array([2, 1, 2, 3, 2, 1])
+    """
+    mode, pads = one_of(mode, "mode", MODES), _widths(widths, x.ndim)
+    fill = encode_fill(value, x.dtype)
+    shape = tuple([before + n + after for n, (before, after) in zip(x.shape, pads, strict=True)])
+    axes = list(zip(x.axes, pads, dense_strides(shape), strict=True))
+    if mode == "constant":
+        return product(x, shape, [blocked(*axis, p, 1, (dst, 0)) for axis, p, dst in axes], fill)
+    if fill.data:
+        raise ArgumentError(f"value applies only to mode 'constant', not to {mode!r}")
+    for i, (length, padded) in enumerate(zip(x.shape, shape, strict=True)):
+        if length == 0 < padded:
+            raise ArgumentError(f"axis {i} is empty, so mode {mode!r} has nothing to repeat")
+    return product(x, shape, [_extended(*axis, p, dst, mode) for axis, p, dst in axes])
+
+
+def _widths(widths: Any, rank: int) -> list[tuple[int, int]]:
+    """Broadcasts to (rank, 2), as NumPy does."""
+    rows = plain(widths)
+    rows = [plain(row) for row in rows] if is_sequence(rows) else [rows]
+    if rows and not any(map(is_sequence, rows)):
+        rows = [rows]
+    rows = [list(row) * 2 if is_sequence(row) and len(row) == 1 else row for row in rows]
+    return pairs(rows, "widths", 1) * rank if len(rows) == 1 else pairs(rows, "widths", rank)
+
+
+def _extended(length: int, src: int, pads: tuple[int, int], dst: int, mode: str) -> AxisMap:
+    before, after = pads
+    if mode == "edge" or length <= 1:
+        runs = [(0, 0, before, 0), (0, before, length, 1), (length - 1, before + length, after, 0)]
+        return AxisMap([(i * src, at * dst, ((n, s * src, dst),)) for i, at, n, s in runs if n])
+    # The other modes repeat one period, made of runs of (first index, count, step).
+    period = {
+        "wrap": [(0, length, 1)],
+        "symmetric": [(0, length, 1), (length - 1, length, -1)],
+        "reflect": [(0, length, 1), (length - 2, length - 2, -1)],
+    }[mode]
+    return AxisMap(list(_periodic(period, -before, length + after, src, dst)))
+
+
+def _periodic(
+    period: list[tuple[int, int, int]], start: int, stop: int, src: int, dst: int
+) -> Iterator[Piece]:
+    """Positions [start, stop) of a pattern that repeats for ever both ways from position 0."""
+    size, at = sum(count for _, count, _ in period), start
+    while at < stop:
+        low = at % size
+        high = min(size, low + stop - at)
+        times = (stop - at) // size if high - low == size else 1
+        begin = 0
+        for first, count, step in period:
+            a, b = max(low, begin), min(high, begin + count)
+            if a < b:
+                loops = ((times, 0, size * dst), (b - a, step * src, dst))
+                yield (first + (a - begin) * step) * src, (at - start + a - low) * dst, loops
+            begin += count
+        at += times * (high - low)

@@ -1,0 +1,95 @@
+"""Windows that slide along axes."""
+
+from itertools import pairwise
+
+from restride._eager import copying, view
+from restride._errors import ArgumentError
+from restride._ops.arguments import Ints, Pairs, axis_of, integers, is_sequence, pairs, per_axis, plain
+from restride._plan.box import Plan, dense_strides
+from restride._plan.layout import Layout
+from restride._plan.separable import AxisMap, Piece, kept, product
+
+__all__ = ["im2col", "sliding_windows"]
+
+
+@view
+def sliding_windows(x: Layout, /, size: Ints, axis: Ints, *, step: Ints = 1) -> Layout:
+    """Views windows of `size` along each named axis, `step` apart. The window axes go last.
+
+    >>> rs.sliding_windows(np.arange(5), 3, 0, step=2)
+    array([[0, 1, 2],
+           [2, 3, 4]])
+    """
+    along = [axis_of(i, x.ndim) for i in integers(axis, "axis")]
+    sizes, steps = per_axis(size, "size", len(along), 0), per_axis(step, "step", len(along), 1)
+    axes = x.axes
+    for i, width, hop in zip(along, sizes, steps, strict=True):
+        length, stride = axes[i]
+        if width > length:
+            raise ArgumentError(f"size {width} is longer than axis {i}, of length {length}")
+        count = (length - width) // hop + 1
+        axes[i] = (count, stride * hop if count > 1 else stride)
+        axes.append((width, stride))
+    return x.with_axes(axes)
+
+
+@copying
+def im2col(
+    x: Layout, /, size: Ints, *, stride: Ints = 1, dilation: Ints = 1, padding: Ints | Pairs = 0
+) -> Plan:
+    """Turns each window of an NCHW batch into a column: (N, C * kh * kw, windows).
+
+    Each argument is one number, or one for height and one for width. `padding` adds zeros, and
+    may also be `((top, bottom), (left, right))`.
+
+    >>> rs.im2col(np.arange(6).reshape(1, 1, 2, 3), 2)
+    array([[[0, 1],
+            [1, 2],
+            [3, 4],
+            [4, 5]]])
+    """
+    if x.ndim != 4:
+        raise ArgumentError("the input must have four axes, NCHW")
+    sizes, hops = per_axis(size, "size", 2, 1), per_axis(stride, "stride", 2, 1)
+    spreads, padding = per_axis(dilation, "dilation", 2, 1), plain(padding)
+    if is_sequence(padding) and any(is_sequence(plain(row)) for row in padding):  # type: ignore[union-attr]
+        pads = pairs(padding, "padding", 2)
+    else:
+        pads = [(p, p) for p in per_axis(padding, "padding", 2, 0)]
+    counts = []
+    for i in (0, 1):
+        extent, room = (sizes[i] - 1) * spreads[i] + 1, x.shape[2 + i] + sum(pads[i])
+        if extent > room:
+            raise ArgumentError(f"size spans {extent}, but axis {2 + i} has {room} with padding")
+        counts.append((room - extent) // hops[i] + 1)
+    batch, channels = x.shape[:2]
+    dst = dense_strides((batch, channels, *sizes, *counts))
+    maps = [kept(*x.axes[i], dst[i]) for i in (0, 1)]
+    for i in (0, 1):
+        taps, windows = (sizes[i], spreads[i], dst[2 + i]), (counts[i], hops[i], dst[4 + i])
+        maps.append(_tapped(*x.axes[2 + i], pads[i][0], taps, windows))
+    return product(x, (batch, channels * sizes[0] * sizes[1], counts[0] * counts[1]), maps)
+
+
+def _tapped(
+    length: int, src: int, before: int, taps: tuple[int, int, int], windows: tuple[int, int, int]
+) -> AxisMap:
+    """Tap k of window w reads index k * spread + w * hop - before, if the axis has it."""
+    (size, spread, tap_dst), (count, hop, window_dst) = taps, windows
+
+    def inside(k: int) -> tuple[int, ...]:
+        ends = (-((k * spread - before - edge) // hop) for edge in (0, length))
+        return tuple(min(max(end, 0), count) for end in ends)
+
+    def piece(k: int, n: int, low: int, high: int) -> list[Piece]:
+        loops = ((n, spread * src, tap_dst), (high - low, hop * src, window_dst))
+        start = (k * spread + low * hop - before) * src
+        return [(start, k * tap_dst + low * window_dst, loops)] if low < high else []
+
+    body, gaps = [], []
+    starts = [k for k in range(size) if k == 0 or inside(k) != inside(k - 1)]
+    for k, end in pairwise([*starts, size]):
+        low, high = inside(k)
+        body += piece(k, end - k, low, high)
+        gaps += piece(k, end - k, 0, low) + piece(k, end - k, high, count)
+    return AxisMap(body, gaps, ((size, 0, tap_dst), (count, 0, window_dst)))

@@ -1,0 +1,1 @@
+"""Boxes and their algebra: pure Python on integers."""

@@ -1,0 +1,90 @@
+"""Plans for maps that treat each axis on its own: the product of a few pieces per axis."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from restride._plan.box import Box, Fill, Loops, Plan, Shape
+from restride._plan.layout import Layout
+
+Piece = tuple[int, int, Loops]  # one axis's share of a box: source offset, destination offset, loops
+
+
+class AxisMap(NamedTuple):
+    """The pieces of one axis that are copied, and those that are filled."""
+
+    body: Sequence[Piece]
+    gaps: Sequence[Piece] = ()
+    whole: Loops = ()  # body and gaps together; needed only if some axis has gaps
+
+
+def kept(count: int, src_step: int, dst_step: int) -> AxisMap:
+    loops = ((count, src_step, dst_step),)
+    return AxisMap([(0, 0, loops)], (), loops)
+
+
+def product(x: Layout, shape: Shape, axes: Sequence[AxisMap], fill: Fill = Fill()) -> Plan:  # noqa: B008
+    """An element is copied if it is in the body of every axis, and filled otherwise."""
+    if 0 in shape:
+        return Plan(shape, ())
+    boxes = []
+    pieces: list[Piece] = [(x.offset, 0, ())]
+    for i, axis in enumerate(axes):
+        if axis.gaps:
+            rest = tuple(loop for later in axes[i + 1 :] for loop in later.whole)
+            for _, dst, loops in _combine(pieces, axis.gaps):
+                boxes.append(Box(fill, 0, dst, tuple([(n, 0, d) for n, _, d in loops + rest])))
+        pieces = _combine(pieces, axis.body)
+    boxes += [Box(x.source, *piece) for piece in pieces]
+    return Plan(shape, tuple(boxes))
+
+
+def _combine(first: Sequence[Piece], second: Sequence[Piece]) -> list[Piece]:
+    return [(s + t, d + e, a + b) for s, d, a in first for t, e, b in second]
+
+
+def _rectangles(start: int, stop: int, block: int) -> Iterator[tuple[int, int, int]]:
+    """Covers [start, stop) with a part block, whole blocks and a part block: (at, blocks, each)."""
+    while start < stop:
+        each = min(block - start % block, stop - start)
+        blocks = (stop - start) // block if each == block else 1
+        yield start, blocks, each
+        start += blocks * each
+
+
+def merged(
+    start: int, stop: int, block: int, src_steps: tuple[int, int], dst_step: int
+) -> AxisMap:
+    """Reads positions [start, stop) of two source axes, (quotient, remainder), into one axis."""
+    high, low = src_steps
+    return AxisMap(
+        [
+            (
+                at // block * high + at % block * low,
+                (at - start) * dst_step,
+                ((blocks, high, block * dst_step), (each, low, dst_step)),
+            )
+            for at, blocks, each in _rectangles(start, stop, block)
+        ]
+    )
+
+
+def blocked(
+    length: int, src_step: int, pads: tuple[int, int], block: int, dst_steps: tuple[int, int]
+) -> AxisMap:
+    """Pads one source axis, and writes it to two: (quotient, remainder) by `block`."""
+    high, low = dst_steps
+    before, total = pads[0], pads[0] + length + pads[1]
+
+    def pieces(start: int, stop: int) -> list[Piece]:
+        return [
+            (
+                (at - before) * src_step,
+                at // block * high + at % block * low,
+                ((blocks, block * src_step, high), (each, src_step, low)),
+            )
+            for at, blocks, each in _rectangles(start, stop, block)
+        ]
+
+    gaps = pieces(0, before) + pieces(before + length, total)
+    whole = ((total // block, 0, high), (block, 0, low))
+    return AxisMap(pieces(before, before + length), gaps, whole)

@@ -1,0 +1,1 @@
+"""The graph of operator calls, and cutting it into stages."""

@@ -1,0 +1,112 @@
+"""Recording operator calls on values that have a shape but no data."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restride._errors import TraceError
+from restride._plan.box import Plan, Shape
+from restride._plan.layout import Layout, Lookup
+from restride._plan.operator import Operator
+
+
+class Input(NamedTuple):
+    """An array that is there at run time. Its layouts count in steps of `unit` bytes."""
+
+    unit: int
+
+
+class Cast(NamedTuple):
+    """The one step that is not layout. The array's own library runs it."""
+
+    shape: Shape
+    layout: Layout
+
+    @property
+    def sources(self) -> list[int]:
+        return [self.layout.source]
+
+
+class Buffer(NamedTuple):
+    """Memory that the calls would fill if each ran alone. Layouts name buffers by number."""
+
+    origin: Input | Plan | Lookup | Cast
+    dtype: np.dtype[Any]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Value:
+    graph: "Graph"
+    layout: Layout
+    # Whether the library itself would give it these strides. Libraries differ in how they lay out
+    # a copy, so only an input and its views are certain.
+    exact: bool
+
+
+class Call(NamedTuple):
+    operator: Operator | None  # None for a cast
+    operands: Sequence[Value]
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    results: Sequence[Value]
+
+
+def value_of(x: object) -> Value | None:
+    """The value behind a proxy. Each dialect has its own proxy class; this is all they share."""
+    return x._restride_value if hasattr(type(x), "_restride_value") else None  # type: ignore[attr-defined]
+
+
+class Graph:
+    def __init__(self, library: Any, wrap: Callable[[Value], Any]) -> None:
+        self.library = library  # whose arrays it will run on
+        self.wrap = wrap  # makes the proxy that stands for a value
+        self.buffers: list[Buffer] = []
+        self.calls: list[Call] = []
+        self.captured: dict[int, Any] = {}  # arrays that were not arguments, by buffer
+        self.on_capture: Callable[[Any], None] = lambda array: None
+        self.finished = False
+
+    def add_input(self, layout: Layout, unit: int) -> Value:
+        self.buffers.append(Buffer(Input(unit), layout.dtype))
+        return Value(self, layout._replace(source=len(self.buffers) - 1), exact=True)
+
+    def capture(self, array: Any, layout: Layout, unit: int) -> Value:
+        self.on_capture(array)
+        self.captured[len(self.buffers)] = array
+        return self.add_input(layout, unit)
+
+    def apply(
+        self,
+        operator: Operator,
+        operands: Sequence[Value],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+    ) -> Value | list[Value]:
+        self.check_owns(operands)
+        outcome = operator.apply([x.layout for x in operands], args, kwargs)
+        result: Value | list[Value]
+        if isinstance(outcome, list):
+            result = [Value(self, layout, operands[0].exact) for layout in outcome]
+        elif isinstance(outcome, Layout):
+            result = Value(self, outcome, operands[0].exact)
+        else:
+            result = self._add(outcome, operands[0].layout.dtype)
+        results = result if isinstance(result, list) else [result]
+        self.calls.append(Call(operator, operands, args, kwargs, results))
+        return result
+
+    def cast(self, x: Value, dtype: np.dtype[Any]) -> Value:
+        self.check_owns([x])
+        result = self._add(Cast(x.layout.shape, x.layout), dtype)
+        self.calls.append(Call(None, [x], (dtype,), {}, [result]))
+        return result
+
+    def check_owns(self, values: Sequence[Value]) -> None:
+        if self.finished or any(value.graph is not self for value in values):
+            raise TraceError("a traced array was used outside the call that traced it")
+
+    def _add(self, origin: Plan | Lookup | Cast, dtype: np.dtype[Any]) -> Value:
+        self.buffers.append(Buffer(origin, dtype))
+        return Value(self, Layout.dense(origin.shape, len(self.buffers) - 1, dtype), exact=False)
