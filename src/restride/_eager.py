@@ -10,8 +10,7 @@ import numpy as np
 from restride import _core
 from restride._arrays import find_library, library_of
 from restride._arrays.library import Library, Spec, View, check_copyable, layout_of
-from restride._backends.cpu import Copy
-from restride._backends.runner import run_copy
+from restride._backends.runner import Runner
 from restride._cache import Cache
 from restride._errors import ArgumentTypeError, Error, TraceError, add_context
 from restride._plan.box import Plan
@@ -21,7 +20,7 @@ from restride._trace.graph import Graph, Value, value_of
 
 A = TypeVar("A")
 P = ParamSpec("P")
-_Prepared = View | list[View] | Copy
+_Prepared = View | list[View] | Runner | list[Runner]
 
 OPERATORS: dict[str, Operator] = {}
 _prepared: Cache[_Prepared] = Cache(64 << 20)
@@ -80,14 +79,14 @@ def _declare(operator: Operator, takes_out: bool) -> Any:
         # A repeated call on one NumPy array: every step here shows in the time of a small copy.
         if type(x) is ndarray and not joins and "out" not in kwargs:
             try:
-                key = operator, freeze((args, kwargs), _token), (x.shape, x.strides, x.dtype)
+                key = operator, True, freeze((args, kwargs), _token), (x.shape, x.strides, x.dtype)
             except _Uncacheable:
                 pass
             else:
                 prepared = lookup(key)
-                if type(prepared) is Copy:
-                    result = _core.empty(prepared.shape, x.dtype, False)
-                    prepared.run(result, (x,))
+                if type(prepared) is Runner:
+                    result = _core.empty(prepared.only.shape, x.dtype, False)
+                    prepared.only.run(result, (x,))
                     return result
                 if type(prepared) is View:
                     return _core.view(x, *prepared)
@@ -137,11 +136,13 @@ def _call(operator: Operator, first: Any, args: Any, kwargs: dict[str, Any], out
             pairs = zip(arrays, specs, strict=True)
             arrays = [x if spec[2] == dtype else library.cast(x, dtype) for x, spec in pairs]
             specs = list(map(library.describe, arrays))
-        prepared = _prepare_once(operator, specs, args, kwargs)
-        if isinstance(prepared, Copy):
-            return run_copy(prepared, library, arrays, out)
+        prepared = _prepare_once(operator, library.has_views, specs, args, kwargs)
+        if isinstance(prepared, Runner):
+            return prepared.run(library, arrays, None if out is None else [out])[0]
         if isinstance(prepared, View):
             return library.view(first, prepared)
+        if not library.has_views:
+            return tuple([piece.run(library, arrays)[0] for piece in prepared])
         return tuple([library.view(first, piece) for piece in prepared])
     except Error as error:
         if "_fact" not in vars(error):
@@ -157,33 +158,38 @@ def _sequence_of(xs: Any) -> Sequence[Any]:
     return tuple(xs)
 
 
-def _prepare_once(operator: Operator, specs: list[Spec], args: Any, kwargs: Any) -> _Prepared:
+def _prepare_once(operator: Operator, views: bool, specs: list[Spec], args: Any, kwargs: Any) -> _Prepared:
     try:
         frozen = _core.freeze((args, kwargs), _token)
     except _Uncacheable:
-        return _prepare(operator, specs, args, kwargs)
-    key = (operator, frozen, *specs)
+        return _prepare(operator, views, specs, args, kwargs)
+    key = (operator, views, frozen, *specs)
     prepared = _prepared.get(key)
     if prepared is None:
-        prepared = _prepare(operator, specs, args, kwargs)
+        prepared = _prepare(operator, views, specs, args, kwargs)
         pieces = len(prepared) if isinstance(prepared, list) else 1
-        weight = prepared.weight if isinstance(prepared, Copy) else 500 * pieces
+        weight = prepared.weight if isinstance(prepared, Runner) else 500 * pieces
         _prepared.put(key, prepared, weight + 50 * len(frozen) + 300 * len(specs))
     return prepared
 
 
-def _prepare(operator: Operator, specs: list[Spec], args: Any, kwargs: Any) -> _Prepared:
+def _prepare(operator: Operator, views: bool, specs: list[Spec], args: Any, kwargs: Any) -> _Prepared:
     layouts, units = [], {}
     for i, spec in enumerate(specs):
         layout, units[i] = layout_of(spec, i)
         layouts.append(layout)
     outcome = operator.apply(layouts, args, kwargs)
+    dtype = layouts[0].dtype
+    if not views and isinstance(outcome, list):
+        return [Runner.of(piece.plan(), dtype, units) for piece in outcome]
+    if not views and isinstance(outcome, Layout):
+        outcome = outcome.plan()
     if isinstance(outcome, Layout):
         return View.of(outcome, units[0])
     if isinstance(outcome, list):
         return [View.of(piece, units[0]) for piece in outcome]
     check_copyable(layouts[0].dtype)
-    return Copy(outcome, layouts[0].dtype, range(len(specs)), units)
+    return Runner.of(outcome, dtype, units)
 
 
 def _record(graph: Graph, operator: Operator, arrays: Sequence[Any], args: Any, kwargs: Any) -> Any:

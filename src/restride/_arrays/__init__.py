@@ -1,27 +1,94 @@
-"""One adapter for each array library."""
+"""One adapter for each array library, loaded when its first array is seen."""
 
-from typing import Any
+import importlib
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from restride._arrays.library import Library
 from restride._arrays.numpy import NUMPY
-from restride._errors import ArgumentTypeError
+from restride._errors import ArgumentError, ArgumentTypeError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# From the package that defines an array's class to the module whose `adapter(x)` returns its
+# library, or None if `x` is not an array. Torch's hands tensors on a GPU to the module for CUDA.
+_ADAPTERS = {
+    "torch": "torch",
+    "paddle": "paddle",
+    "jax": "jax",
+    "jaxlib": "jax",
+    "tensorflow": "tensorflow",
+    "mindspore": "mindspore",
+    "cupy": "cuda",
+    "dask": "dask",
+}
+_BACKENDS = {"triton": "cuda", "dask": "dask"}  # which are asked about every array when named
+
+_Finder = Callable[[Any], Library | None]
+_finders: dict[type, _Finder] = {np.ndarray: lambda x: NUMPY}
+_MAX_TYPES = 1000
+
+
+def load_adapter(module: str) -> _Finder:
+    finder: _Finder = importlib.import_module(f"{__name__}.{module}").adapter
+    return finder
+
+
+def _finder_for(kind: type) -> _Finder:
+    if issubclass(kind, np.ndarray | np.generic):
+        return lambda x: NUMPY
+    for base in kind.__mro__:
+        if module := _ADAPTERS.get(str(base.__module__).partition(".")[0]):
+            return load_adapter(module)
+    return load_adapter("dlpack") if hasattr(kind, "__dlpack__") else lambda x: None
 
 
 def find_library(x: object) -> Library | None:
-    return NUMPY if isinstance(x, np.ndarray | np.generic) else None
+    finder = _finders.get(type(x))
+    if finder is None:
+        if len(_finders) > _MAX_TYPES:
+            _finders.clear()
+        finder = _finders[type(x)] = _finder_for(type(x))
+    return finder(x)
 
 
-def library_of(arrays: Any) -> Library:
-    """The one library that all the arrays belong to."""
-    libraries = {}
+def library_of(arrays: Iterable[Any], backend: str | None = None) -> Library:
+    """The one library that all the arrays belong to, running on `backend` if that is named."""
+    if backend is not None and backend != "cpu" and backend not in _BACKENDS:
+        raise ArgumentError(f"backend must be 'cpu', 'triton', 'dask' or None, not {backend!r}")
+    find = load_adapter(_BACKENDS[backend]) if backend in _BACKENDS else find_library
+    found = None
     for x in arrays:
-        if type(x) not in libraries:
-            library = libraries[type(x)] = find_library(x)
-            if library is None:
-                raise ArgumentTypeError(f"expected an array, not {type(x).__name__}")
-    found = {library.name: library for library in libraries.values() if library}
-    if len(found) > 1:
-        raise ArgumentTypeError(f"the arrays come from different libraries: {' and '.join(found)}")
-    return next(iter(found.values()), NUMPY)
+        library = find(x)
+        if library is None:
+            kind = type(x).__name__
+            if find_library(x):
+                raise ArgumentTypeError(f"backend {backend!r} cannot take this {kind}")
+            raise ArgumentTypeError(f"expected an array, not {kind}")
+        if library is not found:
+            found = library if found is None else _common(found, library)
+    if backend == "cpu" and found is not None and not found.in_core:
+        raise ArgumentTypeError(f"backend 'cpu' cannot take arrays of {found}")
+    return found or NUMPY
+
+
+def _common(a: Library, b: Library) -> Library:
+    if a.absorbs(b):
+        return a
+    if b.absorbs(a):
+        return b
+    raise ArgumentTypeError(f"the arrays come from different libraries or devices: {a} and {b}")
+
+
+def compiling() -> bool:
+    """Whether torch.compile is reading the caller. If so, go on through `uncompiled`."""
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def uncompiled(function: F) -> F:
+    """`function`, hidden from torch.compile, which cannot follow the planner or the core."""
+    hidden: F = sys.modules["torch"].compiler.disable(function)
+    return hidden
