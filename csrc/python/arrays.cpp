@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <stdexcept>
+#include <vector>
 
 #include "pool.h"
 
@@ -129,6 +130,46 @@ nb::object view(nb::handle object, Index offset, const nb::tuple& shape, const n
         (checked_add(offset, inner.lo) < outer.lo || checked_add(offset, inner.hi) > outer.hi))
         throw nb::value_error("the view lies outside its array");
     return result;
+}
+
+nb::object borrow(nb::handle owner, std::uintptr_t address, const nb::tuple& shape,
+                  const nb::tuple& strides, nb::handle dtype) {
+    if (!PyArray_DescrCheck(dtype.ptr())) throw nb::type_error("expected a NumPy dtype");
+    auto* descr = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
+    Numbers sizes(shape), steps(strides);
+    if (sizes.count != steps.count) throw nb::value_error("expected a stride for each axis");
+    if (!address && PyArray_MultiplyList(sizes.at, sizes.count))
+        throw nb::value_error("the array has no memory");
+    for (int i = 0; i < steps.count; ++i)
+        steps.at[i] = checked_multiply(steps.at[i], PyDataType_ELSIZE(descr));
+    static char nothing;  // given a null address, NumPy would allocate
+    void* data = address ? reinterpret_cast<void*>(address) : &nothing;
+    Py_INCREF(descr);
+    nb::object result = own(PyArray_NewFromDescr(&PyArray_Type, descr, sizes.count, sizes.at,
+                                                 steps.at, data, NPY_ARRAY_WRITEABLE, nullptr));
+    if (PyArray_SetBaseObject(as_array(result), owner.inc_ref().ptr()) < 0)
+        throw nb::python_error();
+    return result;
+}
+
+bool append_specs(nb::list& tokens, nb::handle arrays) {
+    if (!PyTuple_CheckExact(arrays.ptr()) || !PyTuple_GET_SIZE(arrays.ptr())) return false;
+    PyArray_Descr* dtype = nullptr;
+    std::vector<npy_intp> numbers;
+    numbers.reserve(64);
+    for (nb::handle object : nb::borrow<nb::tuple>(arrays)) {
+        if (!PyArray_CheckExact(object.ptr())) return false;
+        PyArrayObject* array = as_array(object);
+        if (!dtype) dtype = PyArray_DESCR(array);
+        if (!PyArray_EquivTypes(dtype, PyArray_DESCR(array))) return false;
+        const int rank = PyArray_NDIM(array);
+        numbers.push_back(rank);
+        numbers.insert(numbers.end(), PyArray_DIMS(array), PyArray_DIMS(array) + rank);
+        numbers.insert(numbers.end(), PyArray_STRIDES(array), PyArray_STRIDES(array) + rank);
+    }
+    tokens.append(nb::handle(reinterpret_cast<PyObject*>(dtype)));
+    tokens.append(nb::bytes(numbers.data(), numbers.size() * sizeof(npy_intp)));
+    return true;
 }
 
 bool writes_directly(nb::handle out, const nb::sequence& inputs) {

@@ -22,6 +22,11 @@ nb::object empty(const nb::tuple& shape, nb::handle dtype, bool aligned);
 // A view that must lie within the bytes of `array`. It is writable only if both allow.
 nb::object view(nb::handle array, Index offset, const nb::tuple& shape, const nb::tuple& strides,
                 bool writable);
+// The memory of another library's array, kept alive through `owner`. Strides count elements.
+nb::object borrow(nb::handle owner, std::uintptr_t address, const nb::tuple& shape,
+                  const nb::tuple& strides, nb::handle dtype);
+// Appends the dtype, shapes and strides of some plain arrays of one dtype; false for anything else.
+bool append_specs(nb::list& tokens, nb::handle arrays);
 // Whether `out` is ready for a program to write: writable, C-contiguous, and clear of each input.
 bool writes_directly(nb::handle out, const nb::sequence& inputs);
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <cstring>
 
-namespace restride {
+#include "arrays.h"
 
-namespace nb = nanobind;
+namespace restride {
 
 namespace {
 
@@ -52,6 +52,16 @@ void append(nb::list& tokens, nb::handle value, nb::handle other, int depth) {
 nb::object freeze(nb::handle value, nb::handle other) {
     nb::list tokens;
     append(tokens, value, other, 0);
+    return nb::tuple(tokens);
+}
+
+nb::object call_key(nb::handle name, nb::handle arrays, nb::handle args, nb::handle kwargs,
+                    nb::handle other) {
+    nb::list tokens;
+    tokens.append(name);
+    if (!append_specs(tokens, arrays)) return nb::none();
+    append(tokens, args, other, 0);
+    if (nb::len(kwargs)) append(tokens, kwargs, other, 0);
     return nb::tuple(tokens);
 }
 

@@ -10,4 +10,8 @@ namespace restride {
 // represented by other(value).
 nanobind::object freeze(nanobind::handle value, nanobind::handle other);
 
+// A key for a whole call on a tuple of plain NumPy arrays of one dtype, or None for other arrays.
+nanobind::object call_key(nanobind::handle name, nanobind::handle arrays, nanobind::handle args,
+                          nanobind::handle kwargs, nanobind::handle other);
+
 }  // namespace restride

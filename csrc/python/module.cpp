@@ -84,6 +84,8 @@ NB_MODULE(_core, m) {
     m.def("gather", gather);
     m.def("empty", empty);
     m.def("view", view);
+    m.def("borrow", borrow);
+    m.def("call_key", call_key);
     m.def("writes_directly", writes_directly);
     m.def("freeze", freeze, nb::arg().none(), nb::arg());
     m.def("instruction_sets", instruction_sets);

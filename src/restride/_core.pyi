@@ -46,6 +46,26 @@ def view(
 ) -> _Array:
     """A view, in bytes, checked to lie within `array`."""
 
+def borrow(
+    owner: object,
+    address: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    dtype: dtype[Any],
+    /,
+) -> _Array:
+    """Another library's memory, which `owner` keeps alive. Strides count elements."""
+
+def call_key(
+    name: Hashable,
+    arrays: tuple[Any, ...],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    other: Callable[[Any], Hashable],
+    /,
+) -> tuple[Hashable, ...] | None:
+    """As `freeze`, for a whole call on plain NumPy arrays of one dtype; None for other arrays."""
+
 def writes_directly(out: _Array, inputs: Sequence[_Array], /) -> bool:
     """Whether `out` is writable, C-contiguous and clear of every input."""
 
