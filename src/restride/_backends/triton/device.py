@@ -1,0 +1,82 @@
+"""What the Triton back end needs from a library, besides what every adapter offers."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from restride._arrays.library import Executable, Library
+from restride._backends.triton import driver
+from restride._backends.triton.program import Program
+from restride._backends.triton.tiling import CUDA
+from restride._errors import ArgumentError
+from restride._plan.box import Shape
+from restride._trace.stages import Schedule
+
+
+class Device(Library):
+    """One library's arrays on one device. No method may wait for the device."""
+
+    in_core = False
+    tuning = CUDA
+    index = 0
+
+    def compile(self, schedule: Schedule, chunks: Any) -> Executable:
+        if chunks is not None:
+            raise ArgumentError(f"chunks= applies to Dask arrays, not to those of {self}")
+        driver.load_triton()
+        return Program(self, schedule).run
+
+    def holds(self, x: Any) -> bool:
+        raise NotImplementedError
+
+    def plain(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        """The arrays in a form that has an address."""
+        return arrays
+
+    def address(self, x: Any) -> int:
+        """Of the first element."""
+        raise NotImplementedError
+
+    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Any:
+        """Contiguous memory that, once dropped, is reused only later on the current stream."""
+        raise NotImplementedError
+
+    def upload(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
+        """A copy on the device, ready for later work on the current stream."""
+        raise NotImplementedError
+
+    def check_target(self, out: Any) -> None:
+        """Refuses an `out` that must not be written."""
+
+    def selected(self) -> AbstractContextManager[Any]:
+        """Makes this the current device. The methods below are called only inside it."""
+        return nullcontext()
+
+    def stream(self) -> int:
+        raise NotImplementedError
+
+    def is_capturing(self) -> bool:
+        """Whether the current stream is being recorded into a CUDA graph."""
+        raise NotImplementedError
+
+    def launch(
+        self, kernel: driver.Kernel, programs: int, args: Sequence[Any], stream: int
+    ) -> None:
+        driver.launch(kernel, programs, args, self.index, stream)
+
+
+class Interpreted(Device):
+    """Host memory, which Triton's interpreter treats as a device's."""
+
+    def stream(self) -> int:
+        return 0
+
+    def is_capturing(self) -> bool:
+        return False
+
+    def launch(
+        self, kernel: driver.Kernel, programs: int, args: Sequence[Any], stream: int
+    ) -> None:
+        driver.interpret(kernel, programs, args)

@@ -1,0 +1,242 @@
+"""Laying one box over a grid of tiles: which loops span a tile, how wide, and by which kernel.
+
+The thresholds follow from the hardware's documented sizes (32-byte sectors, 128-byte lines,
+16-byte accesses). None has been tuned on a device.
+"""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from restride._backends.triton.pieces import SECTOR_BYTES, WORD_BYTES, Piece
+from restride._plan.box import Loop, Loops, reach
+
+VECTOR_BYTES = 16
+_ROW_BYTES = 64  # a run this long is worth copying as a row
+_LONG_AXIS = 256  # an axis this long wastes little of its last tile
+
+
+class Tuning(NamedTuple):
+    """What differs between devices."""
+
+    loops: int = 3  # loops that one axis of a tile may flatten
+    vectors: bool = True  # whether the compiler needs proof of alignment to move wide words
+    shares: bool = True  # whether boxes share launches, through tables
+    small_bytes: int = 64 << 10  # smaller boxes share a launch, and earn no variant of their own
+    narrow_limit: int = 2**31 - 2**16  # offsets in a tile are 32-bit up to here
+
+
+CUDA = Tuning()
+ASCEND = Tuning(loops=1, vectors=False, shares=False)  # only affine tiles become DMA transfers
+
+
+class Axis(IntEnum):
+    NONE = 0
+    COLS = 1
+    ROWS = 2
+
+
+class Style(NamedTuple):
+    """How a tile is read and written. Boxes of one style can share a launch."""
+
+    width: int  # bytes in an element
+    src_run: Axis  # the axis that is contiguous in the source
+    dst_run: bool  # whether the columns are contiguous in the destination
+    load: int  # elements that one load may take
+    store: int
+    indexed: Axis  # the axis whose first loop goes through an index table
+    wide: bool  # whether offsets in a tile need 64 bits
+
+    @property
+    def name(self) -> str:
+        if self.indexed:
+            return "index table"
+        return ("short loops", "row copy", "transpose")[self.src_run]
+
+
+class Tiling(NamedTuple):
+    """A piece in elements of `style.width` bytes, its loops dealt out, each set innermost first."""
+
+    piece: Piece
+    style: Style
+    cols: Loops
+    rows: Loops
+    outer: Loops
+
+    @property
+    def size(self) -> int:
+        return self.piece.nbytes // self.style.width
+
+    def grid(self, tile: tuple[int, int]) -> tuple[int, int, int]:
+        """Tiles along the columns, along the rows, and in all."""
+        across, down = -(-_count(self.cols) // tile[1]), -(-_count(self.rows) // tile[0])
+        return across, down, across * down * _count(self.outer)
+
+
+def tile_piece(piece: Piece, alignment: int, tuning: Tuning) -> Tiling:
+    """`alignment` is the power of two, at most 16, that every array's address is a multiple of."""
+    width = math.gcd(piece.alignment, alignment)
+    loops = _widen(piece.loops, width)
+    indexed = Axis.NONE
+    if piece.indexed:
+        cols, rows, indexed = _around_index(loops, piece.indexed, width, tuning.loops)
+    elif piece.loops[0][0] >= _ROW_BYTES:
+        cols = [loops.pop(0)]
+        rows = _take_rows(loops, tuning.loops)
+    elif crossed := _cross(loops, width, tuning.loops):
+        cols, rows = crossed
+    else:
+        cols = _take_run(loops, tuning.loops)
+        # Rows that lie close in the source use up the lines that the columns touch.
+        loops.sort(key=lambda loop: abs(loop[1]))
+        rows = _take_rows(loops, tuning.loops)
+    outer = sorted(loops, key=lambda loop: loop[2])
+
+    src_run = Axis.NONE
+    if indexed != Axis.COLS and _is_run(cols, 1):
+        src_run = Axis.COLS
+    elif not indexed and _is_run(rows, 1) and _count(rows) * width >= SECTOR_BYTES:
+        src_run = Axis.ROWS
+    dst_run = _is_run(cols, 2)
+    load = store = 1
+    if tuning.vectors and src_run:
+        run, across = (cols, rows) if src_run == Axis.COLS else (rows, cols)
+        steps = [loop[1] for loop in across + outer]
+        load = _vector(alignment, width, piece.src // width, _count(run), *steps)
+    if tuning.vectors and dst_run:
+        steps = [loop[2] for loop in rows + outer]
+        store = _vector(alignment, width, piece.dst // width, _count(cols), *steps)
+    if not src_run:
+        # A thread loads what it stores. More would spread a warp's loads over too many lines.
+        store = min(store, 4)
+    wide = _is_wide(cols, rows, _indexed_reach(piece) // width, tuning)
+    style = Style(width, src_run, dst_run, load, store, indexed, wide)
+    return Tiling(piece, style, tuple(cols), tuple(rows), tuple(outer))
+
+
+def tile_plainly(piece: Piece, width: int, tuning: Tuning) -> Tiling:
+    """Assumes nothing about the piece, so that any pieces can share a launch."""
+    loops = _widen(piece.loops, width)
+    cols = _take(loops, tuning.loops, _LONG_AXIS)
+    rows = _take(loops, tuning.loops, _LONG_AXIS)
+    style = Style(width, Axis.NONE, False, 1, 1, Axis.NONE, _is_wide(cols, rows, 0, tuning))
+    return Tiling(piece, style, tuple(cols), tuple(rows), tuple(loops))
+
+
+def choose_tile(tiling: Tiling) -> tuple[int, int]:
+    """Rows and columns: powers of two whose product depends only on the style."""
+    style = tiling.style
+    if style.src_run == Axis.ROWS:
+        size = 1024 if style.width == WORD_BYTES else 4096
+        if min(style.load, style.store) == VECTOR_BYTES:
+            size = 16384  # single bytes need 128 a side to fill a line
+        cols = math.isqrt(size)
+    else:
+        size = min(4096, 8192 // style.width)
+        cols = size if style.src_run else 128 * style.store
+    # A short axis gives its share to the other.
+    cols = max(cols, size // _power_above(_count(tiling.rows)))
+    cols = min(cols, _power_above(_count(tiling.cols)))
+    return size // cols, cols
+
+
+def _count(loops: Loops | list[Loop]) -> int:
+    return math.prod([loop[0] for loop in loops])
+
+
+def _power_above(n: int) -> int:
+    return 1 << (n - 1).bit_length()
+
+
+def _widen(loops: Loops, width: int) -> list[Loop]:
+    run = loops[0][0] // width
+    others = [(count, src // width, dst // width) for count, src, dst in loops[1:]]
+    return [(run, 1, 1), *others] if run > 1 else others
+
+
+def _is_run(loops: list[Loop], side: int) -> bool:
+    """Whether the flattened loops are contiguous in the source (1) or the destination (2)."""
+    return bool(loops) and all(loop[side] == _count(loops[:i]) for i, loop in enumerate(loops))
+
+
+def _take(loops: list[Loop], limit: int, enough: int) -> list[Loop]:
+    taken: list[Loop] = []
+    while loops and len(taken) < limit and _count(taken) < enough:
+        taken.append(loops.pop(0))
+    return taken
+
+
+def _take_rows(loops: list[Loop], limit: int) -> list[Loop]:
+    if limit == 1:
+        loops.sort(key=lambda loop: -min(loop[0], _LONG_AXIS))
+    return _take(loops, limit, _LONG_AXIS)
+
+
+def _take_run(loops: list[Loop], limit: int) -> list[Loop]:
+    """The innermost loops, as far as they are contiguous in the destination, or still short."""
+    taken = _take(loops, 1, 2)
+    while loops and len(taken) < limit and _count(taken) < _LONG_AXIS:
+        if loops[0][2] != _count(taken) and _count(taken) >= SECTOR_BYTES:
+            break
+        taken.append(loops.pop(0))
+    return taken
+
+
+def _cross(loops: list[Loop], width: int, limit: int) -> tuple[list[Loop], list[Loop]] | None:
+    """A run in the destination and one in the source, if they are different loops and both pay."""
+    first = next((loop for loop in loops if loop[1] == 1), None)
+    if first is None or first is loops[0] or loops[0][2] != 1:
+        return None
+    cols, rows = [loops[0]], [first]
+    left = [loop for loop in loops[1:] if loop is not first]
+    growing = [(cols, 2), (rows, 1)]
+    while growing:
+        growing.sort(key=lambda entry: _count(entry[0]))
+        run, side = growing[0]
+        more = next((loop for loop in left if loop[side] == _count(run)), None)
+        if more is None or len(run) == limit or _count(run) >= _LONG_AXIS:
+            growing.pop(0)
+        else:
+            run.append(more)
+            left.remove(more)
+    across = _count(cols)
+    if _count(rows) * width < SECTOR_BYTES or (across < 8 and across != _power_above(across)):
+        return None
+    loops[:] = left
+    return cols, rows
+
+
+def _around_index(
+    loops: list[Loop], indexed: Loop, width: int, limit: int
+) -> tuple[list[Loop], list[Loop], Axis]:
+    """The indexed loop has to come first on its axis."""
+    picks = (indexed[0], indexed[1] // width, indexed[2] // width)
+    inner = [loop for loop in loops if loop[2] < picks[2]]
+    del loops[: len(inner)]
+    if not inner:
+        return [picks], _take(loops, limit, _LONG_AXIS), Axis.COLS
+    cols = _take(inner, limit, _LONG_AXIS)
+    loops[:0] = [picks, *inner]
+    return cols, _take(loops, limit, _LONG_AXIS), Axis.ROWS
+
+
+def _vector(alignment: int, width: int, *numbers: int) -> int:
+    """Elements in one access. There are only three sizes, since each is a variant to compile."""
+    nbytes = math.gcd(alignment, math.gcd(*numbers) * width)
+    return max(1, (nbytes if nbytes == VECTOR_BYTES else min(nbytes, 4)) // width)
+
+
+def _indexed_reach(piece: Piece) -> int:
+    if piece.strands:
+        return 2**63  # separate arrays may lie anywhere
+    if not piece.indexed:
+        return 0
+    return int(np.frombuffer(piece.indices, np.int64).max()) * abs(piece.indexed[1])
+
+
+def _is_wide(cols: list[Loop], rows: list[Loop], indexed_reach: int, tuning: Tuning) -> bool:
+    low, high = reach(0, cols + rows)
+    _, last = reach(0, [(count, dst) for count, _, dst in cols + rows])
+    return max(high - low + indexed_reach, last) >= tuning.narrow_limit
