@@ -1,0 +1,43 @@
+"""Tensor layout operators, each defined once as an index map."""
+
+import importlib as _importlib
+import typing as _typing
+
+from restride._backends.settings import get_threads, release_memory, set_threads
+from restride._eager import OPERATORS as _OPERATORS
+from restride._errors import Error
+from restride._ops import *  # noqa: F403
+
+if _typing.TYPE_CHECKING:
+    from restride._evaluate import evaluate
+    from restride._fuse import fuse
+
+__version__ = "0.1.0"
+
+# Loaded on first use, which keeps `import restride` short.
+_LAZY = {
+    "fuse": "_fuse",
+    "evaluate": "_evaluate",
+    "ConcatBuffer": "_assemble",
+    "parallel_concat_async": "_assemble",
+    "draw": "_figures",
+    "Figure": "_figures",
+    "compare": "_port.compare",
+    "Comparison": "_port.compare",
+    "translate": "_port.translate",
+    "Translation": "_port.translate",
+}
+__all__ = ["Error", "get_threads", "release_memory", "set_threads", *_OPERATORS, *_LAZY]
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name == "dialects":
+        return _importlib.import_module(f"{__name__}.dialects")
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(_importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "dialects"])

@@ -25,6 +25,18 @@ class BoundsError(Error, IndexError, ValueError):
     """An index lies outside its axis."""
 
 
+class OperationError(Error, RuntimeError):
+    """An `ArgumentError`, in a dialect whose framework raises RuntimeError."""
+
+
+class ExpressionError(Error, ValueError):
+    """The text is not an expression that restride can run."""
+
+
+class MissingExtraError(Error, ImportError):
+    """An optional dependency is not installed."""
+
+
 class TraceError(Error, TypeError):
     """A traced function does something that is not layout."""
 
@@ -33,9 +45,14 @@ class MissingNameError(TraceError, AttributeError):
     """A traced function names an attribute that is not layout."""
 
 
+def fact_of(error: Error) -> str:
+    """The message, without what `add_context` adds."""
+    return str(vars(error).setdefault("_fact", str(error)))
+
+
 def add_context(error: Error, name: str, shapes: Sequence[tuple[int, ...]]) -> None:
     """Inner code states the fact; each entry point says whose it is, and the outermost wins."""
-    fact = vars(error).setdefault("_fact", str(error))
+    fact = fact_of(error)
     listed = ", ".join(map(str, shapes[:6])) + (", ..." if len(shapes) > 6 else "")
     where = f" (input shape{'s' if len(shapes) > 1 else ''} {listed})" if shapes else ""
     error.args = (f"{name}: {fact}{where}",)

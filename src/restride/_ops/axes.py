@@ -57,7 +57,9 @@ def broadcast_to(x: Layout, /, shape: Ints) -> Layout:
     """
     target = integers(shape, "shape", 0)
     axes = [(1, 0)] * (len(target) - x.ndim) + x.axes
-    if len(axes) > len(target) or any(n not in (1, m) for (n, _), m in zip(axes, target, strict=True)):
+    if len(axes) > len(target) or any(
+        n not in (1, m) for (n, _), m in zip(axes, target, strict=True)
+    ):
         raise ArgumentError(f"the input does not broadcast to shape {target}")
     return x.with_axes((m, s if n == m else 0) for (n, s), m in zip(axes, target, strict=True))
 

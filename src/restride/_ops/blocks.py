@@ -42,7 +42,9 @@ def batch_to_space_nd(x: Layout, /, block_shape: Ints, crops: Pairs | None = Non
     for i, (size, cut) in enumerate(zip(block, cuts, strict=True), 1):
         lengths[i] = x.shape[i] * size - sum(cut)
         if lengths[i] < 0:
-            raise ArgumentError(f"crops {list(cut)} exceed axis {i}, {x.shape[i] * size} once woven")
+            raise ArgumentError(
+                f"crops {list(cut)} exceed axis {i}, {x.shape[i] * size} once woven"
+            )
     dst, within = dense_strides(lengths), dense_strides((*block, batch))
     maps = [kept(*axis) for axis in zip(lengths, x.strides, dst, strict=True)]
     for i, (size, (start, _)) in enumerate(zip(block, cuts, strict=True), 1):
@@ -107,7 +109,9 @@ def depth_to_space(x: Layout, /, block: Int, *, order: str, layout: str) -> Plan
     length, stride = x.axes[axis]
     channels, left = divmod(length, size ** len(spatial))
     if left:
-        raise ArgumentError(f"the {length} channels are not divisible by block {size} ** {len(spatial)}")
+        raise ArgumentError(
+            f"the {length} channels are not divisible by block {size} ** {len(spatial)}"
+        )
     cell = (size,) * len(spatial)
     if order == "DCR":
         *inner, outer = dense_strides((*cell, channels))

@@ -116,7 +116,9 @@ def from_format(x: Layout, /, format: str, shape: Ints) -> Plan:
     target = integers(shape, "shape", 0)
     blocking = _blocking(format, target, max((1, *x.shape[-1:])))
     if blocking.shape != x.shape:
-        raise ArgumentError(f"shape {target} in format {format} would be stored as {blocking.shape}")
+        raise ArgumentError(
+            f"shape {target} in format {format} would be stored as {blocking.shape}"
+        )
     src, maps = blocking.steps(x.strides), []
     for name, length, dst in zip(blocking.names, target, dense_strides(target), strict=True):
         if block := blocking.blocks.get(name):

@@ -44,7 +44,9 @@ def stack(xs: Sequence[Layout], /, axis: Int = 0) -> Plan:
     shape = (*xs[0].shape[:axis], len(xs), *xs[0].shape[axis:])
     steps = list(dense_strides(shape))
     step = steps.pop(axis)
-    return Plan(shape, () if 0 in shape else tuple([x.box(i * step, steps) for i, x in enumerate(xs)]))
+    return Plan(
+        shape, () if 0 in shape else tuple([x.box(i * step, steps) for i, x in enumerate(xs)])
+    )
 
 
 @joining(promotes=False)
@@ -76,7 +78,9 @@ def _check_same_shape(xs: Sequence[Layout]) -> None:
     shape = _first(xs).shape
     for i, x in enumerate(xs):
         if x.shape != shape:
-            raise ArgumentError(f"xs[{i}] has shape {x.shape} and xs[0] {shape}; they must be equal")
+            raise ArgumentError(
+                f"xs[{i}] has shape {x.shape} and xs[0] {shape}; they must be equal"
+            )
 
 
 def _joined(xs: Sequence[Layout], axis: int) -> Plan:

@@ -29,7 +29,7 @@ def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: An
     >>> rs.pad(np.array([1, 2, 3]), (1, 2), "reflect")
     array([2, 1, 2, 3, 2, 1])
     """
-    mode, pads = one_of(mode, "mode", MODES), _widths(widths, x.ndim)
+    mode, pads = one_of(mode, "mode", MODES), read_widths(widths, x.ndim)
     fill = encode_fill(value, x.dtype)
     shape = tuple([before + n + after for n, (before, after) in zip(x.shape, pads, strict=True)])
     axes = list(zip(x.axes, pads, dense_strides(shape), strict=True))
@@ -43,7 +43,7 @@ def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: An
     return product(x, shape, [_extended(*axis, p, dst, mode) for axis, p, dst in axes])
 
 
-def _widths(widths: Any, rank: int) -> list[tuple[int, int]]:
+def read_widths(widths: Any, rank: int) -> list[tuple[int, int]]:
     """Broadcasts to (rank, 2), as NumPy does."""
     rows = plain(widths)
     rows = [plain(row) for row in rows] if is_sequence(rows) else [rows]

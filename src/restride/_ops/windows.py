@@ -4,7 +4,16 @@ from itertools import pairwise
 
 from restride._eager import copying, view
 from restride._errors import ArgumentError
-from restride._ops.arguments import Ints, Pairs, axis_of, integers, is_sequence, pairs, per_axis, plain
+from restride._ops.arguments import (
+    Ints,
+    Pairs,
+    axis_of,
+    integers,
+    is_sequence,
+    pairs,
+    per_axis,
+    plain,
+)
 from restride._plan.box import Plan, dense_strides
 from restride._plan.layout import Layout
 from restride._plan.separable import AxisMap, Piece, kept, product

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from restride._errors import ArgumentError, ArgumentTypeError, Error, add_context
-from restride._plan.layout import Layout, Lookup
 from restride._plan.box import Plan, Shape
+from restride._plan.layout import Layout, Lookup
 
 Outcome = Layout | list[Layout] | Plan | Lookup  # a view, the views of a cut, or a copy
 
@@ -30,7 +30,7 @@ class Operator:
         try:
             outcome = self._call(operands if self.joins else operands[0], args, kwargs)
             if not isinstance(outcome, list):
-                _check_shape(outcome.shape, operands[0].dtype.itemsize)
+                check_shape(outcome.shape, operands[0].dtype.itemsize)
         except Error as error:
             add_context(error, self.name, [x.shape for x in operands])
             raise
@@ -47,7 +47,7 @@ class Operator:
             raise
 
 
-def _check_shape(shape: Shape, itemsize: int) -> None:
+def check_shape(shape: Shape, itemsize: int) -> None:
     if len(shape) > MAX_RANK:
         raise ArgumentError(f"the result would have {len(shape)} axes; the limit is {MAX_RANK}")
     nbytes = itemsize or 1

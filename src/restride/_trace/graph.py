@@ -66,6 +66,8 @@ class Graph:
         self.calls: list[Call] = []
         self.captured: dict[int, Any] = {}  # arrays that were not arguments, by buffer
         self.on_capture: Callable[[Any], None] = lambda array: None
+        self.known: dict[int, Any] = {}  # inputs whose values may be used as indices, by buffer
+        self.uses: list[Any] = []  # the dialects' calls, as `_dialects.table.Use`
         self.finished = False
 
     def add_input(self, layout: Layout, unit: int) -> Value:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._plan.box import Box, Fill, Plan
+from restride._plan.box import Box, Fill, Plan, Shape
 from restride._plan.compose import OverBudget, compose
 from restride._plan.layout import Layout, Lookup
 from restride._plan.simplify import tidy
@@ -32,6 +32,12 @@ class Schedule(NamedTuple):
     units: dict[int, int]  # bytes in a step of each input buffer; other buffers step by element
     stages: tuple[Stage, ...]
     outputs: tuple[int, ...]
+
+    @property
+    def results(self) -> list[tuple[Shape, np.dtype[Any]]]:
+        """Each result's shape and dtype."""
+        by_target = {stage.target: stage for stage in self.stages}
+        return [(by_target[i].work.shape, by_target[i].dtype) for i in self.outputs]
 
     def __repr__(self) -> str:
         names = {number: f"in{i}" for i, number in enumerate(self.units)}
@@ -68,7 +74,9 @@ class _Scheduler:
     def __init__(self, buffers: Sequence[Buffer], outputs: Sequence[Layout]) -> None:
         self.outputs = outputs
         self.buffers = buffers
-        self.units = {i: b.origin.unit for i, b in enumerate(buffers) if isinstance(b.origin, Input)}
+        self.units = {
+            i: b.origin.unit for i, b in enumerate(buffers) if isinstance(b.origin, Input)
+        }
         self.pending: dict[int, Plan] = {}  # buffers that need not exist, as plans on those that do
         self.stages: dict[int, Stage] = {}
         self.next_buffer = len(buffers)

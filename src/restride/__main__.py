@@ -1,0 +1,5 @@
+import sys
+
+from restride._cli import main
+
+sys.exit(main())

@@ -1,0 +1,111 @@
+"""NumPy's table, and how NumPy reads arguments."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import numpy as np
+
+from restride import _ops as rs
+from restride._dialects.common import rank_of
+from restride._dialects.kinds import Kind
+from restride._dialects.table import Dialect
+from restride._eager import inspect_array, is_array
+from restride._errors import ArgumentError, ArgumentTypeError, Error, TraceError
+from restride._ops.arguments import integer, is_sequence, one_of, plain, shown
+from restride._trace.graph import Value, value_of
+
+
+def _load_proxy() -> Callable[[Value], Any]:
+    from restride._dialects.numpy.proxy import numpy_proxy  # which needs the full table
+
+    return numpy_proxy()
+
+
+DIALECT = Dialect("numpy", "np", "np.ndarray", load_proxy=_load_proxy)
+api = DIALECT.api
+
+
+def as_array(value: Any, name: str = "the input") -> Any:
+    """Nested lists and numbers count as arrays."""
+    if is_array(value):
+        return value
+    if _holds_traced(value):
+        return rs.stack([as_array(item, name) for item in value])
+    try:
+        array = np.asarray(value)
+    except Error:
+        raise
+    except ValueError:
+        raise ArgumentError(f"{name} has rows of different lengths") from None
+    if array.dtype.hasobject:
+        raise ArgumentTypeError(f"{name} must be an array, not {shown(value)}")
+    return array
+
+
+def _holds_traced(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_traced, value))
+    return value_of(value) is not None
+
+
+def _arrays(value: Any, name: str) -> list[Any]:
+    if is_array(value) and rank_of(value):
+        return list(rs.unstack(value))
+    if not isinstance(value, Iterable) or not hasattr(value, "__getitem__") or is_array(value):
+        raise ArgumentTypeError(f"{name} must be a sequence of arrays, not {shown(value)}")
+    return [as_array(item, name) for item in value]
+
+
+def index_of(value: Any, name: str) -> int:
+    """Where NumPy's Python code takes an integer, it takes a bool too."""
+    return int(value) if isinstance(value, bool) else integer(value, name)
+
+
+def _indices(value: Any, name: str) -> tuple[int, ...]:
+    value = plain(value)
+    return tuple([index_of(item, name) for item in (value if is_sequence(value) else [value])])
+
+
+def _order(value: Any, name: str) -> str:
+    return one_of(value.upper() if isinstance(value, str) else value or "C", name, "CFAK")
+
+
+def _dtype(value: Any, name: str) -> np.dtype[Any]:
+    try:
+        return np.dtype(value)
+    except TypeError:
+        raise ArgumentTypeError(f"{name} {shown(value)} is not a data type") from None
+
+
+def _nothing(value: Any, name: str) -> None:
+    if value is not None:
+        raise TraceError(
+            f"{name}= is an in-place write; use the result, or a fused function's out="
+        )
+
+
+_INDICES = Kind("int or ints", _indices)
+_DTYPE = Kind("dtype", _dtype)
+
+Array = Annotated[Any, Kind("array", as_array)]
+Arrays = Annotated[list[Any], Kind("arrays", _arrays)]
+Index = Annotated[int, Kind("int", index_of)]
+Indices = Annotated[tuple[int, ...], _INDICES]
+OptionalIndices = Annotated[tuple[int, ...] | None, _INDICES.or_none()]
+Order = Annotated[str, Kind("string", _order)]
+DType = Annotated[np.dtype[Any], _DTYPE]
+OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]
+NoOut = Annotated[None, Kind("None", _nothing)]
+
+
+def own_strides(x: Any, need: str) -> tuple[int, ...]:
+    """In bytes. NumPy lays its copies out in ways of its own, so a traced copy's are refused."""
+    layout, value = inspect_array(x), value_of(x)
+    if value is None:
+        return tuple(
+            getattr(x, "strides", None) or (s * layout.dtype.itemsize for s in layout.strides)
+        )
+    if not value.exact:
+        raise TraceError(f"{need} depends on the strides of an intermediate copy, which has none")
+    unit = value.graph.buffers[layout.source].origin.unit  # type: ignore[union-attr]
+    return tuple([stride * unit for stride in layout.strides])

@@ -1,0 +1,58 @@
+"""Laying a dialect's table out as modules, at the framework's own paths."""
+
+import inspect
+import sys
+from types import ModuleType
+from typing import Any
+
+from restride._dialects import dialect_named
+from restride._dialects.table import Api
+
+
+def publish(module_name: str) -> None:
+    """Fills `restride.dialects.<name>`, so that `import ....torch.nn.functional` works too."""
+    dialect = dialect_named(module_name.rpartition(".")[2])
+    entries = {path: _function(api, module_name) for path, api in dialect.apis.items()}
+    # Longest first: a name that is both callable and a namespace (`Tensor`) keeps its members.
+    for path, entry in sorted({**entries, **dialect.constants}.items(), key=lambda e: -len(e[0])):
+        *parents, name = path.split(".")[1:]
+        module = sys.modules[module_name]
+        for parent in parents:
+            module = _submodule(module, parent)
+        if isinstance(members := vars(module).get(name), ModuleType):
+            vars(entry).update({key: getattr(members, key) for key in members.__all__})
+        _export(module, name, entry)
+
+
+def _submodule(module: ModuleType, name: str) -> ModuleType:
+    if name not in vars(module):
+        vars(module).setdefault("__path__", [])
+        child = ModuleType(f"{module.__name__}.{name}")
+        sys.modules[child.__name__] = child
+        _export(module, name, child)
+    return vars(module)[name]  # type: ignore[no-any-return]
+
+
+def _export(module: ModuleType, name: str, entry: Any) -> None:
+    setattr(module, name, entry)
+    names = vars(module).setdefault("__all__", [])
+    if name not in names:
+        names.append(name)
+
+
+def _function(api: Api, module_name: str) -> Any:
+    """A plain function, so that the table's own classes stay private."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return api(*args, **kwargs)
+
+    signatures = []
+    for overload in api.overloads:
+        parameters = list(overload.signature.parameters.values())[api.role == "layer" :]
+        signatures.append(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+    call.__module__, call.__qualname__ = module_name, api.path.partition(".")[2]
+    call.__name__ = api.path.rpartition(".")[2]
+    call.__doc__ = "\n".join(f"{api.path}{signature}" for signature in signatures)
+    if len(signatures) == 1:
+        call.__signature__ = signatures[0]  # type: ignore[attr-defined]
+    return call

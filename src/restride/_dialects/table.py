@@ -1,0 +1,213 @@
+"""A dialect as data: its APIs, their signatures and their traps, and how a call finds its entry."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from restride._dialects.kinds import Kind
+from restride._eager import graph_of, inspect_array, is_array
+from restride._errors import ArgumentTypeError, Error, add_context, fact_of
+from restride._trace.graph import Value
+
+F = TypeVar("F", bound=Callable[..., Any])
+# A layer is made from its arguments, then called on the entry's first parameter. A factory makes
+# a constant, such as `np.array([1, 2])`.
+Role = Literal["function", "method", "property", "layer", "factory"]
+Refusals = Mapping[type[Error], type[Error]]
+
+
+@dataclass(frozen=True)
+class Trap:
+    """Where the real framework contradicts its own documentation, which the entry follows."""
+
+    summary: str
+    summary_zh: str
+    condition: str  # in words
+    example: str  # an expression that shows it
+    shapes: Mapping[str, tuple[int, ...]]  # of the example's inputs
+    applies: Callable[[Mapping[str, Any]], bool]  # of the arguments, by name, as they were read
+
+
+@dataclass(frozen=True)
+class Overload:
+    """One signature, which is `define`'s own. Annotations carry the parameters' kinds."""
+
+    define: Callable[..., Any]
+    aliases: Mapping[str, str]  # other keywords, to the parameters that they mean
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.define)
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        return {
+            name: note
+            for name, parameter in self.signature.parameters.items()
+            for note in getattr(parameter.annotation, "__metadata__", ())
+            if isinstance(note, Kind)
+        }
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
+        named = {self.aliases.get(key, key): value for key, value in kwargs.items()}
+        if len(named) != len(kwargs):
+            raise ArgumentTypeError(f"two of the keywords {', '.join(kwargs)} mean the same")
+        try:
+            return self.signature.bind(*args, **named)
+        except TypeError as mismatch:
+            raise ArgumentTypeError(str(mismatch)) from None
+
+    def read(self, bound: inspect.BoundArguments) -> inspect.BoundArguments:
+        """Reads each given argument as its kind says. A `*shape` is read as one tuple."""
+        for name, value in bound.arguments.items():
+            if kind := self.kinds.get(name):
+                bound.arguments[name] = kind.read(value, name)
+        bound.apply_defaults()
+        return bound
+
+
+class Use(NamedTuple):
+    """A traced call of an API."""
+
+    api: "Api"
+    overload: Overload
+    arguments: Mapping[str, Any]  # by name, as they were read, with defaults
+    args: Sequence[Any]  # as they were given
+    kwargs: Mapping[str, Any]
+    traps: Sequence[Trap]  # those that apply
+    calls: range  # the canonical calls that it made, in the graph
+
+
+@dataclass(eq=False)
+class Api:
+    path: str  # as "torch.nn.functional.pad" or "torch.Tensor.view"
+    role: Role
+    refusals: Refusals
+    overloads: list[Overload] = field(default_factory=list)
+    traps: list[Trap] = field(default_factory=list)
+    dtypes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # documented, by platform
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self.role == "layer":
+            return Layer(self, args, kwargs)
+        return self.run(args, kwargs)
+
+    def __repr__(self) -> str:
+        return f"<restride's {self.path}>"
+
+    def run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """A refusal's `traps` attribute lists those that apply to the call."""
+        arrays, traps = list(_arrays_in([*args, *kwargs.values()])), []
+        try:
+            overload, bound = self.resolve(args, kwargs)
+            traps = [trap for trap in self.traps if trap.applies(bound.arguments)]
+            graph = graph_of(arrays)
+            if graph is None:
+                return overload.define(*bound.args, **bound.kwargs)
+            calls, uses = len(graph.calls), len(graph.uses)
+            result = overload.define(*bound.args, **bound.kwargs)
+            made = range(calls, len(graph.calls))
+            if made or traps:  # an entry that calls other entries is still one use
+                graph.uses[uses:] = [
+                    Use(self, overload, bound.arguments, args, kwargs, traps, made)
+                ]
+            return result
+        except Error as error:
+            other = self.refusals.get(type(error))
+            refusal = other(fact_of(error)) if other else error
+            add_context(refusal, self.path, _shapes_of(arrays))
+            vars(refusal)["traps"] = traps
+            raise refusal.with_traceback(error.__traceback__) from error.__cause__
+
+    def resolve(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[Overload, inspect.BoundArguments]:
+        """The first overload that takes these arguments."""
+        unbound, unread = [], []
+        for overload in self.overloads:
+            try:
+                bound = overload.bind(args, kwargs)
+            except ArgumentTypeError as error:
+                unbound.append(str(error))
+                continue
+            try:
+                return overload, overload.read(bound)
+            except ArgumentTypeError as error:
+                unread.append(str(error))
+        raise ArgumentTypeError("; or ".join(dict.fromkeys(unread or unbound)))
+
+
+@dataclass(frozen=True)
+class Layer:
+    """An operator class's instance, such as `nn.PixelShuffle(2)`."""
+
+    api: Api
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+
+    def __call__(self, *inputs: Any) -> Any:
+        if len(inputs) != 1:
+            raise ArgumentTypeError(f"{self.api.path}: takes one input, not {len(inputs)}")
+        return self.api.run((*inputs, *self.args), self.kwargs)
+
+
+@dataclass(eq=False)
+class Dialect:
+    name: str
+    root: str  # as "np"
+    tensor: str  # the path of its tensor class, as "np.ndarray"
+    refusals: Refusals = field(default_factory=dict)  # the canonical classes, to its own
+    apis: dict[str, Api] = field(default_factory=dict)
+    constants: dict[str, Any] = field(default_factory=dict)  # such as "np.float32"
+    # Imports and gives the class that stands for its tensors in a trace, if it has its own.
+    load_proxy: Callable[[], Callable[[Value], Any]] | None = None
+
+    def api(
+        self,
+        *paths: str,
+        role: Role = "function",
+        aliases: Mapping[str, str] | None = None,
+        refusals: Refusals | None = None,
+        traps: Sequence[Trap] = (),
+        dtypes: Mapping[str, Sequence[str]] | None = None,
+    ) -> Callable[[F], F]:
+        """Adds the function as an overload of each path below the root. ".name" is a method."""
+
+        def add(define: F) -> F:
+            for short in paths:
+                on_tensor = short.startswith(".")
+                path = self.tensor + short if on_tensor else f"{self.root}.{short}"
+                its_role: Role = "method" if on_tensor and role == "function" else role
+                api = self.apis.setdefault(path, Api(path, its_role, self.refusals))
+                api.overloads.append(Overload(define, aliases or {}))
+                api.refusals = {**api.refusals, **(refusals or {})}
+                api.traps += [trap for trap in traps if trap not in api.traps]
+                api.dtypes = dtypes or api.dtypes
+            return define
+
+        return add
+
+    def member(self, name: str) -> Api | None:
+        """A tensor's method or property."""
+        return self.apis.get(f"{self.tensor}.{name}")
+
+    def proxy(self) -> Callable[[Value], Any]:
+        from restride._dialects.proxy import Proxy  # which needs this module
+
+        return self.load_proxy() if self.load_proxy else lambda value: Proxy(value, self)
+
+
+def _arrays_in(values: Sequence[Any]) -> Iterator[Any]:
+    for value in values:
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if type(item) is not int and is_array(item):
+                yield item
+
+
+def _shapes_of(arrays: Sequence[Any]) -> list[tuple[int, ...]]:
+    try:
+        return [inspect_array(x).shape for x in arrays[:7]]
+    except Error:  # it is the array itself that was refused
+        return []

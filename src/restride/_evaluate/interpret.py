@@ -1,0 +1,220 @@
+"""Walking an expression's tree. Calls go to the tables; the only arithmetic is on numbers."""
+
+import ast
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from restride._dialects import dialect_named
+from restride._dialects.proxy import Proxy, member_of, refuse
+from restride._dialects.table import Dialect
+from restride._eager import is_array
+from restride._errors import ArgumentTypeError, Error, ExpressionError
+from restride._evaluate.names import Module, global_named
+from restride._evaluate.parse import excerpt, unsupported
+
+MAX_STEPS = 1_000_000  # nodes visited and items made, which bounds time and memory
+_MAX_NUMBER = 2**128
+
+_ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Not: operator.not_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_BUILTINS: dict[str, Callable[..., Any]] = {
+    function.__name__: function
+    for function in (len, range, slice, list, tuple, reversed, zip, min, max, abs, int, float, bool)
+}
+_LAZY = (range, reversed, zip)
+
+
+class Interpreter:
+    def __init__(self, names: Mapping[str, Any], dialects: list[Dialect]) -> None:
+        """Methods are those of the one dialect; among several, they would be ambiguous."""
+        self.names = dict(names)
+        self.dialects = dialects
+        self.steps = 0
+
+    def run(self, statements: list[ast.Assign | ast.Expr]) -> Any:
+        for statement in statements:
+            result = self.value(statement.value)
+            for target in getattr(statement, "targets", ()):
+                self._assign(target, result)
+        if isinstance(result, Module) or callable(result):
+            raise ExpressionError(f"{excerpt(statements[-1].value)} is not called on an input")
+        return result
+
+    def value(self, node: ast.expr) -> Any:
+        self._spend(1)
+        try:
+            return self._value(node)
+        except Error:
+            raise
+        except (TypeError, ValueError, LookupError, ArithmeticError, RuntimeError) as error:
+            refusal = ArgumentTypeError if isinstance(error, TypeError) else ExpressionError
+            raise refusal(f"{excerpt(node)}: {error}") from error
+
+    def _value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                return self._named(name)
+            case ast.Tuple(items):
+                return tuple(self._items(items))
+            case ast.List(items):
+                return self._items(items)
+            case ast.Dict(keys, values) if None not in keys:
+                return dict(zip(self._items(keys), self._items(values), strict=True))  # type: ignore[arg-type]
+            case ast.Slice(lower, upper, step):
+                return slice(*[part and self.value(part) for part in (lower, upper, step)])
+            case ast.Attribute(base, name):
+                return self._attribute(self.value(base), name, node)
+            case ast.Subscript(base, key):
+                return self._subscript(self.value(base), self.value(key), node)
+            case ast.Call():
+                return self._call(node)
+            case ast.UnaryOp(sign, operand):
+                return self._arithmetic(node, sign, self.value(operand))
+            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
+                return self._arithmetic(node, sign, self.value(left), self.value(right))
+            case ast.IfExp(test, yes, no):
+                return self.value(yes if self.value(test) else no)
+            case ast.NamedExpr(target, source):
+                result = self.value(source)
+                self._assign(target, result)
+                return result
+            case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
+                outer = dict(self.names)
+                results = [self.value(item) for _ in self._loop(loops)]
+                self.names = outer
+                return results
+        raise unsupported(node)
+
+    def _spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise ExpressionError(f"the expression takes more than {MAX_STEPS} steps")
+
+    def _named(self, name: str) -> Any:
+        if name in self.names:
+            return self.names[name]
+        if name in _BUILTINS:
+            return _BUILTINS[name]
+        return global_named(name, self.dialects[0], self.names)
+
+    def _sequence(self, value: Any) -> list[Any]:
+        self._spend(len(value))
+        return list(value)
+
+    def _items(self, nodes: list[ast.expr]) -> list[Any]:
+        items = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                items += self._sequence(self.value(node.value))
+            else:
+                items.append(self.value(node))
+        return items
+
+    def _assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            self.names[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            if not hasattr(value, "__len__") or len(value) != len(target.elts):
+                raise ExpressionError(f"{excerpt(target)} does not match the value's length")
+            for part, item in zip(target.elts, value, strict=True):
+                self._assign(part, item)
+        else:
+            refuse(f"the in-place write to {excerpt(target)}")
+
+    def _loop(self, loops: list[ast.comprehension]) -> Iterator[None]:
+        if not loops:
+            yield
+            return
+        for item in self._sequence(self.value(loops[0].iter)):
+            self._assign(loops[0].target, item)
+            if all(self.value(test) for test in loops[0].ifs):
+                yield from self._loop(loops[1:])
+
+    def _member(self, array: Any, name: str) -> Any:
+        if len(self.dialects) > 1 and name not in ("shape", "ndim", "__getitem__"):
+            names = " or ".join(dialect.name for dialect in self.dialects)
+            raise ExpressionError(f".{name} could be the method of {names}; name the dialect")
+        dialect = self.dialects[0]
+        if dialect.member("shape") is None:  # one that has operators but no tensor class
+            dialect = dialect_named("numpy")
+        return member_of(array, dialect, name)
+
+    def _attribute(self, base: Any, name: str, node: ast.expr) -> Any:
+        if isinstance(base, Module):
+            return base.member(name)
+        if is_array(base) and not name.startswith("_"):
+            return self._member(base, name)
+        raise unsupported(node)
+
+    def _subscript(self, base: Any, key: Any, node: ast.expr) -> Any:
+        if is_array(base):
+            return self._member(base, "__getitem__")(key)
+        if base is np.s_ or isinstance(base, list | tuple | range | dict):
+            self._spend(len(base) if isinstance(key, slice) and base is not np.s_ else 0)
+            return base[key]
+        raise unsupported(node)
+
+    def _call(self, node: ast.Call) -> Any:
+        function = self.value(node.func)
+        if isinstance(function, Module):
+            function = function.callee()
+        args = self._items(node.args)
+        kwargs = {word.arg: self.value(word.value) for word in node.keywords if word.arg}
+        if len(kwargs) != len(node.keywords) or not callable(function):
+            raise unsupported(node)
+        if not any(function is builtin for builtin in _BUILTINS.values()):
+            self._spend(10)
+            return function(*args, **kwargs)
+        if kwargs:
+            raise unsupported(node)
+        if function is not len:
+            self._spend(sum(len(arg) for arg in args if isinstance(arg, list | tuple | Proxy)))
+        result = function(*args)
+        if function is range:
+            self._spend(len(result))
+        return list(result) if function in _LAZY else _bounded(result)
+
+    def _arithmetic(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
+        if any(map(is_array, operands)):
+            refuse(f"arithmetic ({excerpt(node)})")
+        sequences = [x for x in operands if isinstance(x, list | tuple)]
+        numbers = [x for x in operands if isinstance(x, int | float | complex)]
+        if type(sign) not in _ARITHMETIC or len(sequences) + len(numbers) != len(operands):
+            raise unsupported(node)
+        if sequences:
+            times = numbers[0] if numbers and isinstance(numbers[0], int) else 1
+            self._spend(sum(map(_deep_length, sequences)) * max(times, 1))
+        elif isinstance(sign, ast.Pow) and abs(operands[1]) > 128:
+            raise ExpressionError(f"{excerpt(node)} is too large")
+        return _bounded(_ARITHMETIC[type(sign)](*operands))
+
+
+def _deep_length(value: Any) -> int:
+    return 1 + sum(map(_deep_length, value)) if isinstance(value, list | tuple) else 1
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, int) and abs(value) > _MAX_NUMBER:
+        raise ExpressionError("a number in the expression is too large")
+    return value

@@ -1,0 +1,100 @@
+"""What the names in an expression mean. Only the tables are reachable, never Python's objects."""
+
+import sys
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from restride import _ops
+from restride._dialects import ROOTS, dialect_named
+from restride._dialects.einops import register_backend
+from restride._dialects.table import Dialect
+from restride._eager import OPERATORS
+from restride._errors import ExpressionError
+from restride._optional import require
+from restride._typed import suggestion
+
+_EINOPS = ("rearrange", "repeat", "pack", "unpack")
+_OWN_ROOTS = ("rs", "restride")
+# Modules that people import on their own. They belong to the expression's dialect if it has them.
+_SHORT = {
+    "F": ("nn.functional", "torch"),
+    "nn": ("nn", "torch"),
+    "ops": ("ops", "mindspore"),
+    "P": ("ops", "mindspore"),
+}
+_DIALECT_OF_ROOT = {root: name for name, roots in ROOTS.items() for root in roots}
+
+
+class Module(NamedTuple):
+    """A dotted name on its way to a function."""
+
+    path: str
+    dialect: Dialect | None = None
+
+    def __repr__(self) -> str:
+        return self.path
+
+    def member(self, name: str) -> Any:
+        path = f"{self.path}.{name}"
+        if self.dialect is None:
+            names = _EINOPS if self.path == "einops" else OPERATORS
+            if name not in names:
+                raise _unknown(path, [f"{self.path}.{other}" for other in names])
+            return _einops(name) if self.path == "einops" else getattr(_ops, name)
+        known = self.dialect.apis | self.dialect.constants
+        if any(other.startswith(path + ".") for other in known):
+            return Module(path, self.dialect)
+        if path not in known:
+            raise _unknown(path, known)
+        return known[path]
+
+    def callee(self) -> Any:
+        """`mindspore.Tensor` is a function as well as the home of methods."""
+        if self.dialect is None or self.path not in self.dialect.apis:
+            raise ExpressionError(f"{self.path} is a module, and cannot be called")
+        return self.dialect.apis[self.path]
+
+
+def dialects_in(names: Collection[str]) -> list[str]:
+    """The frameworks that an expression mentions. Beside another, NumPy only makes constants."""
+    found = {_DIALECT_OF_ROOT[name] for name in names if name in _DIALECT_OF_ROOT}
+    if not found - {"numpy"}:
+        found |= {_SHORT[name][1] for name in names if name in _SHORT}
+    return sorted(found - {"numpy"} or found)
+
+
+def global_named(name: str, dialect: Dialect | None, others: Collection[str]) -> Any:
+    if name in OPERATORS:
+        return getattr(_ops, name)
+    if name in _DIALECT_OF_ROOT:
+        dialect = dialect_named(name)
+        return Module(dialect.root, dialect)
+    if name in _OWN_ROOTS or name == "einops":
+        return Module(name)
+    if name == "rearrange":
+        return _einops(name)
+    if name in _SHORT:
+        inner, usual = _SHORT[name]
+        for owner in filter(None, (dialect, dialect_named(usual))):
+            if any(path.startswith(f"{owner.root}.{inner}.") for path in owner.apis):
+                return Module(f"{owner.root}.{inner}", owner)
+    if name == "transpose":
+        raise ExpressionError(
+            "transpose means different things in NumPy and torch; write permute_dims, swapaxes, "
+            "np.transpose or torch.transpose"
+        )
+    hint = suggestion(name, [*others, *OPERATORS, *_DIALECT_OF_ROOT])
+    raise ExpressionError(f"{name} is neither an input nor an operator{hint}")
+
+
+def _einops(name: str) -> Any:
+    function = getattr(sys.modules.get("einops") or require("einops", "einops"), name)
+    register_backend()
+    return function
+
+
+def _unknown(path: str, known: Collection[str]) -> ExpressionError:
+    name = path.rpartition(".")[2]
+    elsewhere = [other for other in known if other.endswith("." + name)]
+    hint = f"; did you mean {elsewhere[0]}?" if elsewhere else suggestion(path, known)
+    return ExpressionError(f"{path} is not a layout function that restride knows{hint}")

@@ -1,0 +1,176 @@
+"""`fuse`: tracing a function once, and running it in one pass from then on."""
+
+import functools
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from types import MethodType
+from typing import Any, Generic, TypeVar, overload
+
+import numpy as np
+
+from restride import _core
+from restride._arrays import compiling, find_library, library_of, uncompiled
+from restride._cache import Cache
+from restride._dialects import proxy_for
+from restride._eager import graph_of
+from restride._errors import ArgumentTypeError, Error, TraceError, add_context
+from restride._fuse.captures import Captures
+from restride._fuse.guards import Guards
+from restride._fuse.program import Program, add_input
+from restride._fuse.tree import map_leaves, parts_of
+from restride._trace.graph import Graph, value_of
+from restride._trace.stages import Schedule
+
+R = TypeVar("R")
+_Arguments = tuple[Sequence[Any], dict[str, Any]]
+_ndarray = np.ndarray
+
+
+@overload
+def fuse(fn: Callable[..., R], *, backend: str | None = None, chunks: Any = None) -> "Fused[R]": ...
+@overload
+def fuse(
+    *, backend: str | None = None, chunks: Any = None
+) -> Callable[[Callable[..., R]], "Fused[R]"]: ...
+def fuse(fn: Any = None, *, backend: str | None = None, chunks: Any = None) -> Any:
+    """Makes a function of layout operations run in one pass. Also a decorator.
+
+    `fn` may use restride's operators, NumPy's or PyTorch's layout functions and methods, or einops.
+    It is traced once for each set of shapes, strides, dtypes and other arguments, and again if a
+    variable that it names changes. The results are new C-contiguous arrays in `fn`'s own structure;
+    `out=` takes arrays in that structure to fill instead. `backend` is "cpu", "triton" or "dask",
+    and by default follows the arrays. `chunks` sets a Dask result's chunks.
+
+    >>> to_chw = rs.fuse(lambda image: image[:, ::-1].transpose(2, 0, 1))
+    >>> to_chw(np.zeros((4, 6, 3), np.uint8)).shape
+    (3, 4, 6)
+    """
+    if fn is None:
+        return functools.partial(fuse, backend=backend, chunks=chunks)
+    if not callable(fn):
+        raise ArgumentTypeError(f"fuse: fn must be callable, not {type(fn).__name__}")
+    try:
+        library_of((), backend)
+    except Error as error:
+        add_context(error, "fuse", [])
+        raise
+    return Fused(fn, backend, chunks)
+
+
+class Fused(Generic[R]):
+    """What `fuse` returns."""
+
+    __wrapped__: Callable[..., R]
+
+    def __init__(self, fn: Callable[..., R], backend: str | None, chunks: Any) -> None:
+        functools.update_wrapper(self, fn, updated=())
+        self._backend, self._chunks = backend, chunks
+        self._traces: Cache[tuple[Guards, Program]] = Cache(64 << 20)
+
+    def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> R:
+        if compiling():
+            return uncompiled(self._call)(args, kwargs, out)  # type: ignore[no-any-return]
+        # A repeated call on one NumPy array: every step here shows in the time of a small copy.
+        if len(args) == 1 and type(x := args[0]) is _ndarray and not kwargs and out is None:
+            trace = self._traces.get((x.shape, x.strides, x.dtype))
+            if trace and trace[0].hold():
+                return trace[1].run(args)  # type: ignore[no-any-return]
+        return self._call(args, kwargs, out)  # type: ignore[no-any-return]
+
+    def plan(self, /, *args: Any, **kwargs: Any) -> Schedule:
+        """The passes that a call with these arguments makes. Print it, or count its `stages`."""
+        return self._program(_Call((args, kwargs))).runner.schedule
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else _Bound(self, instance)
+
+    def __reduce__(self) -> Any:
+        named: Any = sys.modules.get(self.__module__)
+        for name in getattr(self, "__qualname__", "?").split("."):
+            named = getattr(named, name, None)
+        if named is self:  # used as a decorator, so the function's own name now means this
+            return self.__qualname__
+        return Fused, (self.__wrapped__, self._backend, self._chunks)
+
+    def __repr__(self) -> str:
+        return f"fuse({self.__wrapped__!r})"
+
+    def _call(self, args: Sequence[Any], kwargs: dict[str, Any], out: Any) -> Any:
+        call = _Call((args, kwargs))
+        if graph_of(call.arrays):  # inside another trace, which takes these steps into its own
+            if out is not None:
+                raise TraceError("out= is an in-place write, which cannot be traced")
+            return self.__wrapped__(*args, **kwargs)
+        try:
+            return self._program(call).run(call.arrays, out)
+        except Error as error:
+            if "_fact" not in vars(error):
+                name = f"fuse({getattr(self, '__name__', type(self.__wrapped__).__name__)})"
+                add_context(error, name, [tuple(getattr(x, "shape", ())) for x in call.arrays])
+            raise
+
+    def _program(self, call: "_Call") -> Program:
+        library = library_of(call.arrays, self._backend)
+        args, kwargs = call.arguments
+        key: Hashable = (call.structure, library, *map(library.describe, call.arrays))
+        if len(args) == 1 and type(args[0]) is _ndarray and not kwargs:
+            key = library.describe(args[0])
+        trace = self._traces.get(key)
+        if trace and trace[0].hold():
+            return trace[1]
+        guards = Guards([self.__wrapped__, *call.objects])
+        captures = Captures(guards.may_write or guards.volatile)
+        graph = Graph(library, proxy_for(library))
+        graph.on_capture = captures.add
+        try:
+            args, kwargs = map_leaves(
+                lambda x: graph.wrap(add_input(graph, x)) if _is_data(x) else x, call.arguments
+            )
+            program = Program(graph, self.__wrapped__(*args, **kwargs), self._chunks)
+        finally:
+            graph.finished = True
+        captures.check()
+        if not guards.volatile:
+            held = sum(getattr(x, "nbytes", 0) for x in program.captured)
+            weight = program.runner.weight + held + 5000 + 300 * len(call.arrays)
+            self._traces.put(key, (guards, program), weight)
+        return program
+
+
+class _Bound:
+    """A fused method."""
+
+    def __init__(self, fused: Fused[Any], instance: Any) -> None:
+        self.__wrapped__ = MethodType(fused, instance)
+        self.plan = MethodType(fused.plan, instance)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+
+def _is_data(x: Any) -> bool:
+    return not isinstance(x, np.generic) and (value_of(x) or find_library(x)) is not None
+
+
+class _Call:
+    """Arguments, taken apart into arrays, objects that must be watched, and a key for the rest."""
+
+    def __init__(self, arguments: _Arguments) -> None:
+        self.arguments = arguments
+        self.arrays: list[Any] = []
+        self.objects: list[Any] = []
+        self.structure = _core.freeze(arguments, self._token)
+
+    def _token(self, x: Any) -> Hashable:
+        if type(x) is _ndarray or _is_data(x):
+            self.arrays.append(x)
+            return None
+        if (parts := parts_of(x)) is not None:
+            self.objects.append(type(x))
+            return _core.freeze(parts, self._token)
+        if isinstance(x, np.generic):
+            return x.dtype, x.tobytes()
+        if type(x) in (complex, bytes, range) or isinstance(x, np.dtype):
+            return repr(x)
+        self.objects.append(x)  # the guards keep it alive, so its id stays its own
+        return id(x)

@@ -1,0 +1,117 @@
+"""A finished trace, ready to run on new arrays."""
+
+import enum
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from restride import _core
+from restride._arrays.library import Library, check_copyable, layout_of
+from restride._backends.runner import Runner
+from restride._cache import Cache
+from restride._eager import as_value, is_array
+from restride._errors import ArgumentError, ArgumentTypeError, TraceError
+from restride._fuse.tree import leaves, map_leaves, parts_of
+from restride._trace.graph import Graph, Value
+from restride._trace.stages import schedule
+
+# Composing costs milliseconds and tracing far less, so a repeated trace finds its plans here.
+_runners: Cache[Runner] = Cache(64 << 20)
+_RESULT = object()  # where an array goes in a template
+_CONSTANTS = (
+    numbers.Number,
+    str,
+    bytes,
+    tuple,
+    range,
+    slice,
+    type,
+    enum.Enum,
+    np.generic,
+    np.dtype,
+)
+
+
+def add_input(graph: Graph, array: Any) -> Value:
+    spec = graph.library.describe(array)
+    check_copyable(spec[2])
+    return graph.add_input(*layout_of(spec, 0))
+
+
+def finish(graph: Graph, returned: Any) -> tuple[Any, list[Value]]:
+    """Ends a trace. Gives the structure of what was returned, and the arrays in it."""
+    outputs: list[Value] = []
+
+    def take_out(leaf: Any) -> Any:
+        if leaf is None or isinstance(leaf, _CONSTANTS):
+            return leaf
+        if not is_array(leaf):
+            raise TraceError(
+                f"the result holds a {type(leaf).__name__}; return arrays, alone or in tuples, "
+                "lists, dicts or dataclasses"
+            )
+        outputs.append(as_value(graph, leaf))
+        return _RESULT
+
+    template = map_leaves(take_out, returned)
+    graph.check_owns(outputs)
+    graph.finished = True
+    return template, outputs
+
+
+class Program:
+    def __init__(self, graph: Graph, returned: Any, chunks: Any = None) -> None:
+        self._template, outputs = finish(graph, returned)
+        self.library: Library = graph.library
+        self.captured = tuple(graph.captured.values())  # inputs after the arguments
+        self.is_single = self._template is _RESULT
+        self._count = len(outputs)
+        layouts = tuple([value.layout for value in outputs])
+        key = tuple(graph.buffers), layouts, _core.freeze(chunks, repr)
+        runner = _runners.get(key)
+        if runner is None:
+            runner = Runner(schedule(graph.buffers, layouts), chunks)
+            _runners.put(key, runner, runner.weight + sum(map(_weight, graph.buffers)))
+        self.runner = runner
+
+    def run(self, arrays: Sequence[Any], out: Any = None) -> Any:
+        if self.captured:
+            arrays = (*arrays, *self.captured)
+        if out is not None:
+            self.runner.run(self.library, arrays, self._targets(out))
+            return out
+        results = self.runner.run(self.library, arrays) if self._count else ()
+        if self.is_single:
+            return results[0]
+        each = iter(results)
+        return map_leaves(lambda leaf: next(each) if leaf is _RESULT else leaf, self._template)
+
+    def _targets(self, out: Any) -> list[Any]:
+        if self.is_single:
+            return [out]
+        targets = _matching(self._template, out)
+        if targets is None or len(targets) != self._count:
+            refusal = ArgumentTypeError if parts_of(out) is None else ArgumentError
+            raise refusal(f"out must hold {self._count} arrays, arranged as the result is")
+        return targets
+
+
+def _matching(template: Any, out: Any) -> list[Any] | None:
+    """The arrays of `out`, in the template's order: by key, where both have keys."""
+    wanted, given = parts_of(template), parts_of(out)
+    if wanted is None:
+        return [out] if template is _RESULT else []
+    if isinstance(wanted, dict) and isinstance(given, dict) and wanted.keys() == given.keys():
+        pairs = [(part, given[key]) for key, part in wanted.items()]
+    elif isinstance(wanted, tuple) and isinstance(given, tuple) and len(wanted) == len(given):
+        pairs = list(zip(wanted, given, strict=True))
+    else:
+        return None if any(leaf is _RESULT for leaf in leaves(template)) else []
+    return [target for pair in pairs for target in _matching(*pair) or ()]
+
+
+def _weight(buffer: Any) -> int:
+    origin = buffer.origin
+    return 300 + 400 * len(getattr(origin, "boxes", ())) + len(getattr(origin, "table", ()))
