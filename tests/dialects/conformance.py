@@ -1,0 +1,98 @@
+"""Recorded calls, and restride's answers in the same form.
+
+A record's `call` is an expression over its `inputs`, which hold 1, 2, 3, ... in C order, the count
+running on from one input to the next. Its answer is `outputs`, `raises` or `crashes`. `quirk` marks
+an answer that contradicts the framework's documentation, and `unstable` one that varies.
+"""
+
+import builtins
+import importlib
+import json
+import math
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import restride as rs
+from restride._dialects import ROOTS
+from restride._tracing import trace
+
+RECORDS = Path(__file__).parent / "records"
+FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow")
+KEPT_CLASSES = ("TypeError", "ValueError", "IndexError", "RuntimeError")
+
+
+@cache
+def records(framework):
+    lines = (RECORDS / f"{framework}.jsonl").read_text(encoding="utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def is_faulty(record):
+    return any(key in record for key in ("quirk", "unstable", "crashes"))
+
+
+def ramps(inputs):
+    arrays, start = {}, 1
+    for name, spec in inputs.items():
+        size = math.prod(spec["shape"])
+        arrays[name] = np.arange(start, start + size).reshape(spec["shape"]).astype(spec["dtype"])
+        start += size
+    return arrays
+
+
+def through_evaluate(framework, record):
+    return rs.evaluate(record["call"], ramps(record["inputs"]), dialect=framework)
+
+
+def through_modules(framework, record):
+    """As Python code on the public module. An array's own methods are NumPy's, so a call that
+    uses the framework's methods goes through `evaluate`."""
+    module = importlib.import_module(f"restride.dialects.{framework}")
+    root, inputs = ROOTS[framework][0], ramps(record["inputs"])
+    if any(f"{name}." in record["call"] or f"{name}[" in record["call"] for name in inputs):
+        return through_evaluate(framework, record)
+    return eval(record["call"], {root: module, **inputs})
+
+
+def difference(framework, record, route=through_evaluate):
+    """How restride's answer differs, as (kind, detail); None if it does not."""
+    try:
+        result = route(framework, record)
+    except rs.Error as error:
+        name = record.get("raises")
+        if name is None:
+            return "refuses", str(error)
+        if name in KEPT_CLASSES and not isinstance(error, getattr(builtins, name)):
+            return "class", f"{type(error).__name__} for {name}: {error}"
+        return None
+    if "outputs" not in record:
+        return "accepts", f"{record.get('raises')}: {record.get('message')}"
+    sequence = isinstance(result, list | tuple)
+    arrays = [np.asarray(x) for x in (result if sequence else [result])]
+    if sequence != record["sequence"]:
+        return "result", "a sequence" if sequence else "not a sequence"
+    shapes = [list(x.shape) for x in arrays]
+    if shapes != (expected := [output["shape"] for output in record["outputs"]]):
+        return "result", f"shapes {shapes} for {expected}"
+    for x, output in zip(arrays, record["outputs"], strict=True):
+        if x.ravel().tolist() != output["values"]:
+            return "result", f"values {x.ravel().tolist()} for {output['values']}"
+        dtype = record.get("output_dtype") or next(
+            (spec["dtype"] for spec in record["inputs"].values()), x.dtype.name
+        )
+        if x.dtype.name != dtype:
+            return "result", f"dtype {x.dtype} for {dtype}"
+    return None
+
+
+def traps_of(framework, record):
+    """The traps that restride reports for the call, whether it runs it or refuses it."""
+    shapes = {name: tuple(spec["shape"]) for name, spec in record["inputs"].items()}
+    dtypes = {name: spec["dtype"] for name, spec in record["inputs"].items()}
+    try:
+        traced = trace(record["call"], shapes, dtypes=dtypes, dialect=framework)
+    except rs.Error as error:
+        return list(getattr(error, "traps", ()))
+    return [trap for use in traced.graph.uses for trap in use.traps]

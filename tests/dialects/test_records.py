@@ -1,0 +1,95 @@
+"""Every dialect against the answers recorded from its real framework."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from restride._dialects import dialect_named
+from tests.dialects import conformance
+from tests.dialects.conformance import FRAMEWORKS, difference, is_faulty, records, traps_of
+
+# For these, every refusal is kept. The others may accept 5% of what their framework refuses.
+EXACT = re.compile("reshape|tensor_split|array_split|parallel_?(concat|stack)|batch", re.IGNORECASE)
+ROUTES = [conformance.through_evaluate, conformance.through_modules]
+
+each_framework = pytest.mark.parametrize("framework", FRAMEWORKS)
+
+
+def accepted_on_purpose(framework):
+    """Each line of the file is a record's id and the reason."""
+    lines = (Path(__file__).parent / "accepted" / f"{framework}.txt").read_text().splitlines()
+    return dict(line.split(maxsplit=1) for line in lines if not line.startswith("#"))
+
+
+def describe(record, *details):
+    shapes = {name: tuple(spec["shape"]) for name, spec in record["inputs"].items()}
+    return " ".join(map(str, (record["id"], record["call"], shapes, *details)))
+
+
+@each_framework
+@pytest.mark.parametrize("route", ROUTES, ids=["evaluate", "modules"])
+def test_results_and_refusals_are_the_recorded_ones(framework, route):
+    allowed, wrong = accepted_on_purpose(framework), []
+    for record in records(framework):
+        if is_faulty(record):
+            continue
+        found = difference(framework, record, route)
+        if record["id"] in allowed:
+            if not found or found[0] != "accepts":
+                wrong.append(describe(record, "is listed as accepted, but is refused"))
+        elif found:
+            wrong.append(describe(record, *found))
+    assert not wrong, "\n".join([f"{len(wrong)} differ", *wrong])
+
+
+@each_framework
+def test_little_is_accepted_on_purpose(framework):
+    others = [r["id"] for r in records(framework) if "raises" in r and not EXACT.search(r["api"])]
+    allowed = accepted_on_purpose(framework)
+    assert allowed.keys() <= set(others)
+    assert len(allowed) <= 0.05 * len(others)
+
+
+@each_framework
+def test_traps_cover_the_faulty_records_and_no_sound_result(framework):
+    apis, wrong = dialect_named(framework).apis, []
+    for record in records(framework):
+        if is_faulty(record):
+            if not traps_of(framework, record):
+                wrong.append(describe(record, "has no trap:", record.get("quirk", "a crash")))
+        elif "outputs" in record and apis[record["api"]].traps and traps_of(framework, record):
+            wrong.append(describe(record, "is sound, but has a trap"))
+    assert not wrong, "\n".join(wrong)
+
+
+@each_framework
+def test_each_trap_applies_to_its_own_example(framework):
+    for api in dialect_named(framework).apis.values():
+        for trap in api.traps:
+            inputs = {name: {"shape": s, "dtype": "float32"} for name, s in trap.shapes.items()}
+            assert trap in traps_of(framework, {"call": trap.example, "inputs": inputs})
+            assert trap.summary and trap.condition
+            assert re.search("[\u4e00-\u9fff]", trap.summary_zh)
+
+
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [
+        ({"outputs": [{"shape": [2], "values": [1, 2]}]}, "result"),
+        ({"outputs": [{"shape": [1, 2], "values": [2, 1]}]}, "result"),
+        ({"output_dtype": "int32"}, "result"),
+        ({"sequence": True}, "result"),
+        ({"call": "np.flip(x, 1)"}, "refuses"),
+        ({"call": "np.flip(x, 1)", "raises": "TypeError"}, "class"),
+    ],
+)
+def test_the_comparison_sees_each_kind_of_difference(change, kind):
+    record = {
+        "call": "np.flip(x)",
+        "inputs": {"x": {"shape": [2], "dtype": "float32"}},
+        "outputs": [{"shape": [2], "values": [2, 1]}],
+        "sequence": False,
+    }
+    assert difference("numpy", record) is None
+    assert difference("numpy", record | change)[0] == kind
