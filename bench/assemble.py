@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import closing
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ GAP = 0.001  # seconds between arrivals
 ROUNDS = 7
 ORDER = np.random.default_rng(0).permutation(COUNT).tolist()
 
-# Each way returns the batch and the moment at which its last part came to exist. On Linux the
+# Each way returns the batch and the seconds from its last part to it. On Linux the
 # clock is the same in every process.
 Assembled = tuple[Any, float]
 now = time.monotonic
@@ -50,16 +51,13 @@ def consume(deliver: Callable[[int, Any], object], wait: Callable[[], Any]) -> A
     """The consumer is already waiting, so the time that it takes to wake is counted."""
     last: Future[float] = Future()
     threading.Thread(target=lambda: last.set_result(arrive(deliver))).start()
-    return wait(), last.result()
+    return wait(), now() - last.result()
 
 
 def concatenate() -> Assembled:
     parts = [None] * COUNT
     last = arrive(parts.__setitem__)
-    batch = np.concatenate(parts)
-    # The parts stay alive past the caller's clock, so that freeing them is not counted.
-    threading.Timer(0.05, parts.clear).start()
-    return batch, last
+    return np.concatenate(parts), now() - last
 
 
 def buffer() -> Assembled:
@@ -90,23 +88,23 @@ def coroutines() -> Assembled:
             await asyncio.sleep(GAP)
             turns[i].set()
 
-    async def main() -> Any:
+    async def main() -> Assembled:
         pacer = asyncio.create_task(pace())
         batch = await rs.parallel_concat_async(map(load, range(COUNT)))
+        seconds = now() - times[-1]
         await pacer
-        return batch
+        return batch, seconds
 
     turns = [asyncio.Event() for _ in range(COUNT)]
     loop = asyncio.new_event_loop()
-    batch = loop.run_until_complete(main())
-    loop.close()
-    return batch, times[-1]
+    with closing(loop):
+        return loop.run_until_complete(main())
 
 
 def from_process(pool: Executor) -> Assembled:
     with rs.ConcatBuffer(COUNT, SHAPE, np.float32, shared=True) as buffer:
         last = pool.submit(arrive, buffer.put)
-        return buffer.result(), last.result()
+        return buffer.result(), now() - last.result()
 
 
 WAYS = {
@@ -118,8 +116,7 @@ WAYS = {
 
 
 def delay(way: Callable[[], Assembled]) -> float:
-    batch, last = way()
-    seconds = now() - last
+    batch, seconds = way()
     check(batch)
     return seconds
 

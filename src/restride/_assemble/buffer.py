@@ -94,8 +94,7 @@ class ConcatBuffer:
         except Error as error:
             add_context(error, "ConcatBuffer.put", ())
             raise
-        with self._slots.write(i) as target:
-            part.write(out=target)
+        self._slots.put(i, part)
 
     @contextmanager
     def slot(self, i: Int) -> Iterator[Any]:

@@ -19,6 +19,7 @@ class Part(NamedTuple):
     shape: Shape
     dtype: np.dtype[Any]
     write: Callable[..., object]  # takes out=, a NumPy array of that shape and dtype
+    dense: Host | None = None  # the part itself, if its bytes are already in order
 
 
 def host_library(x: Any) -> Library:
@@ -35,7 +36,9 @@ def plain_part(x: Any) -> Part:
     library = host_library(x)
     shape, _, dtype = library.describe(x)
     host: Host = library.hosts([x])[0]
-    return Part(shape, dtype, functools.partial(copy, host))
+    return Part(
+        shape, dtype, functools.partial(copy, host), host if host.flags.c_contiguous else None
+    )
 
 
 def read_dtype(value: Any) -> tuple[Library, np.dtype[Any]]:

@@ -25,7 +25,7 @@ _MAP_FIXED, _MADV_POPULATE_WRITE, _MADV_COLLAPSE = 0x10, 23, 25  # which Python 
 
 # Python's mmap cannot align a mapping, and keeps a descriptor open for as long as it lives.
 _libc = ctypes.CDLL(None, use_errno=True)
-_range = [ctypes.c_void_p, ctypes.c_size_t]
+_range = (ctypes.c_void_p, ctypes.c_size_t)
 _libc.mmap.restype = ctypes.c_void_p
 _libc.mmap.argtypes = [*_range, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
 _libc.munmap.argtypes = _range

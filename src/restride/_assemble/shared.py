@@ -24,11 +24,15 @@ import numpy as np
 from restride._arrays.library import Host
 from restride._assemble import reports, segment
 from restride._assemble.errors import ProducerError, StateError, closed, name_slots
+from restride._assemble.parts import Part
 from restride._assemble.slots import DONE, EMPTY, FAILED, WRITING, Failure, taken, timed_out
 from restride._plan.box import Shape
 
 _TOKEN_BYTES = 16  # the header: a token that tells this segment from any other, then a flag
 _PATROL_SECONDS = 0.05  # how often a waiter looks for dead writers
+# One write call costs less than mapping a slot, but writers take turns at it, so it must be short.
+_MAX_WRITE_BYTES = 1 << 20
+_BLOCK = 4096
 _FLOCK = struct.Struct("hhqqi4x")
 
 
@@ -56,29 +60,23 @@ class SharedSlots:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_release": None, "_raised": {}}
 
+    def put(self, i: int, part: Part) -> None:
+        if part.dense is None or self._part_bytes > _MAX_WRITE_BYTES:
+            with self.write(i) as target:
+                part.write(out=target)
+            return
+        data, at = part.dense.reshape(-1).view(np.uint8), i * self._part_bytes
+        with self._open() as file, self._claim(file, i):
+            written = 0
+            while written < self._part_bytes:
+                written += os.pwrite(file.fileno(), data[written:].data, at + written)
+
     @contextmanager
     def write(self, i: int) -> Iterator[Host]:
-        at = self._states_at + i
         with self._open() as file:
             target = self._map(file, i, 1, populate=True)
-            try:
-                _lock(file, at, fcntl.F_WRLCK)
-            except (BlockingIOError, PermissionError):
-                raise taken(i, _read(file, at) or WRITING) from None
-            if (state := _read(file, at)) != EMPTY:
-                raise taken(i, DONE if state == DONE else FAILED)  # or its writer died
-            _write(file, at, WRITING)
-            try:
+            with self._claim(file, i):
                 yield target
-            except BaseException as error:
-                self._record(file, i, error)
-                raise
-            # With the waiter's own lock call, this orders the part before DONE on any processor.
-            _lock(file, at, fcntl.F_WRLCK)
-            if _read(file, at) == WRITING:
-                _write(file, at, DONE)
-            if self._states(file).count(DONE) == self._shape[0]:
-                self._ring()
 
     def fail(self, i: int, error: BaseException) -> None:
         with self._open() as file:
@@ -121,6 +119,40 @@ class SharedSlots:
                 return file
             file.close()
         raise StateError("ConcatBuffer: the buffer is closed: its creator closed or dropped it")
+
+    @contextmanager
+    def _claim(self, file: FileIO, i: int) -> Iterator[None]:
+        """The lock goes when `file` is closed."""
+        at = self._states_at + i
+        try:
+            _lock(file, at, fcntl.F_WRLCK)
+        except (BlockingIOError, PermissionError):
+            raise taken(i, _read(file, at) or WRITING) from None
+        if (state := _read(file, at)) != EMPTY:
+            raise taken(i, DONE if state == DONE else FAILED)  # or its writer died
+        _write(file, at, WRITING)
+        try:
+            yield
+        except BaseException as error:
+            self._record(file, i, error)
+            raise
+        # With the waiter's own lock call, this orders the part before DONE on any processor.
+        _lock(file, at, fcntl.F_WRLCK)
+        if _read(file, at) == WRITING:
+            _write(file, at, DONE)
+        if self._is_full(file):
+            self._ring()
+
+    def _is_full(self, file: FileIO) -> bool:
+        """Looks from the end, where an empty slot is likeliest, so most puts read one block."""
+        for end in range(self._shape[0], 0, -_BLOCK):
+            start = max(end - _BLOCK, 0)
+            if (
+                os.pread(file.fileno(), end - start, self._states_at + start).count(DONE)
+                < end - start
+            ):
+                return False
+        return True
 
     def _map(self, file: FileIO, first: int, count: int, populate: bool = False) -> Host:
         offset, size = first * self._part_bytes, count * self._part_bytes

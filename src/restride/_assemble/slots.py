@@ -11,6 +11,7 @@ import numpy as np
 from restride import _core
 from restride._arrays.library import Host
 from restride._assemble.errors import MissingPartsError, StateError, closed, name_slots
+from restride._assemble.parts import Part
 from restride._errors import ArgumentTypeError
 from restride._plan.box import Shape
 
@@ -22,6 +23,8 @@ Failure = tuple[int, BaseException]  # the slot, and what its producer raised
 
 
 class Slots(Protocol):
+    def put(self, i: int, part: Part) -> None: ...
+
     def write(self, i: int) -> AbstractContextManager[Host]:
         """Claims a slot and lends its memory. An exception inside is the slot's failure."""
 
@@ -54,6 +57,10 @@ class LocalSlots:
         self._failure: Failure | None = None
         self._changed = threading.Condition()
         self._pid = os.getpid()
+
+    def put(self, i: int, part: Part) -> None:
+        with self.write(i) as target:
+            part.write(out=target)
 
     @contextmanager
     def write(self, i: int) -> Iterator[Host]:
