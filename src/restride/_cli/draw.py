@@ -1,0 +1,98 @@
+"""Draws an operator or a chain: in the terminal, or as SVG, PNG or an interactive page."""
+
+import argparse
+import os
+import shutil
+import sys
+
+from restride._cli.inputs import parse_shape, split_inputs
+from restride._errors import ArgumentError
+from restride._figures import DEFAULT_CELLS, LANGUAGES, MOST_CELLS, THEMES, draw
+from restride._figures.figure import check_suffix
+from restride._plan.box import Shape
+
+_ASCII = str.maketrans({"→": "->", "↓": "v", "≤": "<="})
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    parser.epilog = 'example: restride draw "paddle.reshape(x, [6, 8])" x=2,4,6 -o reshape.svg'
+    add("call", help="an expression in any dialect")
+    add("inputs", nargs="*", metavar="NAME=SHAPE", help="each input's shape, as x=2,4,6")
+    add(
+        "-o",
+        "--output",
+        action="append",
+        metavar="FILE",
+        help=".svg, .png, .html or .txt; repeatable",
+    )
+    add("--lang", choices=LANGUAGES, default="en")
+    add("--theme", choices=THEMES, default="auto", help="auto follows the reader's setting")
+    add("--dialect", help="whose methods x.view(...) means")
+    add("--dtype", action="append", default=[], metavar="NAME=DTYPE", help="default: float32")
+    add("--no-steps", dest="steps", action="store_false", help="only a chain's fused result")
+    add("--gradient", action="store_true", help="draw the backward pass")
+    add("--exploded", action="store_true", help="draw rank 3 in three dimensions")
+    add("--follow", metavar="INDEX", help="the result's element to trace, as 0,2 or out1=0,2")
+    add("--label", help="text to show in place of the call")
+    add("--max-cells", type=int, default=DEFAULT_CELLS, metavar="N", help=f"up to {MOST_CELLS}")
+    add("--snippet", choices=("rst", "md"), help="print the markup that embeds the image")
+    add("--color", choices=("auto", "always", "never"), default="auto", help="in the terminal")
+
+
+def main(args: argparse.Namespace) -> int:
+    paths = args.output or []
+    images = [path for path in paths if check_suffix(path) in (".svg", ".png")]
+    if args.snippet and not images:
+        raise ArgumentError("--snippet embeds an image, so it needs -o with a .svg or .png file")
+    figure = draw(
+        args.call,
+        {name: parse_shape(text) for name, text in split_inputs(args.inputs).items()},
+        lang=args.lang,
+        theme=args.theme,
+        dialect=args.dialect,
+        dtypes=split_inputs(args.dtype),
+        steps=args.steps,
+        gradient=args.gradient,
+        exploded=args.exploded,
+        follow=None if args.follow is None else _element(args.follow),
+        label=args.label,
+        max_cells=args.max_cells,
+    )
+    # PNG is the format that can be refused, so it goes first and then nothing has been written.
+    for path in sorted(paths, key=lambda path: check_suffix(path) != ".png"):
+        figure.save(path)
+    if args.snippet:
+        _print(figure.snippet(args.snippet, images[0]))
+    elif paths:
+        _print(f"{figure.caption}\n")
+    else:
+        _print(figure.text(_wants_colour(args.color), shutil.get_terminal_size((100, 24)).columns))
+    return 0
+
+
+def _element(text: str) -> Shape | tuple[str, Shape]:
+    name, _, index = text.rpartition("=")
+    try:
+        return (name, parse_shape(index)) if name else parse_shape(index)  # type: ignore[return-value]
+    except ArgumentError:
+        raise ArgumentError(
+            f"--follow takes an index such as 0,2 or out1=0,2, not {text!r}"
+        ) from None
+
+
+def _wants_colour(choice: str) -> bool:
+    if choice != "auto" or os.environ.get("NO_COLOR"):
+        return choice == "always"
+    forced = bool(os.environ.get("FORCE_COLOR"))
+    return forced or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def _print(text: str) -> None:
+    """Falls back on what the terminal's encoding has."""
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        text = text.translate(_ASCII).encode(encoding, "replace").decode(encoding)
+    sys.stdout.write(text)

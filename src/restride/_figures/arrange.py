@@ -1,0 +1,209 @@
+"""Placing the panels, the arrows between them, and the key underneath."""
+
+import math
+from collections.abc import Sequence
+
+from restride._figures import exploded, sheets
+from restride._figures.marks import (
+    CODE,
+    LABEL,
+    NAME,
+    NOTE,
+    PROSE,
+    TICK,
+    Picture,
+    Square,
+    Stroke,
+    Text,
+    arrow,
+    dots,
+    width_of,
+    wrap,
+)
+from restride._figures.sheets import Metrics
+from restride._figures.story import Cell, Panel, Row, Story
+from restride._figures.words import Words
+
+_ROOM = 820  # pixels; scaled down to a column of 700, the smallest text still has 9
+_MARGIN = 18
+_LINE = 20
+_BETWEEN = 34  # panels of a row
+_RAIL = 30  # the room for the arrow that passes all steps
+
+
+def arrange(story: Story, words: Words, explode: bool) -> Picture:
+    metrics = _metrics(story)
+    rail = story.passes > 0 and len(story.rows) > 2
+    panels = [[_panel(p, metrics, words, explode) for p in row.panels] for row in story.rows]
+    rows = [
+        _row(row, pictures, words, _ROOM) for row, pictures in zip(story.rows, panels, strict=True)
+    ]
+    drawing = _side_by_side(story, rows, words) if len(rows) == 2 else None
+    if drawing is None:
+        drawing = _downwards(story, rows, words, rail)
+    _key(drawing, story, words)
+    page = Picture()
+    page.place(drawing, _MARGIN, _MARGIN)
+    page.right, page.bottom = math.ceil(page.right + _MARGIN), math.ceil(page.bottom + _MARGIN)
+    page.left = page.top = 0
+    return page
+
+
+def _metrics(story: Story) -> Metrics:
+    """One size of square for the whole figure, which fits the longest label and tick."""
+    labels = {cell.label for cell in story.cells()}
+    longest = max(map(len, labels), default=1)
+    font = LABEL.size if longest < 3 else 13 if longest < 4 else 11
+    style = LABEL._replace(size=font)
+    widths = [width_of(label, style) for label in labels]
+    widths += [width_of(str(p.shape[-1]), TICK) for p in story.panels if p.shape]
+    return Metrics(max(32, 2 * math.ceil(max(widths, default=0) / 2) + 6), font, _ROOM - 20)
+
+
+def _panel(panel: Panel, metrics: Metrics, words: Words, explode: bool) -> Picture:
+    """The tensor under its name and shape. The heading's middle is at y = 0."""
+    solid = explode and len(panel.shape) == 3 and panel.size
+    body = (exploded if solid else sheets).lay_out(panel, metrics, words)
+    picture = Picture()
+    picture.add(Text(0, 0, panel.heading, NAME))
+    shape = words("shape", panel.shape) + ("" if panel.shape else f", {words('scalar')}")
+    picture.add(Text(picture.right + 9, 1, shape, PROSE))
+    if panel.is_elided:
+        note = words("shown", len(panel.cells), panel.size)
+        beside = picture.right + 14 + width_of(note, NOTE) <= body.width
+        picture.add(
+            Text(picture.right + 14, 1, note, NOTE) if beside else Text(0, _LINE, note, NOTE)
+        )
+    top = picture.bottom + 9
+    picture.place(body, 0, top)
+    picture.middle = top + body.middle - body.top
+    return picture
+
+
+def _row(row: Row, pictures: Sequence[Picture], words: Words, room: float) -> Picture:
+    """Panels in lines of about equal length."""
+    items = []
+    for panel, picture in zip(row.panels, pictures, strict=True):
+        if panel.skipped_before:
+            gap = Picture()
+            gap.add(Text(0, 0, " ", NAME), *dots(0, picture.middle - 8, True))
+            gap.add(
+                Text(0, picture.middle + 10, words("more", panel.skipped_before), NOTE, "middle")
+            )
+            items.append(gap)
+        items.append(picture)
+    lines: list[list[Picture]] = []
+    for count in range(1, len(items) + 1):
+        length = math.ceil(len(items) / count)
+        lines = [items[i : i + length] for i in range(0, len(items), length)]
+        if all(sum(item.width + _BETWEEN for item in line) - _BETWEEN <= room for line in lines):
+            break
+    result = Picture()
+    top = 0.0
+    for line in lines:
+        left = 0.0
+        for item in line:
+            result.place(item, left, top)
+            left += item.width + _BETWEEN
+        top = result.bottom + 20
+    single = len(lines) == 1
+    result.middle = max(p.middle - p.top for p in pictures) if single else result.height / 2
+    return result
+
+
+def _heading(story: Story, number: int, words: Words) -> str:
+    parts = [words("step", len(story.rows) - number if story.gradient else number)]
+    parts = parts if len(story.rows) > 2 and not story.rivals else []
+    parts += [words("backward")] * story.gradient
+    parts += [words.fusion(story)] if story.passes and len(story.rows) == 2 else []
+    return ": ".join(parts)
+
+
+def _side_by_side(story: Story, rows: Sequence[Picture], words: Words) -> Picture | None:
+    """Before and after with the call under an arrow, if that fits the page."""
+    before, after = rows
+    room = min(_ROOM + 20 - before.width - after.width - 40, 300)
+    call, heading = story.rows[1].call, _heading(story, 1, words)
+    name = call.partition("(")[0] + "("
+    if room < max(120, width_of(name, CODE), width_of(heading, NOTE)):
+        return None
+    lines = wrap(call, CODE, room)
+    if len(lines) > 4 or any(line.count("[") != line.count("]") for line in lines):
+        return None
+    width = max(90, width_of(heading, NOTE), *(width_of(line, CODE) for line in lines))
+    picture, left = Picture(), before.width + 20
+    y = max(before.middle, after.middle)
+    picture.place(before, 0, y - before.middle, 0)
+    picture.place(after, left + width + 20, y - after.middle, 1)
+    y = round(y - min(len(lines) - 1, 1) * 10)
+    picture.add(*arrow([(left, y), (left + width, y)], "flow"), step=1)
+    if heading:
+        picture.add(Text(left + width / 2, y - 16, heading, NOTE, "middle"), step=1)
+    for i, line in enumerate(lines):
+        picture.add(Text(left + width / 2, y + 19 + i * _LINE, line, CODE, "middle"), step=1)
+    return picture
+
+
+def _downwards(story: Story, rows: Sequence[Picture], words: Words, rail: bool) -> Picture:
+    """Each row under the last, with the call beside the arrow between them."""
+    picture = Picture()
+    picture.place(rows[0], 0, 0, 0)
+    x = 96 if min(row.width for row in rows) > 130 else 24
+    room = max(440, max(row.width for row in rows) - x - 16)
+    top = 0.0
+    for number, row in enumerate(rows[1:], 1):
+        heading = _heading(story, number, words)
+        texts = [(heading, NOTE)] if heading else []
+        texts += [(line, CODE) for line in wrap(story.rows[number].call, CODE, room)]
+        start, length = round(picture.bottom + 12), max(42, len(texts) * _LINE + 8)
+        picture.add(*arrow([(x, start), (x, start + length)], "flow"), step=number)
+        for i, (text, style) in enumerate(texts):
+            y = start + length / 2 + (i - (len(texts) - 1) / 2) * _LINE - 2
+            picture.add(Text(x + 16, y, text, style), step=number)
+        top = start + length + 10
+        picture.place(row, 0, top, number)
+    if rail:
+        last, y = len(rows) - 1, round(top + 10)
+        path = [(-8.0, 10.0), (-_RAIL, 10), (-_RAIL, y), (-6, y)]
+        picture.add(*arrow(path, "flow"), step=last)
+        picture.add(Text(0, picture.bottom + 18, words.fusion(story), PROSE), step=last)
+    return picture
+
+
+def _key(picture: Picture, story: Story, words: Words) -> None:
+    """The followed element with its formula, then a sample of each kind of mark."""
+    kinds = story.marks()
+    if not kinds and not story.trail:
+        return
+    key, room = Picture(), max(picture.width, 620)
+    y = 0.0
+    if story.trail:
+        ringed = [cell for cell in story.cells() if cell.followed and not story.rivals]
+        hue, shade = (ringed[0].hue, ringed[0].shade) if ringed else (0, 0.2)
+        key.add(Square(2, -8, 16, Cell((0,), "", hue, shade, followed=True), None))
+        for i, text in enumerate([story.trail, *story.formula]):
+            style = CODE._replace(size=13, colour="muted" if i else "ink")
+            for line in wrap(text, style, room - 28):
+                key.add(Text(28, y, line, style))
+                y += _LINE
+        y += 5
+    x = 0.0
+    for kind in kinds:
+        text = words.mark(kind, story)
+        if x and x + 28 + width_of(text, NOTE) > room:
+            x, y = 0, y + _LINE + 4
+        if kind == "cut":
+            key.add(Stroke(x, y, ((0, 0), (20, 0)), "cut"))
+        elif kind == "skipped":
+            key.add(*dots(x + 10, y, True))
+        else:
+            marked = {name: name == kind for name in ("padding", "dropped", "repeated")}
+            sample = Cell(
+                (0,), "", 0, 0.2, marked["padding"], marked["dropped"], marked["repeated"]
+            )
+            key.add(Square(x + 1, y - 9, 18, sample, None))
+        key.add(Text(x + 28, y, text, NOTE))
+        x = round(x + 28 + width_of(text, NOTE) + 20)
+    left, top = picture.left, round(picture.bottom + 14)
+    picture.add(Stroke(left, top, ((0, 0), (max(picture.width, key.width), 0)), "rule"), step=-1)
+    picture.place(key, left, top + 11, -1)

@@ -1,0 +1,178 @@
+"""A trace as its author wrote it: named tensors, and a step for each call.
+
+In a trace, views share their buffer, so a copy of an element cannot be told from the element.
+Here each call is planned again with a buffer for every result, which keeps them apart.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from restride._errors import Error
+from restride._figures.routes import address, unravel
+from restride._figures.spelling import spell_call, spell_use
+from restride._plan.box import Plan, Shape
+from restride._plan.layout import Layout, Lookup
+from restride._trace.graph import Buffer, Call, Graph, Input, Value
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    traced: Layout  # in the trace's buffers
+    own: Layout  # in the chain's
+
+    @property
+    def shape(self) -> Shape:
+        return self.traced.shape
+
+
+class Step(NamedTuple):
+    text: str
+    results: list[Tensor]
+
+
+class _Group(NamedTuple):
+    """The canonical calls that one written call made."""
+
+    calls: Sequence[Call]
+    use: Any
+
+
+class Chain:
+    def __init__(
+        self, graph: Graph, inputs: dict[str, Value], outputs: Sequence[Value], sequence: bool
+    ) -> None:
+        self.traced = graph.buffers
+        self.buffers: list[Buffer] = []
+        self._tensors: dict[Value, Tensor] = {}
+        self._copies: dict[int, int] = {}  # the trace's buffers, to their counterparts
+        self._taken = set(inputs)
+        self.inputs = [self._input(name, value) for name, value in inputs.items()]
+        self._groups = _live(list(_groups(graph)), outputs)
+        for group in self._groups:
+            for call in group.calls:
+                self._replay(call)
+        self.outputs: list[Tensor] = []
+        self._passed_on: list[Tensor] = []  # results that are an input, or another result
+        for i, value in enumerate(outputs):
+            tensor = self._tensor(value)
+            if tensor.name:
+                tensor = self._add(value.layout, tensor.own.plan())
+                self._passed_on.append(tensor)
+            tensor.name = f"out{i}" if sequence else "out"
+            while tensor.name in self._taken:
+                tensor.name += "_"
+            self.outputs.append(tensor)
+        self.steps = self._steps()
+
+    def _steps(self) -> list[Step]:
+        reader = {x: group for group in self._groups for c in group.calls for x in c.operands}
+        steps = []
+        for number, group in enumerate(self._groups, 1):
+            made = [value for call in group.calls for value in call.results]
+            last = set(group.calls[-1].results)
+            results = [
+                self._tensors[value]
+                for value in made
+                if value in last
+                or self._tensors[value].name
+                or reader.get(value, group) is not group
+            ]
+            for i, tensor in enumerate(results):
+                suffix = f"_{i}" if len(results) > 1 else ""
+                tensor.name = tensor.name or self._fresh(f"t{number}{suffix}")
+            use, call = group.use, group.calls[0]
+            text = spell_use(use, self._name) if use else spell_call(call, self._name)
+            steps.append(Step(text, results))
+        if steps:
+            steps[-1].results.extend(self._passed_on)
+        return steps
+
+    def _name(self, value: Value) -> str:
+        tensor = self._tensors.get(value)
+        return tensor.name if tensor and tensor.name else "..."
+
+    def _fresh(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def _input(self, name: str, value: Value) -> Tensor:
+        layout = value.layout
+        self._copies[layout.source] = len(self.buffers)
+        self._tensors[value] = tensor = self._add(layout, Input(layout.dtype.itemsize))
+        tensor.name = name
+        return tensor
+
+    def _add(self, traced: Layout, origin: Input | Plan | Lookup) -> Tensor:
+        self.buffers.append(Buffer(origin, traced.dtype))
+        return Tensor("", traced, Layout.dense(traced.shape, len(self.buffers) - 1, traced.dtype))
+
+    def _tensor(self, value: Value) -> Tensor:
+        if value not in self._tensors:
+            if value.layout.source not in self._copies:  # an array that the function holds itself
+                self.inputs.append(self._input(self._fresh("const"), value))
+            else:
+                same = [t for t in self._tensors.values() if t.traced == value.layout]
+                self._tensors[value] = same[-1] if same else self._as_traced(value.layout)
+        return self._tensors[value]
+
+    def _as_traced(self, layout: Layout) -> Tensor:
+        return self._add(layout, layout._replace(source=self._copies[layout.source]).plan())
+
+    def _replay(self, call: Call) -> None:
+        operands = [self._tensor(value) for value in call.operands]
+        first = operands[0]
+        try:
+            owns = [operand.own for operand in operands]
+            outcome = call.operator.apply(owns, call.args, call.kwargs) if call.operator else owns
+        except Error:
+            outcome = []
+        pieces: Sequence[Layout | Plan | Lookup] = (
+            outcome if isinstance(outcome, list) else [outcome]
+        )
+        for i, value in enumerate(call.results):
+            layout, piece = value.layout, pieces[i] if pieces else None
+            is_view = layout.source == first.traced.source
+            if piece is None or (is_view and not _agrees(piece, first.traced, layout)):
+                tensor = self._as_traced(layout)  # it reads storage, as as_strided does
+            else:
+                tensor = self._add(layout, piece.plan() if isinstance(piece, Layout) else piece)
+            self._tensors[value] = tensor
+            self._copies.setdefault(layout.source, tensor.own.source)
+
+
+def _agrees(view: Layout | Plan | Lookup, operand: Layout, traced: Layout) -> bool:
+    """Whether a view of the operand's copy shows what the traced view does, along its edges."""
+    if not isinstance(view, Layout) or view.shape != traced.shape:
+        return False
+    last = [length - 1 for length in view.shape]
+    probes = [[0] * view.ndim, last]
+    for axis, end in enumerate(last):
+        probes += [[k if i == axis else 0 for i in range(view.ndim)] for k in (min(end, 1), end)]
+    return view.size == 0 or all(
+        address(operand, unravel(address(view, index), operand.shape)) == address(traced, index)
+        for index in probes
+    )
+
+
+def _groups(graph: Graph) -> Iterator[_Group]:
+    uses = {use.calls.start: use for use in graph.uses if use.calls}
+    at = 0
+    while at < len(graph.calls):
+        use = uses.get(at)
+        stop = use.calls.stop if use else at + 1
+        yield _Group(graph.calls[at:stop], use)
+        at = stop
+
+
+def _live(groups: Sequence[_Group], outputs: Sequence[Value]) -> list[_Group]:
+    """Without the calls whose results are never used."""
+    needed, live = {value.layout for value in outputs}, []
+    for group in reversed(groups):
+        if any(value.layout in needed for call in group.calls for value in call.results):
+            live.append(group)
+            needed.update(value.layout for call in group.calls for value in call.operands)
+    return live[::-1]

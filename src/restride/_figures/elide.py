@@ -1,0 +1,72 @@
+"""Choosing which indices of a large tensor are drawn."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from restride._errors import ArgumentError
+from restride._plan.box import Shape
+
+DEFAULT_CELLS = 2400
+MOST_CELLS = 20_000  # about 5 MB of SVG
+
+# Indices kept at each end of a sheet's axes and of the slower axes, and cuts kept on each axis.
+_LEVELS = ((4, 2, 6), (3, 2, 4), (3, 1, 3), (2, 1, 3), (2, 1, 2), (1, 1, 2), (1, 1, 1), (1, 1, 0))
+_ROOMY = 3  # the levels before this one are taken only while the panel stays small
+_SMALL = 100
+
+
+class Request(NamedTuple):
+    shape: Shape
+    seams: Sequence[tuple[int, int]] = ()  # axis, and the first index after the seam
+    followed: Shape | None = None
+
+
+def share(requests: Sequence[Request], max_cells: int) -> list[list[list[int]]]:
+    """The indices to draw on each axis of each tensor, `max_cells` cells at most in all."""
+    allowance = max(1, max_cells // 4)
+    while allowance:
+        kept = [_keep(request, allowance) for request in requests]
+        if sum(map(_count, kept)) <= max_cells:
+            return kept
+        allowance = allowance * 2 // 3
+    raise ArgumentError(f"draw: max_cells={max_cells} is too few for {len(requests)} tensors")
+
+
+def some_of(count: int, limit: int, wanted: Sequence[int] = ()) -> list[int]:
+    """Which of a row's tensors to draw."""
+    return list(range(count)) if count <= limit else sorted({0, 1, 2, count - 1, *wanted})
+
+
+def _count(kept: Sequence[Sequence[int]]) -> int:
+    return math.prod(map(len, kept))
+
+
+def _keep(request: Request, allowance: int) -> list[list[int]]:
+    shape = request.shape
+    if 0 in shape:
+        return [_axis(request, axis, 4, 0) for axis in range(len(shape))]
+    if math.prod(shape) <= allowance:
+        return [list(range(length)) for length in shape]
+    for level, (inner, outer, cuts) in enumerate(_LEVELS):
+        edges = [inner if axis >= len(shape) - 2 else outer for axis in range(len(shape))]
+        kept = [_axis(request, axis, edge, cuts) for axis, edge in enumerate(edges)]
+        if _count(kept) <= (min(allowance, _SMALL) if level < _ROOMY else allowance):
+            return kept
+    for axis in range(len(shape)):
+        kept[axis] = [request.followed[axis] if request.followed else 0]
+        if _count(kept) <= allowance:
+            break
+    return kept
+
+
+def _axis(request: Request, axis: int, edge: int, cuts: int) -> list[int]:
+    length = request.shape[axis]
+    seams = sorted({at for seam_axis, at in request.seams if seam_axis == axis})
+    if len(seams) > cuts:
+        seams = seams[: (cuts + 1) // 2] + seams[len(seams) - cuts // 2 :]
+    kept = {*range(edge), *range(length - edge, length), *seams, *(at - 1 for at in seams)}
+    if request.followed:
+        kept.add(request.followed[axis])
+    kept |= {k + 1 for k in kept if k + 2 in kept}  # a gap of one index would save no room
+    return sorted(k for k in kept if 0 <= k < length)

@@ -1,0 +1,117 @@
+"""A figure, and the formats that it is written in."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+from restride._atomic import replacing
+from restride._errors import ArgumentError
+from restride._figures import page, png, svg, terminal
+from restride._figures.arrange import arrange
+from restride._figures.marks import Picture, Text
+from restride._figures.story import Story
+from restride._figures.words import Words
+
+_SUFFIXES = (".svg", ".png", ".html", ".txt")
+_COLUMN = 700  # pixels, the width of a documentation page
+
+
+class Figure:
+    """What `draw` returns. A notebook shows it, and `print` gives it as text."""
+
+    def __init__(self, story: Story, lang: str, theme: str, exploded: bool) -> None:
+        self._story, self._words, self._theme, self._exploded = story, Words(lang), theme, exploded
+
+    @property
+    def caption(self) -> str:
+        """One sentence: the call, and the shapes before and after."""
+        return self._words.caption(self._story)
+
+    @property
+    def alt(self) -> str:
+        """The mapping in words, for a reader who cannot see the figure."""
+        return self._words.alt(self._story)
+
+    @cached_property
+    def svg(self) -> str:
+        """The SVG document. The same call always gives the same text."""
+        return self._svg(self._theme)
+
+    @property
+    def html(self) -> str:
+        """A self-contained page, where pointing at a cell traces it and a chain has a stepper."""
+        return page.write(self._story, self.svg, self._theme, self._words)
+
+    def png(self) -> bytes:
+        """An opaque PNG of under 200 KB, light unless the theme is dark. Needs `restride[png]`."""
+        picture = self._picture
+        texts = [mark.text for mark in picture.marks if isinstance(mark, Text)]
+        source = self._svg("dark" if self._theme == "dark" else "light")
+        return png.write(source, texts, picture.width * picture.height)
+
+    def text(self, color: bool = False, columns: int = 100) -> str:
+        """The figure for a terminal, with ANSI colours if `color`."""
+        return terminal.write(self._story, self._words, color, columns)
+
+    def snippet(self, markup: str, image: str | os.PathLike[str]) -> str:
+        """Embeds the file `image`, with its alt text and caption, in "rst" or "md"."""
+        path, call = Path(image).as_posix(), self._story.call
+        if markup == "rst":
+            caption = self._words.caption(self._story, "\0")
+            code = _escaped(call) if "`" in call else f"``{call}``"
+            width = min(round(self._picture.width), _COLUMN)
+            return (
+                f".. figure:: {' '.join(path.split()).replace(' ', chr(92) + ' ')}\n"
+                f"   :width: {width}\n   :align: center\n   :alt: {self.alt}\n\n"
+                f"   {_escaped(caption).replace(chr(0), code)}\n"
+            )
+        if markup == "md":
+            caption = self._words.caption(self._story, "\0")
+            code = _escaped(call) if "`" in call else f"`{call}`"
+            embed = f"![{_escaped(self.alt)}]({quote(path)})"
+            return f"{embed}\n\n{_escaped(caption).replace(chr(0), code)}\n"
+        raise ArgumentError(f"draw: a snippet's markup is 'rst' or 'md', not {markup!r}")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes .svg, .png, .html or .txt, as the name says. A failure leaves no partial file."""
+        suffix = check_suffix(path)
+        if suffix == ".png":
+            data = self.png()
+        else:
+            text = self.svg if suffix == ".svg" else self.html if suffix == ".html" else self.text()
+            data = text.encode()
+        with replacing(path) as temporary:
+            temporary.write_bytes(data)
+
+    @cached_property
+    def _picture(self) -> Picture:
+        return arrange(self._story, self._words, self._exploded)
+
+    def _svg(self, theme: str) -> str:
+        return svg.write(self._picture, theme, self._words.lang, self.alt, self._story.gradient)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return f"<Figure: {self.caption}>"
+
+    def __str__(self) -> str:
+        return self.text()
+
+
+def check_suffix(path: str | os.PathLike[str]) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise ArgumentError(
+            f"draw: cannot tell the format of {os.fspath(path)!r}; "
+            f"end the name with {', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}"
+        )
+    return suffix
+
+
+def _escaped(text: str) -> str:
+    """A backslash makes punctuation literal in both markups. Within a word, _ is literal anyway."""
+    return re.sub(r"[\\`*\[\]<>|&$~]|(?<!\w)_|_(?![^\W_])|^\W(?<!\x00)", r"\\\g<0>", text)

@@ -1,0 +1,113 @@
+"""Choosing the one element that a figure traces, and stating its formula."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice, product
+from typing import NamedTuple
+
+from restride._errors import ArgumentError, BoundsError
+from restride._figures.chain import Chain, Tensor
+from restride._figures.formula import Named, formula
+from restride._figures.routes import Place, Route, ravel, unravel
+from restride._plan.box import Fill, Plan, Shape
+
+Trail = list[tuple[Tensor, int]]  # tensors and offsets, from a result back to an input
+_CANDIDATES = 81
+
+
+class Followed(NamedTuple):
+    trail: Trail
+    formula: list[str]
+
+
+def follow(
+    chain: Chain,
+    fused: Route,
+    trail: Callable[[Tensor, int], Trail],
+    wanted: tuple[str | None, Shape] | None,
+) -> Followed | None:
+    """None if the results hold no element of an input."""
+    if wanted:
+        choices = [_find(chain, *wanted)]
+    else:
+        choices = list(_candidates(chain, fused))
+    if not choices:
+        return None
+    trails = {choice: trail(chain.outputs[choice[0]], choice[1]) for choice in choices}
+    result, offset = best = max(choices, key=lambda choice: _merit(trails[choice], chain))
+    return Followed(trails[best], _formulas(chain, fused, result, offset))
+
+
+def _find(chain: Chain, name: str | None, index: Shape) -> tuple[int, int]:
+    names = [tensor.name for tensor in chain.outputs]
+    if not names or name not in (None, *names):
+        raise ArgumentError(f"draw: follow names {name!r}, but the results are {names[:8]}")
+    number = names.index(name) if name else 0
+    shape = chain.outputs[number].shape
+    if len(index) != len(shape) or not all(-n <= k < n for k, n in zip(index, shape, strict=True)):
+        raise BoundsError(f"draw: follow {index} is outside {names[number]}, of shape {shape}")
+    return number, ravel([k % n for k, n in zip(index, shape, strict=True)], shape)
+
+
+def _candidates(chain: Chain, fused: Route) -> Iterator[tuple[int, int]]:
+    """Elements near the ends of the largest box, where an elided figure has cells anyway."""
+    boxes = []
+    for number, (buffer, tensor) in enumerate(zip(fused.outputs, chain.outputs, strict=True)):
+        work = fused.stages[buffer].work
+        for box in work.boxes if isinstance(work, Plan) else tensor.own.plan().boxes:
+            if not isinstance(box.source, Fill):
+                # Among equals, a later box has the more telling formula.
+                boxes.append((box.size, min(len(boxes), 1), -len(boxes), number, box))
+    if not boxes:
+        return
+    *_, number, box = max(boxes)
+    shape = chain.outputs[number].shape
+    counts = [sorted({1, count - 2, count - 1}, reverse=True) for count, _, _ in box.loops]
+    for counters in islice(product(*counts), _CANDIDATES):
+        yield (
+            number,
+            box.dst + sum(k * loop[2] for k, loop in zip(counters, box.loops, strict=True)),
+        )
+    # A box's loops need not follow the axes, as in a reshape.
+    work = fused.stages[fused.outputs[number]].work
+    for index in islice(
+        product(*[sorted({1 % n, n - 2, n - 1} - {-1}) for n in shape]), _CANDIDATES
+    ):
+        if isinstance(work, Plan) and fused.back(number, ravel(index, shape))[0].box == box:
+            yield number, ravel(index, shape)
+
+
+def _merit(trail: Trail, chain: Chain) -> tuple[int, ...]:
+    """An element that moves, with coordinates that cannot be mistaken for each other. On a long
+    axis it stays near an end, so that an elided figure needs no more cells for it."""
+    ends = [(unravel(at, t.shape), t.shape) for t, at in (trail[0], trail[-1])]
+    places = [pair for index, shape in ends for pair in zip(index, shape, strict=True)]
+    inland = sum(length > 24 and 1 < k < length - 2 for k, length in places)
+    distinct = sum(len(set(index)) for index, _ in ends)
+    inner = sum(0 < k < length - 1 for k, length in places)
+    moves = ends[0][0] != ends[1][0]
+    return trail[-1][0] in chain.inputs, moves, -inland, distinct, inner, trail[-1][1]
+
+
+def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]:
+    """One for each pass that the element goes through."""
+    named = {t.traced.source: Named(t.name, t.shape) for t in chain.inputs}
+    for i, (number, stage) in enumerate(fused.stages.items()):
+        named[number] = Named(f"tmp{i}", stage.work.shape)
+    named |= {n: Named(t.name, t.shape) for n, t in zip(fused.outputs, chain.outputs, strict=True)}
+    strided = {
+        t.traced.source for t in chain.inputs if t.traced.offset or not t.traced.is_contiguous()
+    }
+    lines = []
+    for hop in fused.back(result, offset):
+        source = hop.source
+        if isinstance(source, Fill) or source.buffer in strided:
+            return []
+
+        def read(
+            at: int, target: int = hop.stage.target, buffer: int = source.buffer
+        ) -> int | None:
+            place = fused.hop(fused.stages[target], at).source
+            return place.offset if isinstance(place, Place) and place.buffer == buffer else None
+
+        lines.append(formula(hop, named[hop.stage.target], named[source.buffer], read))
+    return lines

@@ -1,0 +1,272 @@
+"""The index formula of one box, in the coordinates of its source and its result."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from restride._figures.routes import Hop, picked_shape, unravel
+from restride._plan.box import Box, Loop, Shape, dense_strides, reach
+from restride._plan.layout import Lookup
+
+_Table = dict[Shape, Shape | None]  # each index of a result, to that of its source
+_CHECKED = 4096  # a result up to this size is tried element by element, to drop a formula's limits
+
+
+class _Term(NamedTuple):
+    """`scale * ((variable - start) % period // step)`, where a period of 0 means none."""
+
+    variable: int
+    start: int
+    period: int
+    step: int
+    scale: int
+
+    def at(self, index: Sequence[int]) -> int:
+        k = index[self.variable] - self.start
+        return self.scale * ((k % self.period if self.period else k) // self.step)
+
+
+class _Sum(NamedTuple):
+    constant: int
+    terms: list[_Term]
+    modulus: int = 0
+
+    def at(self, index: Sequence[int]) -> int:
+        total = self.constant + sum(term.at(index) for term in self.terms)
+        return total % self.modulus if self.modulus else total
+
+
+class Named(NamedTuple):
+    name: str
+    shape: Shape
+
+
+def formula(hop: Hop, result: Named, source: Named, read: Callable[[int], int | None]) -> str:
+    """Such as `out[i, j] = x[j - 1, i] for 1 <= j < 4`. `read` gives the source offset for any
+    offset of the result, or None where that comes from elsewhere."""
+    letters = _letters(len(result.shape))
+    left = f"{result.name}[{', '.join(letters) or '()'}]"
+    box, work = hop.box, hop.stage.work
+    if box is None:
+        assert isinstance(work, Lookup)
+        return f"{left} = {_looked_up(work, letters, result, source)}"
+    solved = _solve(box, result.shape, source.shape)
+    flat = solved is None
+    sums, limits = solved or _solve_flat(box, result.shape, source.shape)
+    domain = (math.prod(result.shape),) if flat else result.shape
+    suffix = ""
+    if any(limits) and math.prod(result.shape) <= _CHECKED:
+        found = [read(offset) for offset in range(math.prod(result.shape))]
+        shape = source.shape if len(sums) == len(source.shape) else (math.prod(source.shape),)
+        if wider := _widened(sums, _table(found, domain, shape), shape):
+            sums, limits = wider, [[] for _ in limits]
+        elif sum(src is not None for src in found) > box.size and (
+            fitted := _fitted(_table(found, result.shape, source.shape), result.shape, source.shape)
+        ):
+            sums, limits, flat = fitted, [[] for _ in letters], False
+            suffix = f" where that is inside {source.name}" if None in found else ""
+    names = ["n"] if flat else letters
+    text = f"{left} = {_indexed(source, [_spell(total, names) for total in sums])}{suffix}"
+    conditions = [c.format(name) for name, cs in zip(names, limits, strict=True) for c in cs]
+    if conditions:
+        text += f" for {', '.join(conditions)}"
+    return f"{text}; n = {_position(letters, result.shape)}" if flat else text
+
+
+def _letters(rank: int) -> list[str]:
+    return list("ijklmpqr"[:rank]) if rank <= 8 else [f"i{axis}" for axis in range(rank)]
+
+
+def _position(letters: Sequence[str], shape: Shape) -> str:
+    steps = enumerate(zip(shape, dense_strides(shape), strict=True))
+    return _spell(_Sum(0, [_Term(i, 0, 0, 1, s) for i, (n, s) in steps if n > 1]), letters)
+
+
+def _indexed(source: Named, parts: Sequence[str]) -> str:
+    flat = ".flat" if len(parts) != len(source.shape) else ""
+    return f"{source.name}{flat}[{', '.join(parts) or '()'}]"
+
+
+def _solve(box: Box, result: Shape, source: Shape) -> tuple[list[_Sum], list[list[str]]] | None:
+    """None unless each loop can be made to run along one axis of the result."""
+    for read in (source, (math.prod(source),)):
+        loops = _split(box.loops, dense_strides(read), dense_strides(result))
+        writes = _moves(box.dst, [(n, dst) for n, _, dst in loops], result)
+        reads = _moves(box.src, [(n, src) for n, src, _ in loops], read)
+        if writes is None or reads is None or any(sum(map(bool, w)) != 1 for w in writes):
+            continue
+        corner = unravel(box.dst, result)
+        sums = [_Sum(k, []) for k in unravel(box.src, read)]
+        limits = []
+        for axis, (start, length) in enumerate(zip(corner, result, strict=True)):
+            own = sorted(
+                ((w[axis], loop[0], r) for w, loop, r in zip(writes, loops, reads, strict=True)),
+                reverse=True,
+            )
+            own = [entry for entry in own if entry[0]]
+            periods = [0, *(step for step, _, _ in own)]
+            if any(period % step for period, (step, _, _) in zip(periods, own, strict=False)):
+                break
+            for period, (step, _, moves) in zip(periods, own, strict=False):
+                for total, scale in zip(sums, moves, strict=True):
+                    total.terms.extend([_Term(axis, start, period, step, scale)] if scale else [])
+            limits.append(_limits(start, [(n, step) for step, n, _ in own], length))
+        else:
+            return sums, limits
+    return None
+
+
+def _solve_flat(box: Box, result: Shape, source: Shape) -> tuple[list[_Sum], list[list[str]]]:
+    """In terms of the position in C order, which any box allows."""
+    size = math.prod(result)
+    if solved := _solve(box, (size,), source):
+        return solved
+    # Steps that do not divide each other have no short formula: state the box's first row.
+    solved = _solve(box._replace(loops=box.loops[-1:]), (size,), source)
+    assert solved is not None
+    return solved
+
+
+def _split(loops: Sequence[Loop], reads: Shape, writes: Shape) -> list[Loop]:
+    """Factors each loop where it passes from one axis to the next, on either side."""
+    done, waiting = [], list(loops)
+    while waiting:
+        count, src, dst = loop = waiting.pop()
+        periods = [s // abs(src) for s in reads if src and s % src == 0]
+        periods += [s // dst for s in writes if s % dst == 0]
+        if period := min((p for p in periods if 1 < p < count and count % p == 0), default=0):
+            waiting += [(count // period, src * period, dst * period), (period, src, dst)]
+        else:
+            done.append(loop)
+    return done[::-1]
+
+
+def _moves(start: int, loops: Sequence[tuple[int, int]], shape: Shape) -> list[Shape] | None:
+    """Each loop's step in coordinates, if no count carries from one axis into another."""
+    first = unravel(start, shape)
+    moves = [
+        tuple(b - a for a, b in zip(first, unravel(start + step, shape), strict=True))
+        for _, step in loops
+    ]
+    for axis, length in enumerate(shape):
+        along = [(count, move[axis]) for (count, _), move in zip(loops, moves, strict=True)]
+        low, high = reach(first[axis], along)
+        if low < 0 or high >= length:
+            return None
+    return moves
+
+
+def _limits(start: int, loops: Sequence[tuple[int, int]], length: int) -> list[str]:
+    """Conditions on a variable, named by `{}`, that keep it on the loops' counts."""
+    stop = reach(start, loops)[1] + 1
+    if math.prod(count for count, _ in loops) == length:
+        return []
+    if not loops:
+        return [f"{{}} = {start}"]
+    conditions = [f"{start} ≤ {{}} < {stop}"] if start or stop < length else []
+    for (_, period), (count, step) in zip(loops, [*loops[1:], (1, 1)], strict=True):
+        if count * step < period:
+            shifted = f"({{}} - {start % period})" if start % period else "{}"
+            width = count * step
+            conditions.append(f"{shifted} % {period} " + ("= 0" if width == 1 else f"< {width}"))
+    return conditions
+
+
+def _table(found: Sequence[int | None], result: Shape, source: Shape) -> _Table:
+    return {
+        unravel(offset, result): None if src is None else unravel(src, source)
+        for offset, src in enumerate(found)
+    }
+
+
+def _widened(sums: list[_Sum], table: _Table, source: Shape) -> list[_Sum] | None:
+    """The same formula if it holds for the whole result, perhaps wrapping around as in a roll."""
+    wider = []
+    for axis, total in enumerate(sums):
+        for candidate in (total, total._replace(modulus=source[axis])):
+            if all(src and candidate.at(index) == src[axis] for index, src in table.items()):
+                wider.append(candidate)
+                break
+        else:
+            return None
+    return wider
+
+
+def _fitted(table: _Table, result: Shape, source: Shape) -> list[_Sum] | None:
+    """A formula for the whole result in which each axis is cut into blocks once at most. Cropped
+    or padded blocks have one, although they take many boxes. It is tried on every element."""
+    known = {index: src for index, src in table.items() if src is not None}
+    terms: list[list[_Term]] = [[] for _ in source]
+    for axis, length in enumerate(result):
+        moves = {}  # from each position on the axis to the next
+        for index, src in known.items():
+            if after := known.get((*index[:axis], index[axis] + 1, *index[axis + 1 :])):
+                moves[index[axis]] = tuple(b - a for a, b in zip(src, after, strict=True))
+        still = (0,) * len(source)
+        for block, shift in ((n, k) for n in range(1, min(length, 32) + 1) for k in range(n)):
+            within = {move for i, move in moves.items() if (i + shift + 1) % block}
+            across = {move for i, move in moves.items() if not (i + shift + 1) % block}
+            if len(within) <= 1 and len(across) <= 1:
+                break
+        else:
+            return None
+        steps = zip(terms, min(within, default=still), min(across, default=still), strict=True)
+        for own, step, jump in steps:
+            pair = (0, block, jump + (block - 1) * step), (block, 1, step)
+            own += [_Term(axis, -shift, *term) for term in pair if term[2]]
+    index, src = next(iter(known.items()))
+    sums = [_Sum(k - _Sum(0, own).at(index), own) for k, own in zip(src, terms, strict=True)]
+    for index, wanted in table.items():
+        got = tuple(total.at(index) for total in sums)
+        if wanted != (got if all(0 <= k < n for k, n in zip(got, source, strict=True)) else None):
+            return None
+    return sums
+
+
+def _looked_up(lookup: Lookup, letters: list[str], result: Named, source: Named) -> str:
+    layout, axis = lookup.layout, lookup.axis
+    picked, after = picked_shape(lookup), layout.ndim - axis - 1
+    end = len(result.shape) - after
+    aligned = (*result.shape[:axis], math.prod(result.shape[axis:end]), *result.shape[end:])
+    suffix = ""
+    if end > axis and aligned == picked:
+        names = [*letters[:axis], ", ".join(letters[axis:end]), *letters[end:]]
+    else:
+        steps = zip(picked, dense_strides(picked), strict=True)
+        names = [f"(n // {step} % {length})" for length, step in steps]
+        suffix = f"; n = {_position(letters, result.shape)}"
+    names[axis] = f"indices[{names[axis]}]"
+    moving = [i for i, length in enumerate(layout.shape) if length > 1]
+    loops = [layout.axes[i] for i in moving]
+    shape = (
+        source.shape if _moves(layout.offset, loops, source.shape) else (math.prod(source.shape),)
+    )
+    moves = list(zip(moving, _moves(layout.offset, loops, shape) or [], strict=True))
+    sums = [
+        _Sum(first, [_Term(i, 0, 0, 1, move[a]) for i, move in moves if move[a]])
+        for a, first in enumerate(unravel(layout.offset, shape))
+    ]
+    return _indexed(source, [_spell(total, names) for total in sums]) + suffix
+
+
+def _spell(total: _Sum, names: Sequence[str]) -> str:
+    constant, parts = total.constant, []
+    for variable, start, period, step, scale in total.terms:
+        # Whole periods and whole steps of the start move into the constant.
+        whole, shift = divmod(-start, period or step)
+        constant += 0 if period else whole * scale
+        text = f"({names[variable]} + {shift})" if shift else names[variable]
+        text += (f" % {period}" if period else "") + (f" // {step}" if step > 1 else "")
+        if abs(scale) != 1:
+            text = f"{abs(scale)}*({text})" if period or step > 1 else f"{abs(scale)}*{text}"
+        parts.append((scale, text))
+    if total.modulus:
+        constant %= total.modulus
+        constant -= total.modulus if 2 * constant > total.modulus else 0
+    if constant or not parts:
+        parts.append((constant, str(abs(constant))))
+    parts.sort(key=lambda part: part[0] < 0)
+    if parts[0][0] < 0:
+        parts.insert(0, (0, "0"))
+    text = parts[0][1] + "".join(f" {'-' if sign < 0 else '+'} {part}" for sign, part in parts[1:])
+    return f"({text}) % {total.modulus}" if total.modulus else text

@@ -1,0 +1,245 @@
+"""Following single elements through the plans that execute, backwards and forwards.
+
+Nothing here costs more for a larger tensor: a box is solved for one offset, never enumerated.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from restride._plan.box import Box, Fill, Loops, Plan, Shape
+from restride._plan.layout import Layout, Lookup
+from restride._plan.locate import Locator
+from restride._plan.simplify import tidy
+from restride._trace.graph import Buffer, Cast, Input
+from restride._trace.stages import Stage, schedule
+
+_MAX_TRIES = 200_000  # for one element; only overlapping windows and index tables come near it
+
+
+class Place(NamedTuple):
+    buffer: int
+    offset: int
+
+
+class Hop(NamedTuple):
+    """What one stage writes at `offset`, and the box that does it. An index table has no box."""
+
+    stage: Stage
+    offset: int
+    box: Box | None
+    source: Place | Fill
+
+
+class Run(NamedTuple):
+    """The offsets `start + sum(k * step)` of one result, which all hold the same element."""
+
+    result: int
+    start: int
+    loops: tuple[tuple[int, int], ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(count for count, _ in self.loops)
+
+    @property
+    def total(self) -> int:
+        """The sum of the offsets."""
+        last = self.start + sum((count - 1) * step for count, step in self.loops)
+        return (self.start + last) * self.size // 2
+
+    def offsets(self) -> Iterator[int]:
+        counts = [count for count, _ in self.loops]
+        for n in range(self.size):
+            steps = zip(unravel(n, counts), self.loops, strict=True)
+            yield self.start + sum(k * step for k, (_, step) in steps)
+
+
+class TooTangled(Exception):
+    """An element has too many readers to list."""
+
+
+def unravel(offset: int, shape: Sequence[int]) -> Shape:
+    index = []
+    for length in reversed(shape):
+        offset, k = divmod(offset, length)
+        index.append(k)
+    return tuple(reversed(index))
+
+
+def ravel(index: Sequence[int], shape: Sequence[int]) -> int:
+    offset = 0
+    for k, length in zip(index, shape, strict=True):
+        offset = offset * length + k
+    return offset
+
+
+def address(layout: Layout, index: Sequence[int]) -> int:
+    return layout.offset + sum(k * s for k, s in zip(index, layout.strides, strict=True))
+
+
+def picked_shape(lookup: Lookup) -> Shape:
+    """A lookup's result, with its table as one axis."""
+    shape = lookup.layout.shape
+    return (*shape[: lookup.axis], len(lookup.indices), *shape[lookup.axis + 1 :])
+
+
+class Route:
+    """The fused map to `results` from the graph's inputs, or from any of `sources` on the way."""
+
+    def __init__(
+        self, buffers: Sequence[Buffer], results: Sequence[Layout], sources: Iterable[int] = ()
+    ) -> None:
+        buffers = list(buffers)
+        for number in sources:
+            dtype = buffers[number].dtype
+            buffers[number] = Buffer(Input(dtype.itemsize), dtype)
+        fused = schedule(buffers, results)
+        self.outputs = fused.outputs
+        self.stages = {stage.target: _as_copy(stage) for stage in fused.stages}
+        self._results = {number: i for i, number in enumerate(self.outputs)}
+        self._writers: dict[int, Locator] = {}
+        self._readers: dict[int, _Readers] = {}
+        self._reads: dict[int, list[tuple[Stage, Box]]] = defaultdict(list)
+        self._tries = 0
+        for stage in self.stages.values():
+            work = stage.work
+            for box in work.boxes if isinstance(work, Plan) else work.layout.plan().boxes:
+                if isinstance(box.source, int):
+                    self._reads[box.source].append((stage, box))
+
+    def back(self, result: int, offset: int) -> list[Hop]:
+        """The stages that an element of a result came through, the last first."""
+        hops: list[Hop] = []
+        place: Place | Fill = Place(self.outputs[result], offset)
+        while isinstance(place, Place) and place.buffer in self.stages:
+            hops.append(self.hop(self.stages[place.buffer], place.offset))
+            place = hops[-1].source
+        return hops
+
+    def source(self, result: int, offset: int) -> Place | Fill:
+        return self.back(result, offset)[-1].source
+
+    def forward(self, place: Place) -> Iterator[Run]:
+        """Everywhere in the results that an element goes. May raise `TooTangled`."""
+        self._tries = 0
+        return self._forward(place)
+
+    def uses(self, place: Place) -> int | None:
+        """How often the results hold an element: 0, 1, or 2 for more. None if that is unknown."""
+        try:
+            return min(2, sum(run.size for run in islice(self.forward(place), 2)))
+        except TooTangled:
+            return None
+
+    def hop(self, stage: Stage, offset: int) -> Hop:
+        work = stage.work
+        if isinstance(work, Lookup):
+            index = list(unravel(offset, picked_shape(work)))
+            index[work.axis] = int(work.indices[index[work.axis]])
+            return Hop(stage, offset, None, Place(work.layout.source, address(work.layout, index)))
+        assert isinstance(work, Plan)
+        if stage.target not in self._writers:
+            self._writers[stage.target] = Locator(work.boxes)
+        for box in self._writers[stage.target].candidates(Box(0, offset, 0, ())):
+            if (src := _read_by(box, offset)) is not None:
+                source = box.source if isinstance(box.source, Fill) else Place(box.source, src)
+                return Hop(stage, offset, box, source)
+        raise AssertionError(f"no box writes element {offset} of a plan of shape {work.shape}")
+
+    def _forward(self, place: Place) -> Iterator[Run]:
+        if place.buffer not in self._reads:
+            return
+        if place.buffer not in self._readers:
+            self._readers[place.buffer] = _Readers(self._reads[place.buffer])
+        for stage, box, copies in self._readers[place.buffer].near(place.offset):
+            for start in self._solve(box.loops, place.offset - box.dst, box.src):
+                for run in self._written(stage, Run(-1, start, copies)):
+                    if stage.target in self._results:
+                        yield run._replace(result=self._results[stage.target])
+                    for offset in run.offsets() if stage.target in self._reads else ():
+                        self._try()
+                        yield from self._forward(Place(stage.target, offset))
+
+    def _written(self, stage: Stage, run: Run) -> Iterator[Run]:
+        """For a lookup, `run` counts in the array that it picks from."""
+        work = stage.work
+        if not isinstance(work, Lookup):
+            yield run
+            return
+        for offset in run.offsets():
+            self._try()
+            index = list(unravel(offset, work.layout.shape))
+            for position in np.flatnonzero(work.indices == index[work.axis]):
+                self._try()
+                index[work.axis] = int(position)
+                yield Run(-1, ravel(index, picked_shape(work)), ())
+
+    def _solve(self, loops: Loops, wanted: int, written: int) -> Iterator[int]:
+        """Where a reversed box writes, for all counters whose reads add up to `wanted`."""
+        self._try()
+        if not loops:
+            if wanted == 0:
+                yield written
+            return
+        (count, dst, src), inner = loops[0], loops[1:]
+        if wanted % math.gcd(*[step for _, _, step in loops]):
+            return
+        rest = sum((n - 1) * step for n, _, step in inner)
+        for k in range(max(0, -((rest - wanted) // src)), min(count, wanted // src + 1)):
+            yield from self._solve(inner, wanted - k * src, written + k * dst)
+
+    def _try(self) -> None:
+        self._tries += 1
+        if self._tries > _MAX_TRIES:
+            raise TooTangled
+
+
+class _Readers:
+    """The boxes that read one buffer, reversed so that a `Locator` can index what they read."""
+
+    def __init__(self, reads: Sequence[tuple[Stage, Box]]) -> None:
+        self._stages = [stage for stage, _ in reads]
+        self._copies = []
+        boxes = []
+        for i, (_, box) in enumerate(reads):
+            src, dst, loops = box.src, box.dst, []
+            for count, read, write in tidy(box.loops):
+                if read < 0:
+                    src, dst = src + (count - 1) * read, dst + (count - 1) * write
+                    read, write = -read, -write
+                loops.append((count, write, read))
+            self._copies.append(tuple((count, write) for count, write, read in loops if not read))
+            moving = sorted((loop for loop in loops if loop[2]), key=lambda loop: -loop[2])
+            boxes.append(Box(i, dst, src, tuple(moving)))
+        self._locator = Locator(boxes)
+
+    def near(self, offset: int) -> Iterator[tuple[Stage, Box, tuple[tuple[int, int], ...]]]:
+        for box in sorted(self._locator.candidates(Box(0, offset, 0, ()))):
+            assert isinstance(box.source, int)
+            yield self._stages[box.source], box, self._copies[box.source]
+
+
+def _as_copy(stage: Stage) -> Stage:
+    """A cast moves nothing, so for a figure it is a copy."""
+    work = stage.work
+    if isinstance(work, Lookup):
+        return stage
+    plan = work.layout.plan(work.shape) if isinstance(work, Cast) else work
+    boxes = tuple(box._replace(loops=tidy(box.loops)) for box in plan.boxes)
+    return stage._replace(work=Plan(plan.shape, boxes))
+
+
+def _read_by(box: Box, offset: int) -> int | None:
+    """The source offset that a tidy box copies to `offset`, if it writes there."""
+    left, src = offset - box.dst, box.src
+    for count, read, write in box.loops:
+        k, left = divmod(left, write)
+        if not 0 <= k < count:
+            return None
+        src += k * read
+    return None if left else src

@@ -1,0 +1,161 @@
+"""Writing a placed picture as SVG.
+
+Colours are attributes, which every renderer reads. Only the switch to dark needs a style sheet.
+There are no ids, so any number of figures can share a page.
+"""
+
+import html
+import re
+from itertools import groupby
+
+from restride._figures import palette
+from restride._figures.marks import Picture, Square, Stroke, Text
+from restride._figures.palette import THEMES, Theme
+
+CHINESE_FONTS = (
+    "'PingFang SC','Microsoft YaHei','Noto Sans CJK SC','Source Han Sans SC','WenQuanYi Micro Hei'"
+)
+SANS = f"Helvetica,Arial,'Liberation Sans','DejaVu Sans',{CHINESE_FONTS},sans-serif"
+MONO = f"Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono',{CHINESE_FONTS},monospace"
+
+# The theme's colours for the stroke and the fill, and other attributes.
+_LOOKS = {
+    "axis": ("muted", "", 'stroke-width="1"'),
+    "axis-head": ("", "muted", ""),
+    "flow": ("ink", "", 'stroke-width="1.8" stroke-linejoin="round"'),
+    "flow-head": ("", "ink", ""),
+    "cut": ("ink", "", 'stroke-width="2.2" stroke-dasharray="5 3"'),
+    "guide": ("muted", "", 'stroke-width="0.8" stroke-dasharray="3 3"'),
+    "rule": ("rule", "", 'stroke-width="0.7"'),
+    "dot": ("muted", "", 'stroke-width="2.4" stroke-linecap="round"'),
+    "face": ("paper", "rule", 'stroke-width="1" stroke-linejoin="round"'),
+}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def escape(text: str) -> str:
+    return html.escape(_NOT_XML.sub("\ufffd", text))
+
+
+def write(picture: Picture, theme: str, lang: str, alt: str, gradient: bool) -> str:
+    writer = _Writer(THEMES.get(theme, THEMES["light"]), gradient)
+    width, height = _n(picture.width), _n(picture.height)
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="rs-{theme}" width="{width}" '
+        f'height="{height}" viewBox="0 0 {width} {height}" role="img" aria-label="{escape(alt)}" '
+        f'lang="{lang}" font-family="{SANS}">',
+        f"<desc>{escape(alt)}</desc>",
+        *([_dark_style()] if theme == "auto" else []),
+        f'<rect width="{width}" height="{height}" {writer.paint("", "paper")}/>',
+    ]
+    ordered = sorted(zip(picture.steps, picture.marks, strict=True), key=lambda pair: pair[0])
+    for step, pairs in groupby(ordered, key=lambda pair: pair[0]):
+        marks = [mark for _, mark in pairs]
+        lines.append(f'<g data-step="{step}">' if step >= 0 else "<g>")
+        for mark in marks:
+            if isinstance(mark, Square):
+                lines.append(writer.square(mark))
+            else:
+                lines.append(writer.text(mark) if isinstance(mark, Text) else writer.stroke(mark))
+        lines += [writer.ring(m) for m in marks if isinstance(m, Square) and m.cell.followed]
+        lines.append("</g>")
+    return "\n".join([*lines, "</svg>\n"])
+
+
+def _dark_style() -> str:
+    rules = "".join(
+        f".rs-auto .f-{name}{{fill:{colour}}}.rs-auto .s-{name}{{stroke:{colour}}}"
+        for name, colour in THEMES["dark"]._asdict().items()
+    )
+    return f"<style>@media (prefers-color-scheme:dark){{{rules}}}</style>"
+
+
+def _n(number: float) -> str:
+    return f"{number + 0.0:.1f}".removesuffix(".0")
+
+
+class _Writer:
+    def __init__(self, theme: Theme, gradient: bool) -> None:
+        self._colours = theme._asdict()
+        self._gradient = gradient
+
+    def paint(self, stroke: str, fill: str) -> str:
+        """Each is a colour, a field of the theme, or empty for none."""
+        used = [
+            (kind, name) for kind, name in (("s", stroke), ("f", fill)) if name in self._colours
+        ]
+        parts = [f'class="{" ".join(f"{kind}-{name}" for kind, name in used)}"'] if used else []
+        parts.append(f'fill="{self._colours.get(fill, fill) or "none"}"')
+        parts += [f'stroke="{self._colours.get(stroke, stroke)}"'] if stroke else []
+        return " ".join(parts)
+
+    def text(self, mark: Text) -> str:
+        style = mark.style
+        extra = f' font-family="{MONO}"' * style.code + ' font-weight="bold"' * style.bold
+        return self._text(mark.x, mark.y, mark.text, style.size, style.colour, mark.anchor, extra)
+
+    def _text(
+        self, x: float, y: float, text: str, size: int, colour: str, anchor: str, extra: str = ""
+    ) -> str:
+        extra += f' text-anchor="{anchor}"' * (anchor != "start")
+        place = f'x="{_n(x)}" y="{_n(y + 0.35 * size)}" font-size="{size}"'
+        return f"<text {place} {self.paint('', colour)}{extra}>{escape(text)}</text>"
+
+    def stroke(self, mark: Stroke) -> str:
+        stroke, fill, extra = _LOOKS[mark.kind]
+        path = "M" + "L".join(f"{_n(mark.x + x)} {_n(mark.y + y)}" for x, y in mark.points)
+        paint = self.paint(stroke, mark.fill or fill)
+        return f'<path d="{path}{"Z" if fill else ""}" {paint} {extra}'.rstrip() + "/>"
+
+    def square(self, mark: Square) -> str:
+        cell = mark.cell
+        x, y, size = mark.x + 1, mark.y + 1, mark.size - 2
+        if cell.dropped:
+            ink, paint = "muted", self.paint("rule", "wash") + ' stroke-dasharray="2 2"'
+        elif cell.padding:
+            ink, paint = "ink", self.paint("rule", "wash")
+        else:
+            colour = palette.fill(cell.hue, cell.shade)
+            ink, paint = palette.text_on(colour), self.paint("", colour)
+        parts = [f"<rect {_frame(x, y, size, not cell.index)} {paint}/>"]
+        if cell.padding:
+            parts.append(f'<path d="{_hatching(x, y, size)}" {self.paint("rule", "")}/>')
+        if cell.repeated:
+            right = _n(x + size - 5), _n(y + 1.5)
+            if self._gradient:
+                plus = "M{} {}v7m-3.5 -3.5h7".format(*right)
+                parts.append(f'<path d="{plus}" {self.paint(ink, "")} stroke-width="1.4"/>')
+            else:
+                corner = f"M{_n(x + size - 8)} {_n(y + 1)}h7v7Z"
+                parts.append(f'<path d="{corner}" {self.paint("", ink)} opacity="0.75"/>')
+        if mark.tensor is None:
+            return "".join(parts)
+        parts.append(self._text(x + size / 2, y + size / 2, cell.label, mark.font, ink, "middle"))
+        marks = [
+            kind for kind in ("padding", "dropped", "repeated", "followed") if getattr(cell, kind)
+        ]
+        data = f'data-tensor="{escape(mark.tensor)}" data-index="{",".join(map(str, cell.index))}"'
+        data += f' data-marks="{" ".join(marks)}"' if marks else ""
+        return f"<g {data}>{''.join(parts)}</g>"
+
+    def ring(self, mark: Square) -> str:
+        frame = _frame(mark.x + 0.5, mark.y + 0.5, mark.size - 1, not mark.cell.index)
+        halo = f'<rect {frame} {self.paint("paper", "")} stroke-width="4.5"/>'
+        return f'{halo}<rect {frame} {self.paint("ink", "")} stroke-width="2.4"/>'
+
+
+def _frame(x: float, y: float, size: float, scalar: bool) -> str:
+    """A scalar is round, which tells it from a vector of one element."""
+    radius = _n(size / 2) if scalar else 2
+    return f'x="{_n(x)}" y="{_n(y)}" width="{_n(size)}" height="{_n(size)}" rx="{radius}"'
+
+
+def _hatching(x: float, y: float, size: float) -> str:
+    count = max(2, round(size / 7.5))
+    lines = []
+    for k in range(1, 2 * count):
+        along = k * size / count
+        over = max(0, along - size)
+        length = _n(along - 2 * over)
+        lines.append(f"M{_n(x + over)} {_n(y + along - over)}l{length} -{length}")
+    return "".join(lines)
