@@ -1,7 +1,7 @@
 """Reading a part, before any slot is claimed for it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,18 +22,17 @@ class Part(NamedTuple):
     dense: Host | None = None  # the part itself, if its bytes are already in order
 
 
-def host_library(x: Any) -> Library:
-    """The library of an array that loses nothing by being copied as bytes."""
-    library = library_of([x])
+def check_host(library: Library, arrays: Sequence[Any]) -> None:
+    """Refuses arrays that would lose something by being copied as bytes."""
     if not library.in_core:
         raise ArgumentTypeError(f"arrays of {library} are not in this process's memory")
-    if library.tracks([x]):
+    if library.tracks(arrays):
         raise ArgumentTypeError("the part would lose its gradient; detach it, or use rs.concat")
-    return library
 
 
 def plain_part(x: Any) -> Part:
-    library = host_library(x)
+    library = library_of([x])
+    check_host(library, [x])
     shape, _, dtype = library.describe(x)
     host: Host = library.hosts([x])[0]
     return Part(
