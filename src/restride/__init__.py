@@ -8,9 +8,13 @@ from restride._eager import OPERATORS as _OPERATORS
 from restride._errors import Error
 from restride._ops import *  # noqa: F403
 
+# isort: split
+# This `parallel_concat` takes futures as well as arrays.
+from restride._assemble import ConcatBuffer, parallel_concat, parallel_concat_async  # type: ignore[assignment]
+
 if _typing.TYPE_CHECKING:
-    from restride._evaluate import evaluate
-    from restride._fuse import fuse
+    from restride._evaluate import evaluate as evaluate
+    from restride._fuse import fuse as fuse
 
 __version__ = "0.1.0"
 
@@ -18,8 +22,6 @@ __version__ = "0.1.0"
 _LAZY = {
     "fuse": "_fuse",
     "evaluate": "_evaluate",
-    "ConcatBuffer": "_assemble",
-    "parallel_concat_async": "_assemble",
     "draw": "_figures",
     "Figure": "_figures",
     "compare": "_port.compare",
@@ -27,7 +29,9 @@ _LAZY = {
     "translate": "_port.translate",
     "Translation": "_port.translate",
 }
-__all__ = ["Error", "get_threads", "release_memory", "set_threads", *_OPERATORS, *_LAZY]
+__all__ = ["ConcatBuffer", "Error", "parallel_concat", "parallel_concat_async"]
+__all__ += ["get_threads", "release_memory", "set_threads"]
+__all__ += [name for name in [*_OPERATORS, *_LAZY] if name not in __all__]
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -133,6 +133,8 @@ class Fused(Generic[R]):
         if not guards.volatile:
             held = sum(getattr(x, "nbytes", 0) for x in program.captured)
             weight = program.runner.weight + held + 5000 + 300 * len(call.arrays)
+            if call.objects:  # of unknown size, and kept alive: let few of them stay
+                weight += 1 << 20
             self._traces.put(key, (guards, program), weight)
         return program
 

@@ -35,17 +35,22 @@ _MAX_ARRAY_BYTES = 1 << 16
 _MISSING = object()
 
 # Their functions depend on their arguments alone, apart from those that `_IMPURE` matches.
-_PURE = frozenset(
-    ["restride", "numpy", "torch", "einops", "paddle", "jax", "jaxlib", "tensorflow", "mindspore", "ml_dtypes", "builtins", "math", "cmath", "operator", "_operator", "itertools", "functools", "_functools", "collections", "typing", "abc", "dataclasses", "enum", "copy", "contextlib", "warnings", "_warnings", "logging", "string", "re", "fractions", "numbers", "types", "bisect", "_bisect", "heapq", "_heapq"]
-)
+_PURE = {
+    "restride", "numpy", "torch", "einops", "paddle", "jax", "jaxlib", "tensorflow", "mindspore",
+    "ml_dtypes", "builtins", "math", "cmath", "operator", "_operator", "itertools", "functools",
+    "_functools", "collections", "typing", "abc", "dataclasses", "enum", "copy", "contextlib",
+    "warnings", "_warnings", "logging", "string", "re", "fractions", "numbers", "types", "bisect",
+    "_bisect", "heapq", "_heapq",
+}  # fmt: skip
 _IMPURE = re.compile(
     r"rand\w*|\w+_rng|(normal|uniform|bernoulli)_?|multinomial|poisson|permutation|choice|dropout"
     r"|load\w*|genfromtxt|from_?file|memmap|open|input|eval|exec|globals|__import__|modules"
     r"|get_default_\w+|is_\w+_enabled"
 )
-_ANY_ATTRIBUTE = frozenset(
-    ["getattr", "hasattr", "vars", "__dict__", "attrgetter", "methodcaller", "asdict", "astuple", "replace", "format"]
-)
+_ANY_ATTRIBUTE = {
+    "getattr", "hasattr", "vars", "__dict__", "attrgetter", "methodcaller", "asdict", "astuple",
+    "replace", "format",
+}  # fmt: skip
 _IMMUTABLE = (
     type(None), type(...), numbers.Number, str, bytes, range, np.bool_, np.datetime64, np.dtype,
     np.ufunc, re.Pattern, Api,

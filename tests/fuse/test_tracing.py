@@ -1,0 +1,199 @@
+"""What `fuse` traces, and what it refuses."""
+
+import dataclasses
+import pickle
+import random
+from collections import namedtuple
+
+import einops
+import einops.array_api
+import numpy as np
+import pytest
+from chains import same
+
+import restride as rs
+
+X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+Pair = namedtuple("Pair", "left right")
+
+
+@dataclasses.dataclass(frozen=True)
+class Sample:
+    image: object
+    axis: int
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x,
+        lambda x: x.T[::-1, None, ..., 1],
+        lambda x: x[1, 2, 3],
+        lambda x: x.reshape(4, -1, order="F").ravel("F"),
+        lambda x: x.T.ravel("K"),
+        lambda x: x.T.reshape(-1, order="A"),
+        lambda x: x.transpose(1, 0, 2).flatten().repeat(2).copy(),
+        lambda x: x[..., [2, 1, 0]],
+        lambda x: x[[0, 1], :, [3, 0]],
+        lambda x: x[:, np.array([True, False, True])],
+        lambda x: x.astype(np.int16)[::-1].astype(">f8").mT,
+        lambda x: np.concatenate([x, x.astype("i8")], -1),
+        lambda x: np.concatenate([np.broadcast_to(X[:1, :1], (len(x), 1, 4)), x], 1),
+        lambda x: np.hstack([x[0, 0], [1, 2], 7]),
+        lambda x: np.stack([row for row in x[0]], np.ndim(x) - 2),
+        lambda x: np.block([[x[0], np.zeros_like(x[1])], [np.ones((1, 8), x.dtype)]]),
+        lambda x: np.pad(x, ((0, 1), (2, 0), (1, 1)), constant_values=((1, 2), (3, 4), (5, 6))),
+        lambda x: np.fft.ifftshift(np.fft.fftshift(x, 1), (0, 2)),
+        lambda x: np.resize(np.delete(np.append(x, x[0]), [1, -1]), (7, 11)),
+        lambda x: np.take_along_axis(x, np.array([[[1], [0], [3]]]), 2),
+        lambda x: np.take(x, [[5, -7]], 1, mode="wrap"),
+        lambda x: np.column_stack([np.flipud(x[0]), np.fliplr(x[1])[:, 0]]),
+        lambda x: np.rollaxis(np.atleast_3d(x[0]), 2),
+        lambda x: rs.fuse(np.flip)(rs.roll(x, 1, 2)).T,
+        lambda x: einops.rearrange(x, "b h (w p) -> (b p) w h", p=2),
+        lambda x: einops.rearrange([x, x[::-1]], "n b h w -> b (n h) w"),
+        lambda x: einops.repeat(x, "b h w -> b (r h) w c", r=2, c=3),
+        lambda x: einops.pack([x, x[:, 0]], "b * w")[0],
+        lambda x: einops.unpack(x, [[2], []], "b * w")[1],
+        lambda x: einops.array_api.rearrange(x, "b h w -> w (h b)"),
+        lambda x: einops.array_api.repeat(x, "b h w -> b h (w r)", r=2),
+        lambda x: einops.array_api.pack([x, x[:, 0]], "b * w")[0],
+        lambda x: einops.array_api.unpack(x, [[2], []], "b * w")[0],
+    ],
+)
+def test_unmodified_functions(function):
+    fused = rs.fuse(function)
+    for x in (X, X[::-1] + 1, X):
+        result = fused(x)
+        assert same(result, np.asarray(function(x)))
+        assert result.flags.c_contiguous and not np.shares_memory(result, x)
+
+
+def test_random_keys_index_as_numpy_does():
+    rng = random.Random(0)
+    entries = [
+        0,
+        -1,
+        None,
+        ...,
+        True,
+        slice(None),
+        slice(None, None, -1),
+        slice(1, 3),
+        [0, 1],
+        [-1],
+    ]
+    entries += [[[0], [1]], [], [5], np.array(1), np.array([True, False]), X[0] > 5, 2.0]
+    for _ in range(1500):
+        key = tuple(rng.choices(entries, k=rng.randint(1, 4)))
+        fused = rs.fuse(lambda x, key=key: x[key])
+        try:
+            expected = np.asarray(X[key])
+        except IndexError:
+            if not any(isinstance(entry, list) and not entry for entry in key):
+                with pytest.raises(rs.Error):
+                    fused(X)
+        else:
+            if expected.size:  # NumPy leaves indices unchecked when the result is empty
+                assert same(fused(X), expected), key
+
+
+def test_structures_go_in_and_come_out():
+    @rs.fuse
+    def regroup(images, sample, *, extra):
+        turned = np.flip(sample.image, sample.axis)
+        return {"all": np.stack(images), "pair": Pair(extra["k"].T, [Sample(turned, 7), None])}
+
+    for axis in (0, 1):
+        result = regroup([X, X + 1], Sample(X, axis), extra={"k": X})
+        assert same(result["all"], np.stack([X, X + 1])) and same(result["pair"].left, X.T)
+        sample, nothing = result["pair"].right
+        assert same(sample.image, np.flip(X, axis)) and (sample.axis, nothing) == (7, None)
+
+
+def test_out_follows_the_structure():
+    fused = rs.fuse(lambda x: {"a": x[0], "b": x[1]})
+    out = {"b": np.empty_like(X[0]), "a": np.empty_like(X[0])}
+    assert fused(X, out=out) is out and same(out["a"], X[0]) and same(out["b"], X[1])
+
+
+def test_results_are_separate_arrays():
+    a, b = rs.fuse(lambda x: [x.astype("i4")] * 2)(X)
+    assert same(a, b) and not np.shares_memory(a, b)
+
+
+def write(x):
+    x[0] = 0
+
+
+def add_in_place(x):
+    x += 1
+
+
+def reuse_a_buffer(x):
+    buffer = np.zeros((1, 3, 4), x.dtype)
+    first = np.concatenate([x, buffer])
+    buffer[:] = 1
+    return np.concatenate([first, buffer])
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda x: x + 1, "add"),
+        (lambda x: X * x, "multiply"),
+        (lambda x: np.sqrt(x), "sqrt"),
+        (lambda x: np.mean(x), "mean"),
+        (lambda x: x.sum(), "sum"),
+        (lambda x: x.rehsape(-1), "did you mean reshape"),
+        (lambda x: x[x], "index"),
+        (lambda x: X[x], "index"),
+        (lambda x: np.take(x, x), "index"),
+        (lambda x: x if x[0, 0, 0] else x.T, "branch"),
+        (lambda x: x[x > 0], ">"),
+        (lambda x: np.ascontiguousarray(x), "np.copy"),
+        (lambda x: np.array([x, x]), "np.stack"),
+        (lambda x: np.pad(x, 1, "mean"), "mean"),
+        (lambda x: np.roll(x.T, 1).ravel("K"), "strides"),
+        (lambda x: np.concatenate([x], out=X.copy()), "in-place"),
+        (lambda x: einops.reduce(x, "b h w -> b", "mean"), "mean"),
+        (lambda x: (row for row in x), "generator"),
+        (write, "in-place"),
+        (add_in_place, "in-place"),
+        (reuse_a_buffer, "in-place"),
+    ],
+)
+def test_what_is_not_layout_is_refused_by_name(function, words):
+    with pytest.raises(rs.Error, match=words):
+        rs.fuse(function)(X)
+
+
+def test_a_traced_array_cannot_outlive_its_call():
+    leaked = []
+    rs.fuse(lambda x: leaked.append(x))(X)
+    with pytest.raises(rs.Error, match="outside the call"):
+        leaked[0].reshape(-1)
+
+
+@rs.fuse
+def decorated(x):
+    """Its own words."""
+    return x.T
+
+
+class Roller:
+    shift = 1
+
+    @rs.fuse
+    def roll(self, x):
+        return np.roll(x, self.shift)
+
+
+def test_it_behaves_as_the_function_did():
+    assert (decorated.__name__, decorated.__doc__) == ("decorated", "Its own words.")
+    assert pickle.loads(pickle.dumps(decorated)) is decorated
+    assert same(pickle.loads(pickle.dumps(rs.fuse(np.flip)))(X), np.flip(X))
+    assert same(Roller().roll(X), np.roll(X, 1))
+    assert str(Roller().roll.plan(X)).startswith("1 stage\nout0 (2, 3, 4) float32: 2 boxes")
+    with pytest.raises(ValueError, match="backend"):
+        rs.fuse(backend="gpu")(np.flip)
