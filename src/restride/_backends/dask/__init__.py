@@ -1,0 +1,1 @@
+"""Running a schedule as a Dask graph. Dask schedules it; the CPU core makes each chunk."""

@@ -1,0 +1,1 @@
+"""Running an expression on arrays in files, a block at a time."""

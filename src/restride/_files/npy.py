@@ -1,0 +1,119 @@
+"""NumPy's .npy files. NumPy parses and writes the header; the data is streamed."""
+
+import io
+import math
+import tokenize
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+
+from restride._files.flat import FlatFile
+from restride._files.store import Contents, FileError, Member, Result, Scratch
+from restride._plan.box import Shape
+
+_MAX_HEADER = 1 << 20
+
+
+class Header(NamedTuple):
+    shape: Shape
+    fortran: bool
+    dtype: np.dtype[Any]
+    nbytes: int  # its own
+
+    def store(self, path: Path, start: int) -> FlatFile:
+        shape = self.shape[::-1] if self.fortran else self.shape
+        return FlatFile(path, start + self.nbytes, shape, self.dtype)
+
+
+def read_header(file: IO[bytes], size: int, label: str) -> Header:
+    """Checks the header against `size`, the bytes in the whole file."""
+    try:
+        major, _ = npy.read_magic(file)
+        length = int.from_bytes(file.read(2 if major == 1 else 4), "little")
+        if major not in (1, 2, 3) or length > _MAX_HEADER:
+            raise ValueError(f"version {major}, {length} bytes")
+        text = file.read(length)
+        if len(text) < length or not length:
+            raise FileError(label, "it is truncated, within its header")
+        if major == 3:  # NumPy has no public reader for this one, which differs only in encoding
+            text = text.decode().encode("latin-1", "backslashreplace")
+        with warnings.catch_warnings(action="ignore"):
+            stream = io.BytesIO(len(text).to_bytes(4, "little") + text)
+            shape, fortran, dtype = npy.read_array_header_2_0(stream, _MAX_HEADER)
+        np.broadcast_shapes(shape[:32], ())
+        if min(shape, default=0) < 0 or dtype.shape:
+            raise ValueError(f"shape {shape} of {dtype}")
+    except FileError:
+        raise
+    except (ValueError, TypeError, SyntaxError, RecursionError, tokenize.TokenError) as error:
+        raise FileError(label, f"it has no valid .npy header ({str(error)[:200]})") from None
+    if dtype.hasobject:
+        raise FileError(label, "it holds pickled objects, which restride never loads")
+    header = Header(shape, fortran and len(shape) > 1, dtype, (10 if major == 1 else 12) + length)
+    wanted, found = math.prod(shape) * dtype.itemsize, size - header.nbytes
+    if wanted != found:
+        state = "truncated" if found < wanted else "longer than its header says"
+        raise FileError(label, f"it is {state}: {shape} {dtype} takes {wanted} bytes, not {found}")
+    return header
+
+
+class Reader:
+    names = ("",)
+    metadata: Mapping[str, Any] = {}
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            self._header = read_header(file, path.stat().st_size, str(path))
+
+    def member(self, name: str) -> Member:
+        header = self._header
+        return Member(
+            header.shape, header.dtype, lambda _: header.store(self.path, 0), header.fortran
+        )
+
+
+def write(path: Path, contents: Contents, scratch: Scratch) -> None:
+    if len(contents.results) != 1:
+        count = len(contents.results)
+        raise FileError(path, f"a .npy holds one array, and there are {count}; write a .npz")
+    scratch.publish(write_scratch(contents.results[0], scratch), path)
+
+
+def write_scratch(result: Result, scratch: Scratch) -> Path:
+    header = _header_for(result)
+    path = scratch.file(len(header) + math.prod(result.shape) * result.dtype.itemsize)
+    with path.open("rb+") as file:
+        file.write(header)
+    result.fill(FlatFile(path, len(header), result.shape, result.dtype))
+    return path
+
+
+class _Escaped(list[Any]):
+    """Field names beyond Latin-1, spelt so that any version of the header can hold them."""
+
+    def __repr__(self) -> str:
+        return ascii(list(self))
+
+
+def _header_for(result: Result) -> bytes:
+    dtype = result.dtype
+    if dtype.isbuiltin == 2:
+        warnings.warn(
+            f".npy has no {dtype}, so it is stored as raw bytes; .safetensors keeps the type",
+            stacklevel=1,
+        )
+        dtype = np.dtype((np.void, dtype.itemsize))
+    descr: Any = npy.dtype_to_descr(dtype)
+    descr = _Escaped(descr) if isinstance(descr, list) else descr
+    fields = {"descr": descr, "fortran_order": False, "shape": result.shape}
+    stream = io.BytesIO()
+    try:
+        npy.write_array_header_1_0(stream, fields)
+    except ValueError:  # too long for it
+        npy.write_array_header_2_0(stream, fields)
+    return stream.getvalue()

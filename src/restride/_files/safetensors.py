@@ -1,0 +1,149 @@
+"""Safetensors checkpoints: the header's length, a JSON header, then every tensor's bytes.
+
+The format's own library maps a whole file to read it and needs every tensor in memory to write
+one, so the header is handled here and the data is streamed.
+"""
+
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restride._files.flat import FlatFile, write_all
+from restride._files.store import Contents, FileError, Member, Result, Scratch
+from restride._optional import require
+from restride._plan.box import Shape
+
+_MAX_HEADER = 100_000_000  # the format's own limit
+_PIECE = 4 << 20
+_METADATA = "__metadata__"
+# The format's name for each type, with its bits and its name in NumPy or ml_dtypes.
+_TYPES = {
+    "BOOL": (8, "bool"),
+    **{f"I{bits}": (bits, f"int{bits}") for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": (bits, f"uint{bits}") for bits in (8, 16, 32, 64)},
+    **{f"F{bits}": (bits, f"float{bits}") for bits in (16, 32, 64)},
+    "C64": (64, "complex64"),
+    "BF16": (16, "bfloat16"),
+    "F8_E4M3": (8, "float8_e4m3fn"),
+    "F8_E5M2": (8, "float8_e5m2"),
+    "F8_E8M0": (8, "float8_e8m0fnu"),
+    "F8_E4M3FNUZ": (8, "float8_e4m3fnuz"),
+    "F8_E5M2FNUZ": (8, "float8_e5m2fnuz"),
+    "F4": (4, ""),
+    "F6_E2M3": (6, ""),
+    "F6_E3M2": (6, ""),
+}
+_CODES = {name: code for code, (_, name) in _TYPES.items()}
+
+
+class _Entry(NamedTuple):
+    code: str
+    shape: Shape
+    start: int
+    nbytes: int
+
+
+class Reader:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            length = int.from_bytes(file.read(8), "little")
+            if 8 + length > size or length > _MAX_HEADER:
+                problem = f"its header claims {length} bytes, and the file has {size}"
+                raise FileError(path, f"it is truncated or no .safetensors: {problem}")
+            try:
+                header = json.loads(file.read(length))
+                self.metadata = dict(header.pop(_METADATA, None) or {})
+                self.entries = {name: _entry(name, e, 8 + length) for name, e in header.items()}
+            except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+                raise FileError(path, f"it has no valid .safetensors header ({error})") from None
+        self.names = list(self.entries)
+        end = 8 + length
+        for name, entry in sorted(self.entries.items(), key=lambda item: item[1][2:]):
+            if entry.start != end:
+                raise FileError(path, f"tensor {name} overlaps another, or leaves a gap")
+            end += entry.nbytes
+        if end != size:
+            state = "truncated" if size < end else "longer than its header says"
+            raise FileError(path, f"it is {state}: its tensors end at byte {end}, not {size}")
+
+    def member(self, name: str) -> Member:
+        code, shape, start, _ = self.entries[name]
+        known = _TYPES.get(code, (0, ""))[1]
+        if not known:
+            raise FileError(f"{self.path}:{name}", f"type {code} can be kept but not rearranged")
+        scalar = getattr(np if hasattr(np, known) else require("ml_dtypes", "files"), known)
+        dtype = np.dtype(scalar)
+        return Member(shape, dtype, lambda _: FlatFile(self.path, start, shape, dtype))
+
+
+def _entry(name: str, fields: Any, base: int) -> _Entry:
+    code, shape, (start, stop) = fields["dtype"], tuple(fields["shape"]), fields["data_offsets"]
+    if not all(type(n) is int and n >= 0 for n in (*shape, start, stop, stop - start)):
+        raise ValueError(f"{name} has shape {shape} and offsets {start}, {stop}")
+    if code in _TYPES and math.prod(shape) * _TYPES[code][0] != 8 * (stop - start):
+        raise ValueError(f"{name} is {shape} {code}, and has {stop - start} bytes")
+    return _Entry(code, shape, base + start, stop - start)
+
+
+def write(path: Path, contents: Contents, scratch: Scratch) -> None:
+    base: Reader = contents.base
+    entries: dict[str, _Entry] = {}
+    fills: dict[str, Callable[[Path, int], None]] = {}
+    for item in contents.in_order():
+        if isinstance(item, str):
+            entries[item], fills[item] = base.entries[item], _copier(base, item)
+        else:
+            entries[item.name], fills[item.name] = _describe(path, item), _filler(item)
+    header: dict[str, Any] = {}
+    if contents.metadata:
+        header[_METADATA] = {
+            key: value if isinstance(value, str) else json.dumps(value)
+            for key, value in contents.metadata.items()
+        }
+    # The widest types go first, so that each tensor is aligned with no padding between.
+    starts, end = {}, 0
+    for name in sorted(entries, key=lambda name: -_TYPES.get(entries[name].code, (8,))[0]):
+        starts[name], end = end, end + entries[name].nbytes
+    for name, (code, shape, _, nbytes) in entries.items():
+        offsets = [starts[name], starts[name] + nbytes]
+        header[name] = {"dtype": code, "shape": shape, "data_offsets": offsets}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    unfinished = scratch.file(8 + len(text) + end)
+    with unfinished.open("rb+") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+    for name, start in starts.items():
+        fills[name](unfinished, 8 + len(text) + start)
+    scratch.publish(unfinished, path)
+
+
+def _describe(path: Path, result: Result) -> _Entry:
+    if result.dtype.name not in _CODES:
+        raise FileError(path, f".safetensors has no type for {result.dtype}")
+    if result.name == _METADATA:
+        raise FileError(path, f"no tensor may be named {_METADATA}")
+    nbytes = math.prod(result.shape) * result.dtype.itemsize
+    return _Entry(_CODES[result.dtype.name], result.shape, 0, nbytes)
+
+
+def _filler(result: Result) -> Callable[[Path, int], None]:
+    dtype = result.dtype if result.dtype.isnative else result.dtype.newbyteorder("<")
+    return lambda path, start: result.fill(FlatFile(path, start, result.shape, dtype))
+
+
+def _copier(base: Reader, name: str) -> Callable[[Path, int], None]:
+    def copy(path: Path, start: int) -> None:
+        entry = base.entries[name]
+        with base.path.open("rb") as source, path.open("rb+", buffering=0) as target:
+            source.seek(entry.start)
+            for at in range(0, entry.nbytes, _PIECE):
+                data = source.read(min(_PIECE, entry.nbytes - at))
+                write_all(target.fileno(), memoryview(data), start + at)
+
+    return copy

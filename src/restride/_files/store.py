@@ -1,0 +1,99 @@
+"""What the streaming engine needs from a file format."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from restride._errors import Error
+from restride._plan.box import Shape
+from restride._plan.regions import Region
+from restride._plan.windows import Window
+
+Host = np.ndarray[Any, Any]
+
+
+class FileError(Error, ValueError):
+    """A file is not what it claims to be, or cannot hold what it is given."""
+
+    def __init__(self, *parts: str | os.PathLike[str]) -> None:
+        super().__init__(": ".join(map(os.fspath, parts)))
+
+
+class Store(Protocol):
+    """A C-ordered array on disk. It can be pickled, and used from many threads at once.
+
+    Costs are in bytes of plain copying. Data comes and goes as bytes.
+    """
+
+    path: Path
+    shape: Shape
+    dtype: np.dtype[Any]
+    frame: Shape  # the axes that windows count along
+    gaps: Shape  # how many elements along each are cheaper to read than to skip
+    chunk: Shape | None  # what it decodes or encodes at once
+    overhead: int  # the bytes that a read or a write takes for itself
+
+    def read_cost(self, window: Window) -> float: ...
+    def read(self, window: Window, into: Host) -> None: ...
+    def write_cost(self, region: Region) -> float: ...
+    def write(self, region: Region, data: Host) -> None: ...
+
+
+class Scratch(Protocol):
+    """Where unfinished files go."""
+
+    shared: bool  # other processes must be able to open them
+
+    def file(self, nbytes: int) -> Path: ...
+    def discard(self, path: Path) -> None: ...
+    def publish(self, path: Path, output: Path) -> None: ...
+
+
+class Member(NamedTuple):
+    """An array of which only the header has been read. A Fortran-ordered one opens transposed."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    open: Callable[[Scratch], Store]
+    fortran: bool = False
+    chunk: Shape | None = None
+
+
+class Archive(Protocol):
+    """An input file. A .npy has one member, with an empty name."""
+
+    path: Path
+    names: Sequence[str]
+    metadata: Mapping[str, Any]
+
+    def member(self, name: str) -> Member: ...
+
+
+class Result(NamedTuple):
+    """An array that is computed when its writer has a place for it."""
+
+    name: str
+    shape: Shape
+    dtype: np.dtype[Any]
+    fill: Callable[[Store], None]
+    chunk: Callable[[], Shape | None]  # what its inputs' chunks suggest for its own
+
+
+class Contents(NamedTuple):
+    """What an output file is to hold."""
+
+    results: Sequence[Result]
+    metadata: Mapping[str, Any] = {}
+    # A file of the same format whose members are kept, but for those replaced by results.
+    base: Any = None
+    replaced: Mapping[str, Sequence[Result]] = {}
+    named: bool = False  # whether a lone result still needs its name
+
+    def in_order(self) -> list[Result | str]:
+        """The results, and in their places among them the names of the members that are kept."""
+        if self.base is None:
+            return list(self.results)
+        return [entry for name in self.base.names for entry in self.replaced.get(name, [name])]

@@ -1,0 +1,47 @@
+"""Choosing the shape of the blocks in which a result is made."""
+
+import math
+from collections.abc import Callable
+
+from restride._files.blocks import Estimate
+from restride._plan.box import Shape
+from restride._plan.regions import Region, shape_of
+
+_SMALL = 8 << 20  # a block of this size stays in the cache from its read to its write
+_TOLERANCE = 1.1  # the extra cost for which a block smaller than memory is still preferred
+
+
+def choose_tile(
+    shape: Shape, grain: Shape, memory: int, estimate: Callable[[Region], Estimate]
+) -> Shape:
+    """Halves the whole result, each time along the axis where that costs least, until it fits.
+
+    Tiles are multiples of `grain`. A transpose ends near a square, so that reads and writes are
+    both long; a plan that keeps its order ends in slabs.
+    """
+
+    def judge(tile: Shape) -> Estimate:
+        region = tuple(
+            range(start := (length // step - 1) // 2 * step, start + step)
+            for length, step in zip(shape, tile, strict=True)
+        )
+        cost, nbytes = estimate(region)
+        return Estimate(cost / math.prod(shape_of(region)), nbytes)
+
+    tile, now = shape, judge(shape)
+    ceiling = math.inf
+    while now.nbytes > min(memory, _SMALL):
+        if now.nbytes <= memory:
+            ceiling = min(ceiling, now.cost * _TOLERANCE)
+        halves = [
+            (*tile[:axis], -(-length // (2 * unit)) * unit, *tile[axis + 1 :])
+            for axis, (length, unit) in enumerate(zip(tile, grain, strict=True))
+            if length > unit
+        ]
+        if not halves:
+            break
+        half, then = min([(half, judge(half)) for half in halves], key=lambda pair: pair[1].cost)
+        if then.cost > ceiling:
+            break
+        tile, now = half, then
+    return tile

@@ -1,0 +1,126 @@
+"""Boxes in coordinates, for arrays that are stored as rectangles and have no flat address."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from restride._plan.box import Box, Fill, Plan, Shape, dense_strides
+from restride._plan.compose import compose
+
+Vector = tuple[int, ...]  # the output's coordinates, then the source's
+Move = tuple[int, Vector]  # count, step
+
+
+class Patch(NamedTuple):
+    """Pairs an output element with a source element at each `at + sum(k * step)`."""
+
+    source: int | Fill
+    at: Vector
+    moves: tuple[Move, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(count for count, _ in self.moves)
+
+    def reach(self, axis: int) -> tuple[int, int]:
+        """The least and the greatest value of one coordinate."""
+        low = high = self.at[axis]
+        for count, step in self.moves:
+            far = (count - 1) * step[axis]
+            if far < 0:
+                low += far
+            else:
+                high += far
+        return low, high
+
+
+def to_patches(
+    plan: Plan, shape: Shape, sources: Mapping[int, Shape], budget: float = math.inf
+) -> list[Patch]:
+    """The plan, with its output and its C-ordered sources counted along these shapes.
+
+    Coordinates are addresses in an array with wide gaps between its rows, so `compose` finds them.
+    """
+    budget += len(plan.boxes)
+    inners = {
+        source: Plan(lengths, (_box(source, lengths, _spread(lengths), dense_strides(lengths)),))
+        for source, lengths in sources.items()
+        if len(lengths) > 1
+    }
+    if inners:
+        plan = compose(plan, inners, budget)
+    if len(shape) > 1:
+        outer = Plan(shape, (_box(0, shape, dense_strides(shape), _spread(shape)),))
+        plan = compose(outer, {0: plan}, budget)
+    result, out = [], _spread(shape)
+    for source, src, dst, loops in plan.boxes:
+        own = () if isinstance(source, Fill) else _spread(sources[source])
+        moves = [(n, _digits(d, out) + _digits(s, own)) for n, s, d in loops if n > 1]
+        result.append(Patch(source, _digits(dst, out) + _digits(src, own), tuple(moves)))
+    return result
+
+
+def _box(source: int, shape: Shape, src: Shape, dst: Shape) -> Box:
+    return Box(source, 0, 0, tuple(zip(shape, src, dst, strict=True)))
+
+
+def _spread(shape: Shape) -> Shape:
+    """Strides under which no step between two elements, forwards or back, carries."""
+    return dense_strides([2 * length + 1 for length in shape])
+
+
+def _digits(address: int, strides: Shape) -> Vector:
+    digits = []
+    for stride in strides:
+        digits.append((address + stride // 2) // stride)
+        address -= digits[-1] * stride
+    return tuple(digits)
+
+
+def clip(patch: Patch, axis: int, start: int, stop: int) -> list[Patch]:
+    """The parts whose coordinate `axis` is in [start, stop)."""
+    low, high = patch.reach(axis)
+    if low >= stop or high < start:
+        return []
+    if low >= start and high < stop:
+        return [patch]
+    # On the widest move, the counts that lie wholly inside make one part; the edges recurse.
+    moves = patch.moves
+    i = max(range(len(moves)), key=lambda i: (abs(moves[i][1][axis]), moves[i][0]))
+    count, step = moves[i][0], moves[i][1][axis]
+    low, high = low - min(0, (count - 1) * step), high - max(0, (count - 1) * step)
+    touching = _counts_within(start - high, stop - 1 - low, step, count)
+    inside = _counts_within(start - low, stop - 1 - high, step, count)
+    parts, edges = [], [touching]
+    if inside:
+        parts.append(_narrow(patch, i, inside.start, len(inside)))
+        edges = [range(touching.start, inside.start), range(inside.stop, touching.stop)]
+    for edge in edges:
+        for k in edge:
+            parts += clip(_narrow(patch, i, k, 1), axis, start, stop)
+    return parts
+
+
+def clip_to(patches: Sequence[Patch], first: int, region: Sequence[range]) -> Sequence[Patch]:
+    """The parts whose coordinates from `first` on are in the region."""
+    for axis, span in enumerate(region, first):
+        patches = [part for patch in patches for part in clip(patch, axis, span.start, span.stop)]
+    return patches
+
+
+def _counts_within(low: int, high: int, step: int, count: int) -> range:
+    if step < 0:
+        low, high, step = -high, -low, -step
+    return range(max(0, -(-low // step)), min(count, high // step + 1))
+
+
+def _narrow(patch: Patch, i: int, start: int, count: int) -> Patch:
+    source, at, moves = patch
+    step = moves[i][1]
+    if start:
+        at = tuple([a + start * s for a, s in zip(at, step, strict=True)])
+    return Patch(source, at, moves[:i] + ((count, step),) * (count > 1) + moves[i + 1 :])
+
+
+def dot(a: Sequence[int], b: Sequence[int]) -> int:
+    return sum([x * y for x, y in zip(a, b, strict=True)])
