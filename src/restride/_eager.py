@@ -8,8 +8,10 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 import numpy as np
 
 from restride import _core
-from restride._arrays import find_library, library_of
-from restride._arrays.library import Library, Spec, View, check_copyable, layout_of
+from restride._arrays import LENDERS, compiling, find_library, library_of, uncompiled
+from restride._arrays.library import NO_VIEWS, Library, Spec, View, check_copyable, layout_of
+from restride._arrays.numpy import NUMPY
+from restride._backends.prepare import Piece, Prepared, prepare, weight_of
 from restride._backends.runner import Runner
 from restride._cache import Cache
 from restride._errors import ArgumentTypeError, Error, TraceError, add_context
@@ -20,10 +22,10 @@ from restride._trace.graph import Graph, Value, value_of
 
 A = TypeVar("A")
 P = ParamSpec("P")
-_Prepared = View | list[View] | Runner | list[Runner]
 
 OPERATORS: dict[str, Operator] = {}
-_prepared: Cache[_Prepared] = Cache(64 << 20)
+_VIEWING: set[Operator] = set()  # those that return views where they can
+_prepared: Cache[Prepared] = Cache(64 << 20)
 _MAX_KEY_BYTES = 1 << 16  # a longer array of indices is unlikely to come again
 
 
@@ -72,28 +74,50 @@ def joining(
 
 
 def _declare(operator: Operator, takes_out: bool) -> Any:
-    ndarray, freeze, lookup, joins = np.ndarray, _core.freeze, _prepared.get, operator.joins
-
     @functools.wraps(operator.define)
     def call(x: Any, /, *args: Any, **kwargs: Any) -> Any:
-        # A repeated call on one NumPy array: every step here shows in the time of a small copy.
-        if type(x) is ndarray and not joins and "out" not in kwargs:
-            try:
-                key = operator, True, freeze((args, kwargs), _token), (x.shape, x.strides, x.dtype)
-            except _Uncacheable:
-                pass
-            else:
-                prepared = lookup(key)
-                if type(prepared) is Runner:
-                    result = _core.empty(prepared.only.shape, x.dtype, False)
-                    prepared.only.run(result, (x,))
-                    return result
-                if type(prepared) is View:
-                    return _core.view(x, *prepared)
+        if compiling():
+            return uncompiled(call)(x, *args, **kwargs)
         out = kwargs.pop("out", None) if takes_out else None
-        return _call(operator, x, args, kwargs, out)
+        if not joins:
+            arrays: Any = (x,)
+        elif (type(x) is list or type(x) is tuple) and x:
+            arrays = tuple(x)
+        else:
+            return _call(operator, x, args, kwargs, out, None)
 
+        # A repeated call on plain arrays: every step here shows in the time of a small copy.
+        if (kind := type(arrays[0])) is ndarray:
+            library, hosts, name = NUMPY, arrays, operator
+        elif (lender := LENDERS.get(kind)) and (hosts := lender.lend(arrays)):
+            library, name = lender, (operator, lender)
+        else:
+            return _call(operator, x, args, kwargs, out, None)
+        try:
+            key = call_key(name, hosts, args, kwargs, _token)
+        except _Uncacheable:
+            key = None
+        prepared = lookup(key)
+        if type(prepared) is View:
+            return library.view(x, prepared)
+        if type(prepared) is Runner and (copy := prepared.only):
+            if out is None:
+                result = empty(copy.shape, hosts[0].dtype, False)
+                copy.run(result, hosts)
+                return result if kind is ndarray else library.wrap(result, arrays)
+            fits = type(out) is kind is ndarray and out.shape == copy.shape
+            if fits and out.dtype == copy.dtype and _core.writes_directly(out, hosts):
+                copy.run(out, hosts)
+                return out
+        elif type(prepared) is list:
+            return tuple([_make(library, x, piece) for piece in prepared])
+        return _call(operator, arrays if joins else x, args, kwargs, out, key)
+
+    joins, ndarray = operator.joins, np.ndarray
+    call_key, empty, lookup = _core.call_key, _core.empty, _prepared.get
     call.__signature__ = _public_signature(operator, takes_out)  # type: ignore[attr-defined]
+    if not takes_out:
+        _VIEWING.add(operator)
     if not operator.name.startswith("_"):
         OPERATORS[operator.name] = operator
     return call
@@ -121,7 +145,8 @@ def _token(value: object) -> Hashable:
     raise _Uncacheable
 
 
-def _call(operator: Operator, first: Any, args: Any, kwargs: dict[str, Any], out: Any) -> Any:
+def _call(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any, key: Hashable) -> Any:
+    """`key` is the call's, if it has been worked out."""
     specs: list[Spec] = []
     try:
         arrays = _sequence_of(first) if operator.joins else (first,)
@@ -130,24 +155,39 @@ def _call(operator: Operator, first: Any, args: Any, kwargs: dict[str, Any], out
                 raise TraceError("out= is an in-place write, which cannot be traced")
             return _record(graph, operator, arrays, args, kwargs)
         library = library_of(arrays)
+        if operator in _VIEWING:
+            specs = [library.inspect(first)]
+            prepared = _prepare_once(operator, library.ways(first), specs, args, kwargs, key)
+            pieces = prepared if isinstance(prepared, list) else [prepared]
+            copies = any(isinstance(piece, Runner) for piece in pieces)
+            if copies and specs != (described := [library.describe(first)]):
+                prepared = _prepare_once(operator, NO_VIEWS, described, args, kwargs, None)
+            if isinstance(prepared, list):
+                return tuple([_make(library, first, piece) for piece in prepared])
+            return _make(library, first, prepared)
         specs = list(map(library.describe, arrays))
         if operator.promotes and len(dtypes := {spec[2]: None for spec in specs}) > 1:
             dtype = library.promote(list(dtypes))
             pairs = zip(arrays, specs, strict=True)
             arrays = [x if spec[2] == dtype else library.cast(x, dtype) for x, spec in pairs]
             specs = list(map(library.describe, arrays))
-        prepared = _prepare_once(operator, library.has_views, specs, args, kwargs)
-        if isinstance(prepared, Runner):
-            return prepared.run(library, arrays, None if out is None else [out])[0]
-        if isinstance(prepared, View):
-            return library.view(first, prepared)
-        if not library.has_views:
-            return tuple([piece.run(library, arrays)[0] for piece in prepared])
-        return tuple([library.view(first, piece) for piece in prepared])
+        runner = _prepare_once(operator, NO_VIEWS, specs, args, kwargs, key)
+        assert isinstance(runner, Runner)
+        return runner.run(library, arrays, None if out is None else [out])[0]
     except Error as error:
         if "_fact" not in vars(error):
             add_context(error, operator.name, [spec[0] for spec in specs])
         raise
+
+
+def _make(library: Library, x: Any, piece: Piece) -> Any:
+    if isinstance(piece, View):
+        return library.view(x, piece)
+    if isinstance(piece, Runner):
+        return piece.run(library, (x,))[0]
+    for name, *arguments in piece.steps:
+        x = library.steps[name](x, *arguments)
+    return x
 
 
 def _sequence_of(xs: Any) -> Sequence[Any]:
@@ -158,38 +198,24 @@ def _sequence_of(xs: Any) -> Sequence[Any]:
     return tuple(xs)
 
 
-def _prepare_once(operator: Operator, views: bool, specs: list[Spec], args: Any, kwargs: Any) -> _Prepared:
-    try:
-        frozen = _core.freeze((args, kwargs), _token)
-    except _Uncacheable:
-        return _prepare(operator, views, specs, args, kwargs)
-    key = (operator, views, frozen, *specs)
+def _prepare_once(
+    operator: Operator,
+    ways: frozenset[str],
+    specs: list[Spec],
+    args: Any,
+    kwargs: Any,
+    key: Any,
+) -> Prepared:
+    if key is None:
+        try:
+            key = (operator, ways, *specs, *_core.freeze((args, kwargs), _token))
+        except _Uncacheable:
+            return prepare(operator, ways, specs, args, kwargs)
     prepared = _prepared.get(key)
     if prepared is None:
-        prepared = _prepare(operator, views, specs, args, kwargs)
-        pieces = len(prepared) if isinstance(prepared, list) else 1
-        weight = prepared.weight if isinstance(prepared, Runner) else 500 * pieces
-        _prepared.put(key, prepared, weight + 50 * len(frozen) + 300 * len(specs))
+        prepared = prepare(operator, ways, specs, args, kwargs)
+        _prepared.put(key, prepared, weight_of(prepared) + 50 * len(key) + 300 * len(specs))
     return prepared
-
-
-def _prepare(operator: Operator, views: bool, specs: list[Spec], args: Any, kwargs: Any) -> _Prepared:
-    layouts, units = [], {}
-    for i, spec in enumerate(specs):
-        layout, units[i] = layout_of(spec, i)
-        layouts.append(layout)
-    outcome = operator.apply(layouts, args, kwargs)
-    dtype = layouts[0].dtype
-    if not views and isinstance(outcome, list):
-        return [Runner.of(piece.plan(), dtype, units) for piece in outcome]
-    if not views and isinstance(outcome, Layout):
-        outcome = outcome.plan()
-    if isinstance(outcome, Layout):
-        return View.of(outcome, units[0])
-    if isinstance(outcome, list):
-        return [View.of(piece, units[0]) for piece in outcome]
-    check_copyable(layouts[0].dtype)
-    return Runner.of(outcome, dtype, units)
 
 
 def _record(graph: Graph, operator: Operator, arrays: Sequence[Any], args: Any, kwargs: Any) -> Any:
@@ -213,9 +239,14 @@ def as_value(graph: Graph, x: Any) -> Value:
     if value := value_of(x):
         return value
     library: Library = library_of([x])
-    if library is not graph.library:
-        raise ArgumentTypeError(f"a {library.name} array cannot join {graph.library.name} arrays")
-    spec = library.describe(x)
+    if library.name != graph.library.name and not graph.library.absorbs(library):
+        # An expression's constants are NumPy's. A trace that knows its inputs' values runs once,
+        # so a copy of them cannot go stale.
+        if library is not NUMPY or not (graph.known and graph.library.in_core):
+            raise ArgumentTypeError(f"arrays of {library} cannot join those of {graph.library}")
+        check_copyable(x.dtype)
+        x = graph.library.wrap(np.array(x, order="C"), ())
+    spec = graph.library.describe(x)
     check_copyable(spec[2])
     return graph.capture(x, *layout_of(spec, 0))
 
@@ -228,7 +259,7 @@ def inspect_array(x: Any) -> Layout:
     """The shape, strides and dtype of a real or a traced array."""
     if value := value_of(x):
         return value.layout
-    return layout_of(library_of([x]).describe(x), 0)[0]
+    return layout_of(library_of([x]).inspect(x), 0)[0]
 
 
 def cast(x: Any, dtype: np.dtype[Any]) -> Any:

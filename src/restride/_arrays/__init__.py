@@ -27,6 +27,8 @@ _ADAPTERS = {
 }
 _BACKENDS = {"triton": "cuda", "dask": "dask"}  # which are asked about every array when named
 
+LENDERS: dict[type, Library] = {}  # the exact types for which `Library.lend` is worth asking
+
 _Finder = Callable[[Any], Library | None]
 _finders: dict[type, _Finder] = {np.ndarray: lambda x: NUMPY}
 _MAX_TYPES = 1000

@@ -29,3 +29,8 @@ def name_of(dtype: np.dtype[Any]) -> str:
 def is_native(dtype: np.dtype[Any]) -> bool:
     """Whether NumPy itself defines it, so that other libraries recognise it in an array."""
     return dtype.isbuiltin != 2 and dtype.kind != "V"
+
+
+def is_inexact(dtype: np.dtype[Any]) -> bool:
+    """Whether it can have a gradient."""
+    return dtype.kind in "fc" or any(kind in name_of(dtype) for kind in ("float", "complex"))

@@ -10,7 +10,7 @@ from restride._arrays.library import Host, Library, Spec, View
 from restride._errors import ArgumentTypeError
 
 
-class _NumPy(Library):
+class NumPy(Library):
     name = "numpy"
 
     def describe(self, x: Any) -> Spec:
@@ -25,7 +25,7 @@ class _NumPy(Library):
         return host
 
     def view(self, x: Any, view: View) -> Host:
-        return _core.view(np.asarray(x), *view)
+        return _core.view(np.asarray(x), view.offset, view.shape, view.strides, view.writable)
 
     def target(self, out: Any) -> Host:
         if not isinstance(out, np.ndarray):
@@ -54,4 +54,4 @@ def _check_subclass(x: Host) -> None:
         )
 
 
-NUMPY = _NumPy()
+NUMPY = NumPy()

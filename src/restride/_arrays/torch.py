@@ -6,13 +6,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 
-from restride._arrays import load_adapter
+from restride import _core
+from restride._arrays import LENDERS, load_adapter, torch_autograd
 from restride._arrays.dtypes import dtype_named, is_native, name_of
-from restride._arrays.library import Host, Library, Spec, View
-from restride._errors import ArgumentTypeError
+from restride._arrays.library import Host, Library, Spec, View, dense_spec, overlaps
+from restride._backends.runner import Runner
+from restride._errors import ArgumentError, ArgumentTypeError
 
-_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_STRIDED = torch.strided
+_transforming = torch._C._are_functorch_transforms_active
+_jit_tracing = torch._C._get_tracing_state
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_DTYPES: dict[torch.dtype, np.dtype[Any]] = {}  # those that have passed `describe`
 
 
 @functools.cache
@@ -28,40 +36,172 @@ def torch_dtype(dtype: np.dtype[Any]) -> torch.dtype:
     return found
 
 
+def _split(x: Any, axis: int, sizes: list[int], shapes: list[tuple[int, ...]]) -> tuple[Any, ...]:
+    pieces = zip(x.split_with_sizes(sizes, axis), shapes, strict=True)
+    return tuple([piece if piece.shape == shape else piece.view(shape) for piece, shape in pieces])
+
+
+_STEPS = {
+    "reshape": torch.reshape,
+    "permute": torch.permute,
+    "narrow": torch.narrow,
+    "expand": lambda x, shape: x.expand(shape),
+    "stride": lambda x, axis, step: x[(slice(None),) * axis + (slice(None, None, step),)],
+    "unfold": lambda x, axis, size, step: x.unfold(axis, size, step),
+    "diagonal": lambda x, axis1, axis2: x.diagonal(0, axis1, axis2),
+    "split": _split,
+}
+# as_strided is one call, but its gradient is a copy, and a guess where the input overlaps itself.
+_UNTRACKED = frozenset({"strides"})
+_TRACKED = _UNTRACKED.union(_STEPS)
+
+
 class Torch(Library):
     name = "torch"
+    steps = _STEPS
+
+    def inspect(self, x: Any) -> Spec:
+        _check_plain(x)
+        dtype = _DTYPES[x.dtype] = numpy_dtype(x.dtype)
+        size = dtype.itemsize
+        return tuple(x.shape), tuple([stride * size for stride in x.stride()]), dtype
 
     def describe(self, x: Any) -> Spec:
-        dtype = numpy_dtype(x.dtype)
-        return tuple(x.shape), tuple([s * dtype.itemsize for s in x.stride()]), dtype
+        spec = self.inspect(x)
+        # Elements that share memory still have gradients of their own, so `record` parts them.
+        if not x.is_contiguous() and self.tracks((x,)) and overlaps(spec):
+            return dense_spec(spec[0], spec[2])
+        return spec
 
     def promote(self, dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
-        return numpy_dtype(functools.reduce(torch.promote_types, map(torch_dtype, dtypes)))
+        try:
+            return numpy_dtype(functools.reduce(torch.promote_types, map(torch_dtype, dtypes)))
+        except RuntimeError:
+            names = ", ".join(map(name_of, dtypes))
+            raise ArgumentTypeError(f"torch has no common type for {names}") from None
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
-        return x.to(torch_dtype(dtype), memory_format=torch.contiguous_format)
+        return x.to(torch_dtype(dtype), memory_format=torch.contiguous_format).contiguous()
+
+    def ways(self, x: Any) -> frozenset[str]:
+        return _TRACKED if self.tracks((x,)) else _UNTRACKED
 
     def view(self, x: Any, view: View) -> Any:
-        size = x.itemsize
-        strides = [s // size for s in view.strides]
-        return x.as_strided(view.shape, strides, x.storage_offset() + view.offset // size)
+        return x.as_strided(view.shape, view.steps, x.storage_offset() + view.start)
+
+    def tracks(self, arrays: Sequence[Any]) -> bool:
+        if _transforming() or forward_ad._current_level >= 0:
+            return any(map(torch_autograd.is_followed, arrays))
+        for x in arrays:
+            if x.requires_grad:
+                return torch.is_grad_enabled()
+        return False
+
+    def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
+        specs = list(map(self.describe, arrays))
+        arrays = [
+            x if x.is_contiguous() or spec == self.inspect(x) else x.contiguous()
+            for x, spec in zip(arrays, specs, strict=True)
+        ]
+        return torch_autograd.record(self, runner, arrays, specs)
+
+    def resolve(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        return [_resolved(x) if x.is_conj() or x.is_neg() else x for x in arrays]
+
+    def lend(self, arrays: Sequence[Any]) -> tuple[Host, ...] | None:
+        if _transforming() or forward_ad._current_level >= 0 or _jit_tracing() or _dispatch_modes():
+            return None
+        hosts = []
+        try:
+            for x in arrays:
+                if (
+                    type(x) not in _PLAIN
+                    or not x.is_cpu
+                    or (x.requires_grad and torch.is_grad_enabled())
+                    or x.is_conj()
+                    or x.is_neg()
+                ):
+                    return None
+                # Sparse and nested tensors raise here, and quantised dtypes are never listed.
+                hosts.append(_core.borrow(x, x.data_ptr(), x.shape, x.stride(), _DTYPES[x.dtype]))
+        except (KeyError, RuntimeError, ValueError):
+            return None
+        return tuple(hosts)
 
     def hosts(self, arrays: Sequence[Any]) -> Sequence[Host]:
-        return [x.detach().view(_INTEGERS.get(x.itemsize, x.dtype)).numpy().view(numpy_dtype(x.dtype)) for x in arrays]
+        # Not Tensor.numpy(), which leaves the tensor's storage unable to be resized ever after.
+        return [
+            _core.borrow(x, x.data_ptr(), x.shape, x.stride(), numpy_dtype(x.dtype))
+            for x in self.resolve(arrays)
+        ]
 
     def wrap(self, host: Host, like: Sequence[Any]) -> Any:
         if is_native(host.dtype):
             return torch.from_numpy(host)
         return torch.from_numpy(host.view(f"i{host.itemsize}")).view(torch_dtype(host.dtype))
 
+    def check_target(self, out: Any) -> None:
+        if not isinstance(out, torch.Tensor):
+            raise ArgumentTypeError(f"out must be a torch tensor, not {type(out).__name__}")
+        self.inspect(out)
+        if self.tracks((out,)):
+            raise ArgumentError("out needs gradients, which writing to it would not carry")
+        if out.is_conj() or out.is_neg():
+            raise ArgumentError("out is lazily conjugated or negated")
+        if out.is_inference() and not torch.is_inference_mode_enabled():
+            raise ArgumentError("out was made in inference mode, and cannot change outside it")
+
     def target(self, out: Any) -> Host:
+        self.check_target(out)
+        if not out.is_cpu:
+            raise ArgumentTypeError(f"out is on {out.device}, but the input is on the CPU")
         return self.hosts([out])[0]
 
     def mark_written(self, out: Any) -> None:
         torch.autograd.graph.increment_version(out)
 
 
+def _check_plain(x: Any) -> None:
+    if x.layout is not _STRIDED or x.is_nested:
+        kind = "nested" if x.is_nested else str(x.layout).removeprefix("torch.")
+        raise ArgumentTypeError(f"a {kind} tensor has no strides; make it a dense one first")
+    if x.is_quantized:
+        raise ArgumentTypeError("a quantised tensor would lose its scales; dequantize() it first")
+    if x.is_meta or _jit_tracing() or (_dispatch_modes() and _exporting()):
+        raise ArgumentTypeError(
+            "a symbolic tensor (on the meta device, or under torch.export, make_fx or jit.trace) "
+            "has no elements to move"
+        )
+    if type(x) not in _PLAIN and type(x).__torch_dispatch__ != torch.Tensor.__torch_dispatch__:
+        raise ArgumentTypeError(f"{type(x).__name__} is symbolic or has rules of its own")
+    if not (x.is_cpu or x.is_cuda):
+        raise ArgumentTypeError(f"tensors on {x.device} are not supported")
+    if not _transforming() and not _has_memory(x):
+        raise ArgumentTypeError("the tensor has no memory of its own, or its storage was freed")
+
+
+def _exporting() -> bool:
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+
+
+def _has_memory(x: Any) -> bool:
+    try:
+        return bool(x.data_ptr() > x.storage_offset() * x.itemsize or x.numel() == 0)
+    except RuntimeError:
+        return False
+
+
+def _resolved(x: Any) -> Any:
+    """With the same strides, which resolve_conj() alone would not keep."""
+    if x.numel() == 0:
+        return x
+    span = 1 + sum((n - 1) * stride for n, stride in zip(x.shape, x.stride(), strict=True))
+    memory = x.detach().as_strided((span,), (1,)).resolve_conj().resolve_neg()
+    return memory.as_strided(x.shape, x.stride())
+
+
 TORCH = Torch()
+LENDERS.update(dict.fromkeys(_PLAIN, TORCH))
 
 
 def adapter(x: Any) -> Library | None:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from restride import _core
-from restride._backends.settings import kernels
+from restride._backends.settings import kernels, yield_to_siblings
 from restride._plan.box import Box, Fill, Plan, dense_strides
 from restride._plan.layout import Lookup
 
 Host = np.ndarray[Any, Any]  # any library's CPU memory, seen through NumPy
+_SMALL_BYTES = 64 << 10  # well below the size at which the core takes a second thread
 
 
 class Copy:
@@ -39,6 +40,8 @@ class Copy:
         return 1000 + 1000 * len(self.work.boxes) + tables
 
     def run(self, out: Host, inputs: Sequence[Host]) -> None:
+        if self._nbytes > _SMALL_BYTES:
+            yield_to_siblings()
         if self._program is None:
             if not self._nbytes:
                 return

@@ -22,6 +22,7 @@ class Runner:
         self._chunks = chunks
         self._compiled: dict[Library, Executable] = {}
         self._stages: _Stages | None = None
+        self.derived: Any = None  # kept for the gradient module
         # The usual case, which takes the least Python: one pass that is the result.
         self.only: Copy | None = None
         stages, units = schedule.stages, schedule.units
@@ -59,7 +60,7 @@ class Runner:
         if not library.in_core:
             if library not in self._compiled:
                 self._compiled[library] = library.compile(self.schedule, self._chunks)
-            return self._compiled[library](arrays, outs)
+            return self._compiled[library](library.resolve(arrays), outs)
         copy = self.only
         if copy is None:
             if self._chunks is not None:
@@ -126,7 +127,11 @@ class _Stages:
                 run = _core.view(buffers[x.source], x.offset * unit, x.shape, strides, True)
                 out = library.cast_host(run.reshape(work.shape), dtype)
             elif copy:
-                if out is None or target not in self._direct or not _core.writes_directly(out, hosts):
+                if (
+                    out is None
+                    or target not in self._direct
+                    or not _core.writes_directly(out, hosts)
+                ):
                     out = _core.empty(work.shape, dtype, library.aligned)
                 copy.run(out, [buffers[source] for source in copy.sources])
             assert out is not None

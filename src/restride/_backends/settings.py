@@ -3,6 +3,7 @@
 import math
 import operator
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ _INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 _MAX_THREADS = 1024
 _DEFAULT_THREADS = 16  # memory is saturated well before this
 _DEFAULT_POOL_BYTES = 512 << 20
+_chosen_by = 0  # the process that last called set_threads
 
 
 def set_threads(n: int) -> None:
@@ -22,12 +24,25 @@ def set_threads(n: int) -> None:
         raise ArgumentTypeError(f"set_threads: n must be an integer, not {type(n).__name__}")
     if not 1 <= operator.index(n) <= _MAX_THREADS:
         raise ArgumentError(f"set_threads: n must be from 1 to {_MAX_THREADS}, got {n}")
+    global _chosen_by
+    _chosen_by = os.getpid()
     _core.set_threads(operator.index(n))
 
 
 def get_threads() -> int:
     """How many threads a large copy may use."""
+    yield_to_siblings()
     return _core.get_threads()
+
+
+def yield_to_siblings() -> None:
+    """A DataLoader has a worker for each core, so each gets one thread unless it asks for more.
+
+    Nothing tells a process that it has become one, so this is asked before every large copy.
+    """
+    loader = sys.modules.get("torch.utils.data")
+    if getattr(loader, "get_worker_info", lambda: None)() and _chosen_by != os.getpid():
+        _core.set_threads(1)
 
 
 def release_memory() -> None:

@@ -17,6 +17,8 @@ def encode_fill(value: Any, dtype: np.dtype[Any]) -> Fill:
         return Fill()
     if not isinstance(value, numbers.Number | str | bytes | tuple | np.generic):
         value = _only_element(value)
+    if dtype.names == ("bfloat16",):
+        return _as_bfloat16(value)
     try:
         with warnings.catch_warnings(action="ignore"):
             element = np.zeros((), dtype)
@@ -28,6 +30,20 @@ def encode_fill(value: Any, dtype: np.dtype[Any]) -> Fill:
         raise ArgumentError(f"value {value!r} cannot be held by dtype {dtype}")
     data = element.tobytes()
     return Fill(data) if any(data) else Fill()
+
+
+def _as_bfloat16(value: Any) -> Fill:
+    """For the stand-in that is used without ml_dtypes: a float32's upper half, rounded to even."""
+    try:
+        bits = int.from_bytes(encode_fill(value, np.dtype("<f4")).data, "little")
+    except ArgumentError:
+        bits = None
+    if bits is not None and bits & 0x7F800000 != 0x7F800000:
+        bits += 0x7FFF + (bits >> 16 & 1)
+        bits = None if bits & 0x7F800000 == 0x7F800000 else bits
+    if bits is None:
+        raise ArgumentError(f"value {value!r} cannot be held by dtype bfloat16")
+    return Fill(np.uint16(bits >> 16).tobytes()) if bits >> 16 else Fill()
 
 
 def _only_element(value: Any) -> Any:

@@ -1,0 +1,97 @@
+"""What the adapters share whose gradients are worked out in NumPy, on the library's own memory."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from restride import _core
+from restride._arrays.dtypes import is_inexact, name_of
+from restride._arrays.library import Host, Library
+from restride._arrays.numpy import NumPy
+from restride._backends.gradient import Derivative, gradient_of
+from restride._backends.runner import Runner
+from restride._errors import ArgumentTypeError
+from restride._plan.box import Shape
+
+Function = Callable[[Sequence[Any]], Sequence[Any]]
+
+
+class Hosted(Library):
+    def promote(self, dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
+        names = ", ".join(map(name_of, dtypes))
+        raise ArgumentTypeError(f"{self.name} does not join different dtypes ({names}); cast first")
+
+    def needs_gradient(self, x: Any) -> bool:
+        raise NotImplementedError
+
+    def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:
+        """`forward(arrays)` as one node of the library's autograd; all its outputs carry gradients."""
+        raise NotImplementedError
+
+    def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
+        specs = list(map(self.describe, arrays))
+        needs = [
+            is_inexact(s[2]) and self.needs_gradient(x) for x, s in zip(arrays, specs, strict=True)
+        ]
+        gradient = gradient_of(runner, specs, needs)
+        if not (gradient.wanted and gradient.carried):
+            return runner.execute(self, arrays)
+        results: list[Any] = []
+
+        def forward(_: Sequence[Any]) -> Sequence[Any]:
+            results.extend(runner.execute(self, arrays))
+            return [results[i] for i in gradient.carried]
+
+        wanted = [arrays[i] for i in gradient.wanted]
+        carried = dict(
+            zip(gradient.carried, self.link(forward, self._of(gradient), wanted), strict=True)
+        )
+        outputs = [carried.get(i, result) for i, result in enumerate(results)]
+        results.clear()  # the node keeps `forward`, and so would keep its own outputs alive
+        return outputs
+
+    def _of(self, derivative: Derivative) -> Function:
+        """A function that can itself be differentiated."""
+
+        def forward(arrays: Sequence[Any]) -> Sequence[Any]:
+            for x in arrays:
+                self.inspect(x)
+            hosts = [np.asarray(host, order="C") for host in self.hosts(arrays)]
+            results = derivative(_Algebra(self), hosts)
+            return [self.wrap(np.asarray(host, order="C"), arrays) for host in results]
+
+        def function(arrays: Sequence[Any]) -> Sequence[Any]:
+            if not self.tracks(arrays):
+                return forward(arrays)
+            return self.link(forward, self._of(derivative.transposed), arrays)
+
+        return function
+
+
+class _Algebra(NumPy):
+    """NumPy arrays, cast as the library that owns them would."""
+
+    def __init__(self, owner: Library) -> None:
+        self._owner, self.aligned = owner, owner.aligned
+
+    @property
+    def library(self) -> Library:
+        return self
+
+    def cast(self, x: Any, dtype: np.dtype[Any]) -> Host:
+        x = np.asarray(x, order="C")
+        return x if x.dtype == dtype else self._owner.cast_host(x, dtype)  # type: ignore[no-any-return]
+
+    def zeros(self, shape: Shape, dtype: np.dtype[Any]) -> Host:
+        return np.zeros(shape, dtype)
+
+    def strided(self, dense: Host, offset: int, shape: Shape, strides: Shape) -> Host:
+        size = dense.itemsize
+        return _core.view(dense, offset * size, shape, tuple([s * size for s in strides]), True)
+
+    def flip(self, x: Host, axes: Shape) -> Host:
+        return np.flip(x, axes)
+
+    def index_add(self, total: Host, axis: int, indices: Host, x: Host) -> None:
+        np.add.at(total, (slice(None),) * axis + (indices,), x)

@@ -1,0 +1,89 @@
+"""TensorFlow's eager tensors and variables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.eager import record
+
+from restride._arrays.dtypes import is_native
+from restride._arrays.hosted import Function, Hosted
+from restride._arrays.library import Host, Spec, dense_spec, realigned
+from restride._backends.runner import Runner
+from restride._errors import ArgumentTypeError
+
+
+class _TensorFlow(Hosted):
+    name = "tensorflow"
+    has_views = False
+    aligned = True
+
+    def describe(self, x: Any) -> Spec:
+        if not isinstance(x, tf.Tensor | tf.Variable):
+            raise ArgumentTypeError(f"a {type(x).__name__} has no strides; make it a dense tensor")
+        if tf.is_symbolic_tensor(x) or not tf.executing_eagerly():
+            raise ArgumentTypeError(
+                "in a graph a tensor is symbolic, and has no elements to move; "
+                "call restride eagerly, or through tf.py_function"
+            )
+        if x.dtype.is_quantized:
+            raise ArgumentTypeError(f"{x.dtype.name} is quantised; dequantize the tensor first")
+        if not (x.dtype.is_numeric or x.dtype.is_bool):
+            raise ArgumentTypeError(f"dtype {x.dtype.name} cannot be copied as bytes")
+        if x.device and ":CPU:" not in x.device:
+            raise ArgumentTypeError(f"TensorFlow tensors must be on the CPU, not on {x.device}")
+        return dense_spec(tuple(x.shape), np.dtype(x.dtype.as_numpy_dtype))
+
+    def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
+        with tf.device("CPU"):
+            return tf.cast(x, _tensorflow_dtype(dtype))
+
+    def needs_gradient(self, x: Any) -> bool:
+        return True  # only the tapes know
+
+    def tracks(self, arrays: Sequence[Any]) -> bool:
+        return bool(record.could_possibly_record())
+
+    def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
+        return super().record(
+            runner, list(map(tf.convert_to_tensor, arrays))
+        )  # a tape sees the read
+
+    def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:
+        def reverse(*grads: Any) -> Sequence[Any]:
+            return backward(list(map(tf.convert_to_tensor, grads)))
+
+        def node(*tensors: Any) -> tuple[Sequence[Any], Any]:
+            with record.stop_recording():
+                return list(forward(tensors)), reverse
+
+        outputs: Sequence[Any] = tf.custom_gradient(node)(*arrays)
+        return outputs
+
+    def hosts(self, arrays: Sequence[Any]) -> Sequence[Host]:
+        # numpy() would copy.
+        return [np.asarray(tf.convert_to_tensor(x)._numpy()) for x in arrays]
+
+    def wrap(self, host: Host, like: Sequence[Any]) -> Any:
+        dtype = _tensorflow_dtype(host.dtype)
+        host = realigned(host)  # TensorFlow aborts the process on anything else
+        with tf.device("CPU"):
+            if is_native(host.dtype):
+                return tf.experimental.dlpack.from_dlpack(host.__dlpack__())
+            return tf.bitcast(self.wrap(host.view(f"u{host.itemsize}"), like), dtype)
+
+
+def _tensorflow_dtype(dtype: np.dtype[Any]) -> Any:
+    try:
+        return tf.as_dtype(dtype)
+    except TypeError:
+        raise ArgumentTypeError(f"tensorflow has no dtype {dtype}") from None
+
+
+TENSORFLOW = _TensorFlow()
+
+
+def adapter(x: Any) -> Hosted | None:
+    kinds = tf.Tensor, tf.Variable, tf.SparseTensor, tf.RaggedTensor, tf.IndexedSlices
+    return TENSORFLOW if isinstance(x, kinds) else None

@@ -1,0 +1,156 @@
+"""Schedules and their derivatives as nodes of torch's autograd, in both modes and to any order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+
+from restride._arrays.dtypes import name_of
+from restride._arrays.library import Library, Spec
+from restride._backends.gradient import Derivative, Gradient, gradient_of
+from restride._backends.runner import Runner
+from restride._plan.box import Shape
+
+
+def is_followed(x: Any) -> bool:
+    """Whether reverse mode, forward mode or a torch.func transform has an interest in it."""
+    return (
+        (x.requires_grad and torch.is_grad_enabled())
+        or torch._C._functorch.is_functorch_wrapped_tensor(x)
+        or forward_ad.unpack_dual(x).tangent is not None
+    )
+
+
+def record(
+    library: Library, runner: Runner, arrays: Sequence[Any], specs: Sequence[Spec]
+) -> Sequence[Any]:
+    gradient = gradient_of(runner, specs, list(map(is_followed, arrays)))
+    return _apply(_Run(library, runner, gradient), arrays)
+
+
+@dataclass
+class _Algebra:
+    library: Library
+    device: torch.device
+
+    def zeros(self, shape: Shape, dtype: np.dtype[Any]) -> Any:
+        return torch.zeros(shape, dtype=getattr(torch, name_of(dtype)), device=self.device)
+
+    def strided(self, dense: Any, offset: int, shape: Shape, strides: Shape) -> Any:
+        return dense.as_strided(shape, strides, dense.storage_offset() + offset)
+
+    def flip(self, x: Any, axes: Shape) -> Any:
+        return x.flip(axes)
+
+    def index_add(self, total: Any, axis: int, indices: np.ndarray[Any, Any], x: Any) -> None:
+        upload = getattr(self.library, "upload", torch.from_numpy)  # a GPU's own does not wait
+        total.index_add_(axis, upload(indices.copy()), x)
+
+
+class _Run:
+    """The schedule itself. Only the inputs in `wanted` and outputs in `carried` have derivatives."""
+
+    def __init__(self, library: Library, runner: Runner, gradient: Gradient) -> None:
+        self.library, self._runner = library, runner
+        self.wanted, self.carried = gradient.wanted, gradient.carried
+        self.backward: Derivative = gradient
+
+    def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        return self._runner.execute(self.library, arrays)
+
+
+class _Linear:
+    """A derivative, all of whose inputs and outputs have derivatives in turn."""
+
+    def __init__(self, library: Library, derivative: Derivative) -> None:
+        self.library, self._derivative = library, derivative
+        self.backward = derivative.transposed
+        if isinstance(derivative, Gradient):
+            counts = len(derivative.carried), len(derivative.wanted)
+        else:
+            counts = len(derivative.transposed.wanted), len(derivative.transposed.carried)
+        self.wanted, self.carried = map(range, counts)
+
+    def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        dense = [_dense(x) for x in arrays]
+        for x in dense:
+            self.library.inspect(x)
+        results = self._derivative(_Algebra(self.library, dense[0].device), dense)
+        return [x.detach() for x in results]  # autograd forbids writes to a function's views
+
+
+def _dense(x: Any) -> Any:
+    return torch.zeros_like(x).clone() if x._is_zerotensor() else x.contiguous()
+
+
+def _apply(work: _Run | _Linear, arrays: Sequence[Any]) -> Sequence[Any]:
+    if torch._C._are_functorch_transforms_active():
+        return _Transformable.apply(work, *arrays)  # type: ignore[no-any-return,no-untyped-call]
+    if not any(map(is_followed, arrays)):
+        return work(arrays)
+    return _Node.apply(work, *arrays)  # type: ignore[no-any-return,no-untyped-call]
+
+
+def _set_up(ctx: Any, work: _Run | _Linear, outputs: Sequence[Any]) -> None:
+    ctx.work, ctx.outputs = work, len(outputs)
+    if len(work.carried) < len(outputs):
+        carried = set(work.carried)
+        ctx.mark_non_differentiable(*[x for i, x in enumerate(outputs) if i not in carried])
+
+
+def _spread(values: Sequence[Any], places: Sequence[int], count: int) -> list[Any]:
+    return list(map(dict(zip(places, values, strict=True)).get, range(count)))
+
+
+class _Node(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, work: _Run | _Linear, *arrays: Any) -> tuple[Any, ...]:
+        outputs = tuple(work(arrays))
+        _set_up(ctx, work, outputs)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
+        work = ctx.work
+        results = _apply(_Linear(work.library, work.backward), [grads[i] for i in work.carried])
+        return None, *_spread(results, work.wanted, len(ctx.needs_input_grad) - 1)
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
+        work, results = ctx.work, ()
+        if work.carried and work.wanted:
+            linear = _Linear(work.library, work.backward.transposed)
+            results = tuple(_apply(linear, [tangents[i] for i in work.wanted]))
+        return tuple(_spread(results, work.carried, ctx.outputs))
+
+
+class _Transformable(_Node):
+    """The form that torch.func needs, which takes several times as long to call."""
+
+    @staticmethod
+    def forward(work: _Run | _Linear, *arrays: Any) -> tuple[Any, ...]:  # type: ignore[override]
+        return tuple(work(arrays))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        _set_up(ctx, inputs[0], output)
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[Any, ...], work: _Run | _Linear, *arrays: Any) -> Any:
+        count = info.batch_size
+        columns = [
+            [x] * (count or 1) if axis is None else x.unbind(axis) or [_stand_in(x, axis)]
+            for x, axis in zip(arrays, axes[1:], strict=True)
+        ]
+        rows = [_apply(work, row) for row in zip(*columns, strict=True)]
+        outputs = tuple([torch.stack(column)[:count] for column in zip(*rows, strict=True)])
+        return outputs, (0,) * len(outputs)
+
+
+def _stand_in(x: Any, axis: int) -> Any:
+    """One sample of an empty batch, to learn the results' shapes from."""
+    shape, strides = ([n for i, n in enumerate(ns) if i != axis] for ns in (x.shape, x.stride()))
+    return x.new_empty_strided(shape, strides)

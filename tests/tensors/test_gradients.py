@@ -1,0 +1,148 @@
+"""Gradients in torch, against finite differences and against torch's own operations."""
+
+import numpy as np
+import pytest
+import torch
+from tensors.cases import CASES, SHAPE, VIEWS, each, naive_gradient
+from torch.autograd import gradcheck, gradgradcheck
+
+import restride as rs
+from restride._eager import OPERATORS, cast
+
+# torch's forward mode loads its own rules through torch.jit.script.
+pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script.*")
+
+
+def leaf(*shape, dtype=torch.float64):
+    generator = torch.Generator().manual_seed(len(shape))
+    return torch.randn(shape, dtype=dtype, generator=generator, requires_grad=True)
+
+
+def test_every_operator_has_a_case():
+    assert {name.split(",")[0] for name in CASES} == set(OPERATORS) & set(dir(rs))
+
+
+@pytest.mark.parametrize("fused", [False, True], ids=["eager", "fused"])
+@pytest.mark.parametrize("name", CASES)
+def test_gradcheck_and_gradgradcheck(name, fused):
+    call, x = rs.fuse(CASES[name]) if fused else CASES[name], leaf(*SHAPE)
+    assert gradcheck(call, x, check_forward_ad=True, fast_mode=True)
+    assert gradgradcheck(call, x, check_fwd_over_rev=True, fast_mode=True)
+
+
+LAYOUTS = {
+    "dense": lambda: leaf(*SHAPE),
+    "transposed": lambda: leaf(*SHAPE[::-1]).permute(3, 2, 1, 0),
+    "with gaps": lambda: leaf(5, 8, 2, 3)[1:, ::2],
+    "expanded": lambda: leaf(1, 1, 2, 3).expand(SHAPE),
+    "windows": lambda: leaf(7, 2, 3).unfold(0, 4, 1).movedim(3, 1),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("name", CASES)
+def test_each_element_gets_its_own_gradient_whatever_the_strides(name, layout):
+    x, rng = LAYOUTS[layout](), np.random.default_rng(1)
+    for call in (CASES[name], rs.fuse(CASES[name])):
+        results = each(call(x))
+        for result, expected in zip(results, each(CASES[name](x.detach().numpy())), strict=True):
+            np.testing.assert_array_equal(result.detach(), expected, strict=True)
+        weights = [np.asarray(rng.integers(-9, 9, y.shape), float) for y in results]
+        (grad,) = torch.autograd.grad(results, x, list(map(torch.from_numpy, weights)), True)
+        np.testing.assert_array_equal(grad, naive_gradient(CASES[name], weights))
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_views_are_made_by_torchs_own_operations(name):
+    x = leaf(*SHAPE)
+    for view in each(VIEWS[name](x)):
+        assert view._base is x
+        assert "AsStrided" not in view.grad_fn.name()
+
+
+def test_a_cut_is_one_node():
+    assert len({piece.grad_fn for piece in rs.tensor_split(leaf(50, 2), 20)}) == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_results_may_be_written_in_place(dtype):
+    x = leaf(2, 3, dtype=dtype)
+    y = rs.flip(x)
+    rs.narrow(y, 1, 0, 1).mul_(3)
+    y.mul_(2).sum().backward()
+    assert x.grad.tolist() == [[2, 2, 6]] * 2
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_narrow_types_are_added_in_float32(dtype):
+    x = leaf(3, dtype=dtype)
+    table = np.random.default_rng(0).permutation(np.arange(3).repeat(4096))
+    for y in (rs.take(x, table, 0), rs.tile(x, 4096), rs.pad(x, (0, 3 * 4095), "wrap")):
+        (grad,) = torch.autograd.grad(y, x, torch.ones_like(y))
+        assert grad.dtype == dtype
+        assert grad.tolist() == [4096] * 3
+
+
+def test_only_inputs_that_need_a_gradient_get_one():
+    a, b = leaf(2, dtype=torch.float32), torch.arange(3)
+    c = leaf(2, dtype=torch.complex128)
+    weights = torch.arange(7) * (1 + 2j)
+    ours, theirs = (
+        torch.autograd.grad(join([a, b, c]), (a, c), weights.to(c.dtype))
+        for join in (rs.concat, torch.cat)
+    )
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_a_schedule_with_lookups_casts_and_a_captured_parameter():
+    token = torch.nn.Parameter(leaf(1, 3).detach())
+    table = np.random.default_rng(0).integers(0, 5, 90)
+
+    def model(x, mask):
+        picked = rs.take(rs.concat([token, x]), table, 0)
+        wide = cast(rs.flip(picked, 0), np.dtype(np.complex128))
+        whole = cast(cast(x, np.dtype(np.int64)), np.dtype(np.float64))
+        return picked, wide, rs.pad(picked, 1, value=7), rs.concat([x, whole]), rs.flip(mask)
+
+    fused, x, mask = rs.fuse(model), leaf(4, 3), torch.ones(3, dtype=torch.float64)
+    assert len(fused.plan(x, mask).stages) > 5
+    assert [y.requires_grad for y in fused(x, mask)] == [True] * 4 + [False]
+
+    def call(x, _):  # gradcheck nudges the parameter in place
+        return fused(x, mask)[:4]
+
+    assert gradcheck(call, (x, token), fast_mode=True)
+    assert gradgradcheck(call, (x, token), fast_mode=True)
+    assert gradcheck(lambda x: call(x, None), x, check_forward_ad=True, fast_mode=True)
+
+
+def test_torch_func_transforms():
+    def ours(x):
+        return rs.pad(rs.roll(rs.swapaxes(x, 0, 1), 1, 0), 1, value=2).sin().sum(0)
+
+    def theirs(x):
+        return torch.nn.functional.pad(x.T.roll(1, 0), (1, 1, 1, 1), value=2).sin().sum(0)
+
+    func, x = torch.func, leaf(2, 3, 4).detach()
+    for transform in (func.jacrev, func.jacfwd, func.hessian):
+        torch.testing.assert_close(transform(ours)(x[0]), transform(theirs)(x[0]))
+    for batch in (x, x[:, :0]):
+        torch.testing.assert_close(func.vmap(ours, 1)(batch), func.vmap(theirs, 1)(batch))
+    per_sample = [func.vmap(func.grad(lambda x, f=f: f(x).sum()))(x) for f in (ours, theirs)]
+    torch.testing.assert_close(*per_sample)
+
+
+def test_no_graph_is_built_when_none_is_wanted():
+    x = leaf(3)
+    for _ in range(3):
+        with torch.no_grad():
+            assert not rs.flip(x).requires_grad
+        assert rs.flip(x).requires_grad
+
+
+def test_checkpointing():
+    from torch.utils.checkpoint import checkpoint
+
+    x = leaf(4)
+    checkpoint(lambda x: rs.tile(x, 2) ** 2, x, use_reentrant=False).sum().backward()
+    torch.testing.assert_close(x.grad, 4 * x.detach())
