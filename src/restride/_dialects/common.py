@@ -1,12 +1,18 @@
 """What the frameworks share, stated on the canonical operators."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from restride import _ops as rs
-from restride._eager import inspect_array
-from restride._errors import ArgumentError
+from restride._eager import cast, inspect_array
+from restride._errors import ArgumentError, BoundsError, TraceError
 from restride._ops.arguments import axis_of
+from restride._ops.picks import select
+from restride._plan.box import dense_strides
+from restride._trace.graph import Graph, value_of
 
 
 def shape_of(x: Any) -> tuple[int, ...]:
@@ -54,8 +60,12 @@ def dstack(xs: Sequence[Any]) -> Any:
     return rs.concat([at_least(x, 3) for x in xs], 2)
 
 
+def as_column(x: Any) -> Any:
+    return rs.reshape(x, (-1, 1)) if rank_of(x) < 2 else x
+
+
 def column_stack(xs: Sequence[Any]) -> Any:
-    return rs.concat([rs.reshape(x, (-1, 1)) if rank_of(x) < 2 else x for x in xs], 1)
+    return rs.concat([as_column(x) for x in xs], 1)
 
 
 def split_evenly(x: Any, count: int, axis: int) -> tuple[Any, ...]:
@@ -63,3 +73,123 @@ def split_evenly(x: Any, count: int, axis: int) -> tuple[Any, ...]:
     if count > 0 and length % count:
         raise ArgumentError(f"{count} sections do not divide axis {axis}, of length {length}")
     return rs.tensor_split(x, count, axis)
+
+
+def expand(x: Any, shape: Sequence[int]) -> Any:
+    """Broadcasts. A -1 keeps the length of an axis that the input has."""
+    old = shape_of(x)
+    added = len(shape) - len(old)
+    if added < 0:
+        raise ArgumentError(f"shape {tuple(shape)} has fewer axes than the input")
+    if -1 in shape[:added]:
+        raise ArgumentError(f"shape {tuple(shape)} has -1 for an axis that the input lacks")
+    return rs.broadcast_to(x, [old[i - added] if n == -1 else n for i, n in enumerate(shape)])
+
+
+def broadcast_together(xs: Sequence[Any]) -> list[Any]:
+    try:
+        shape = np.broadcast_shapes(*map(shape_of, xs))
+    except ValueError:
+        raise ArgumentError("the inputs do not broadcast together") from None
+    return [rs.broadcast_to(x, shape) for x in xs]
+
+
+def squeeze_ones(x: Any, axes: Sequence[int]) -> Any:
+    """Removes those of the axes that have length 1. Rank 0 lets axis 0 or -1 be named."""
+    shape = shape_of(x)
+    named = {axis_of(axis, len(shape) or 1) for axis in axes}
+    return rs.squeeze(x, [i for i, length in enumerate(shape) if length == 1 and i in named])
+
+
+def windows(x: Any, axis: int, size: int, step: int) -> Any:
+    """Rank 0 counts as one element."""
+    if rank_of(x):
+        return rs.sliding_windows(x, size, axis, step=step)
+    return select(rs.sliding_windows(rs.reshape(x, (1,)), size, axis, step=step), 0)
+
+
+def last_first(pad: Sequence[int], rank: int) -> list[tuple[int, int]]:
+    """(before, after) for every axis, from a flat list that starts at the last axis."""
+    if len(pad) % 2 or len(pad) > 2 * rank:
+        raise ArgumentError(f"pad {tuple(pad)} must be pairs, for at most {rank} axes")
+    pairs = list(zip(pad[::2], pad[1::2], strict=True))
+    return [(0, 0)] * (rank - len(pairs)) + pairs[::-1]
+
+
+def crop(x: Any, widths: Sequence[tuple[int, int]]) -> Any:
+    """Removes what the negative widths say."""
+    for axis, (length, pair) in enumerate(zip(shape_of(x), widths, strict=True)):
+        before, after = (max(-width, 0) for width in pair)
+        if before + after > length:
+            raise ArgumentError(f"pad {pair} removes more than axis {axis} has")
+        if before or after:
+            x = rs.narrow(x, axis, before, length - before - after)
+    return x
+
+
+def extend(x: Any, widths: Sequence[tuple[int, int]], mode: str, value: Any = 0) -> Any:
+    """Adds what the positive widths say."""
+    added = [(max(before, 0), max(after, 0)) for before, after in widths]
+    if value == 0 and math.copysign(1, value.real) > 0:
+        return rs.pad(x, added, mode)
+    return rs.pad(x, added, mode, value=value)
+
+
+def check_reflection(x: Any, widths: Sequence[tuple[int, int]]) -> None:
+    for axis, (length, pair) in enumerate(zip(shape_of(x), widths, strict=True)):
+        if max(pair) >= max(length, 1):
+            raise ArgumentError(f"pad {pair} must be less than axis {axis}'s length, to reflect")
+
+
+def converted_fill(value: Any, x: Any) -> Any:
+    """A fill value as C converts it: to a truth value, or cut to an integer."""
+    kind = inspect_array(x).dtype.kind
+    if kind == "b":
+        return bool(value)
+    return int(value) if kind in "iu" and math.isfinite(value) else value
+
+
+def check_positions(table: np.ndarray[Any, Any], length: int) -> None:
+    """For indices that may not count from the end."""
+    if (outside := table[(table < 0) | (table >= length)]).size:
+        raise BoundsError(f"index {outside[0]} is outside an axis of length {length}")
+
+
+def gather(x: Any, table: np.ndarray[Any, Any], axis: int) -> Any:
+    """Each element takes its index on `axis` from the table, and keeps its other indices."""
+    shape = shape_of(x)
+    if table.ndim != len(shape) or any(
+        table.shape[i] > length for i, length in enumerate(shape) if i != axis
+    ):
+        raise ArgumentError(f"an index of shape {table.shape} does not fit the input")
+    check_positions(table, shape[axis])
+    grids = list(np.indices(table.shape, sparse=True))
+    grids[axis] = table
+    flat = sum(grid * step for grid, step in zip(grids, dense_strides(shape), strict=True))
+    return rs.take(x, flat, None)
+
+
+def filled_like(x: Any, shape: Sequence[int], value: Any, dtype: np.dtype[Any] | None) -> Any:
+    """A constant array of `x`'s library. It is padding around nothing, so it reads no memory."""
+    if min(shape, default=0) < 0:
+        raise ArgumentError(f"shape {tuple(shape)} has a negative length")
+    nothing = rs.reshape(select(rs.expand_dims(x, 0), slice(0)), (0,))
+    nothing = nothing if dtype is None else cast(nothing, dtype)
+    return rs.reshape(
+        extend(nothing, [(0, math.prod(shape))], "constant", converted_fill(value, nothing)), shape
+    )
+
+
+def needs_gradients(graph: Graph) -> bool:
+    tracked = getattr(graph, "tracked", graph.library.name in ("torch", "paddle"))
+    return bool(tracked or graph.library.tracks(list(graph.captured.values())))
+
+
+def detach(x: Any) -> Any:
+    """A plan passes every gradient on, so a trace can cut one only where there is none."""
+    value = value_of(x)
+    if value is None:
+        return x.detach() if hasattr(x, "detach") else x
+    if needs_gradients(value.graph):
+        raise TraceError("detach cannot be traced while an input needs gradients; do it outside")
+    return x

@@ -17,7 +17,8 @@ _Table = np.ndarray[Any, Any]
 
 
 def index(x: Any, key: Any, *, integers_pick: bool = True) -> Any:
-    """NumPy's rules. In torch an integer beside a list is still basic, and does not `pick`."""
+    """NumPy's rules. In torch an integer beside a list is still basic, and does not `pick`;
+    neither it nor an empty `...` keeps two lists apart."""
     entries = [_read(entry) for entry in (key if isinstance(key, tuple) else [key])]
     if not any(isinstance(entry, np.ndarray) for entry in entries):
         return select(x, tuple(entries))
@@ -83,7 +84,7 @@ def _separate(
         else:
             basic.append(entry)
             result_axis += 1 if entry is None else 0 if is_integer else width
-        if not is_integer:
+        if not is_integer and (integers_pick or width or entry is not ...):
             places.append("t" if isinstance(entry, np.ndarray) else " ")
         axis += width
     return tuple(basic), tables, " " not in "".join(places).strip()

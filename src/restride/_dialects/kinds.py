@@ -4,9 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
+
+from restride._arrays import library_of
 from restride._eager import is_array
-from restride._errors import ArgumentTypeError
+from restride._errors import ArgumentTypeError, TraceError
 from restride._ops.arguments import integer, integers, is_sequence, plain, shown
+from restride._trace.graph import value_of
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,29 @@ def _int_list(value: Any, name: str) -> tuple[int, ...]:
     return integers(value, name)
 
 
+def _nothing(value: Any, name: str) -> None:
+    if value is not None:
+        raise TraceError(
+            f"{name}= is an in-place write; use the result, or a fused function's out="
+        )
+
+
+def is_tensor(value: Any) -> bool:
+    """NumPy's scalars are numbers to the other frameworks."""
+    return is_array(value) and not isinstance(value, np.generic)
+
+
+def values_of(tensor: Any, name: str) -> np.ndarray[Any, Any]:
+    """The elements of a tensor that serves as an index or a size."""
+    if value := value_of(tensor):
+        from restride._dialects.proxy import contents  # which needs this module
+
+        return contents(value, name if name.startswith("an ") else f"used as {name}")
+    library = library_of([tensor])
+    return library.hosts([tensor])[0] if library.in_core else np.array(tensor.tolist())
+
+
+NO_OUT = Kind("None", _nothing)
 TENSOR = checked("a tensor", is_array)
 TENSORS = checked("a list of tensors", lambda v: is_sequence(v) and all(map(is_array, v)))
 INT = Kind("int", integer)

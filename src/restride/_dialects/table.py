@@ -61,9 +61,11 @@ class Overload:
 
     def read(self, bound: inspect.BoundArguments) -> inspect.BoundArguments:
         """Reads each given argument as its kind says. A `*shape` is read as one tuple."""
-        for name, value in bound.arguments.items():
-            if kind := self.kinds.get(name):
-                bound.arguments[name] = kind.read(value, name)
+        for name, kind in self.kinds.items():
+            if name in bound.arguments:
+                bound.arguments[name] = kind.read(bound.arguments[name], name)
+            elif self.signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL:
+                kind.read((), name)
         bound.apply_defaults()
         return bound
 

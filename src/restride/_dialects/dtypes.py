@@ -1,0 +1,38 @@
+"""Frameworks' names for element types. In a dialect, a dtype is the NumPy dtype of that name."""
+
+from typing import Any
+
+import numpy as np
+
+from restride._arrays.dtypes import dtype_named, name_of
+from restride._eager import inspect_array
+
+_SIZES = {
+    1: "bool int8 uint8 float8_e4m3fn float8_e5m2",
+    2: "int16 uint16 float16 bfloat16",
+    4: "int32 uint32 float32",
+    8: "int64 uint64 float64 complex64",
+    16: "complex128",
+}
+DTYPES = {name: dtype_named(name, size) for size, names in _SIZES.items() for name in names.split()}
+
+
+def dtype_of(x: Any) -> np.dtype[Any]:
+    return inspect_array(x).dtype
+
+
+def is_floating(dtype: np.dtype[Any]) -> bool:
+    return name_of(dtype).startswith(("float", "bfloat"))
+
+
+def framework_dtype(value: Any, package: str) -> np.dtype[Any] | None:
+    """Reads a dialect's own constant, or the real framework's, such as `torch.float16`."""
+    if isinstance(value, np.dtype):
+        return value
+    kind = type(value)
+    if kind.__module__.partition(".")[0] != package or not kind.__name__.lower().endswith("type"):
+        return None
+    name = str(value).rpartition(".")[2].lower()
+    if name not in DTYPES and hasattr(value, "itemsize"):
+        return dtype_named(name, value.itemsize)
+    return DTYPES.get(name)

@@ -1,0 +1,209 @@
+"""torch's joins, reorderings and repeats."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from restride import _ops as rs
+from restride._arrays.dtypes import name_of
+from restride._dialects import common
+from restride._dialects.common import rank_of, require_rank, shape_of
+from restride._dialects.dtypes import DTYPES, dtype_of, is_floating
+from restride._dialects.kinds import values_of
+from restride._dialects.strides import in_c_order
+from restride._dialects.torch.base import (
+    BadValueError,
+    Int,
+    IntList,
+    Ints,
+    NoOut,
+    OptionalInt,
+    Spread,
+    Tensor,
+    Tensors,
+    api,
+    both,
+    dim_of,
+    dims_of,
+)
+from restride._eager import cast
+from restride._errors import ArgumentError, BoundsError, OperationError
+from restride._ops.arguments import integer
+
+_DType = np.dtype[Any]
+
+
+def promote_types(a: _DType, b: _DType) -> _DType:
+    """Unlike NumPy, torch never widens a float for the sake of an integer."""
+    if a == b:
+        return a
+    low, high = sorted((a, b), key=_category)
+    names = {name_of(a), name_of(b)}
+    has_wide_unsigned = any(t.kind == "u" and t.itemsize > 1 for t in (a, b))
+    if any(name.startswith("float8") or name not in DTYPES for name in names) or (
+        has_wide_unsigned and not is_floating(high)
+    ):
+        raise ArgumentError(f"dtypes {name_of(a)} and {name_of(b)} have no common dtype")
+    if _category(low) < 2 <= _category(high):
+        return high
+    return np.promote_types(*[np.float32 if name_of(t) == "bfloat16" else t for t in (a, b)])
+
+
+def _category(dtype: _DType) -> int:
+    return 2 if is_floating(dtype) else {"b": 0, "c": 3}.get(dtype.kind, 1)
+
+
+def _promoted(tensors: Sequence[Any]) -> list[Any]:
+    if not tensors:
+        raise ArgumentError("tensors must not be empty")
+    dtype = reduce(promote_types, map(dtype_of, tensors))
+    return [cast(x, dtype) for x in tensors]
+
+
+@api("cat", "concat", "concatenate")
+def cat(tensors: Tensors, dim: Int = 0, *, out: NoOut = None) -> Any:
+    """A tensor of shape (0,) fits beside any other, and counts only for its dtype."""
+    if not tensors:
+        raise BadValueError("tensors must not be empty")
+    if not all(map(rank_of, tensors)):
+        raise ArgumentError("a tensor of rank 0 has no dimension to join on")
+    tensors = _promoted(tensors)
+    others = [x for x in tensors if shape_of(x) != (0,)]
+    return rs.concat(others, dim) if others else rs.concat(tensors, 0)
+
+
+@api("stack")
+def stack(tensors: Tensors, dim: Int = 0, *, out: NoOut = None) -> Any:
+    return rs.stack(_promoted(tensors), dim)
+
+
+def _stack_on(dim: int, raised: Callable[[Any], Any], *names: str) -> None:
+    @api(*names)
+    def join(tensors: Tensors, *, out: NoOut = None) -> Any:
+        tensors = [raised(x) for x in _promoted(tensors)]
+        return cat(tensors, min(dim, rank_of(tensors[0]) - 1))
+
+
+_stack_on(0, lambda x: common.at_least(x, 2), "vstack", "row_stack")
+_stack_on(1, lambda x: common.at_least(x, 1), "hstack")
+_stack_on(2, lambda x: common.at_least(x, 3), "dstack")
+_stack_on(1, common.as_column, "column_stack")
+
+
+@both("flip")
+def flip(input: Tensor, dims: IntList) -> Any:
+    dims_of(dims, input)
+    return rs.flip(input, dims if rank_of(input) else ())
+
+
+@api(".flip")
+def _flip_spread(input: Tensor, *dims: Spread) -> Any:
+    return flip(input, dims)
+
+
+@both("fliplr")
+def fliplr(input: Tensor) -> Any:
+    require_rank(input, 2)
+    return rs.flip(input, 1)
+
+
+@both("flipud")
+def flipud(input: Tensor) -> Any:
+    require_rank(input, 1)
+    return rs.flip(input, 0)
+
+
+@both("rot90")
+def rot90(input: Tensor, k: Int = 1, dims: IntList = (0, 1)) -> Any:
+    require_rank(input, 2)
+    if len(dims) != 2:
+        raise ArgumentError(f"dims must name two dimensions, got {dims}")
+    return rs.rot90(input, k, dims)
+
+
+@both("roll")
+def roll(input: Tensor, shifts: Ints, dims: Ints = ()) -> Any:
+    if len(shifts) != (len(dims) or 1):
+        raise ArgumentError(f"shifts {shifts} and dims {dims} differ in length")
+    if 0 in shape_of(input):  # whose dims are never looked at
+        return rs.copy(input)
+    return rs.roll(input, shifts, dims or None)
+
+
+@both("tile")
+def tile(input: Tensor, dims: IntList) -> Any:
+    """A negative count passes where it multiplies a length of 0, in torch; here it is refused."""
+    return in_c_order(rs.tile(input, dims))
+
+
+@api(".tile")
+def _tile_spread(input: Tensor, *dims: Spread) -> Any:
+    return tile(input, dims)
+
+
+@api(".repeat")
+def repeat(input: Tensor, repeats: IntList) -> Any:
+    if len(repeats) < rank_of(input):
+        raise ArgumentError(f"repeats {repeats} needs a count for each dimension")
+    return tile(input, repeats)
+
+
+@api(".repeat")
+def _repeat_spread(input: Tensor, *repeats: Spread) -> Any:
+    return repeat(input, repeats)
+
+
+@both("repeat_interleave")
+def _repeat_each(
+    input: Tensor, repeats: Tensor, dim: OptionalInt = None, *, output_size: OptionalInt = None
+) -> Any:
+    return _interleaved(input, _indices(repeats, "repeats"), dim, output_size)
+
+
+@both("repeat_interleave")
+def repeat_interleave(
+    input: Tensor, repeats: Int, dim: OptionalInt = None, *, output_size: OptionalInt = None
+) -> Any:
+    return _interleaved(input, integer(repeats, "repeats", 0), dim, output_size)
+
+
+def _interleaved(x: Any, repeats: Any, dim: int | None, output_size: int | None) -> Any:
+    result = rs.repeat(x, repeats, dim)
+    if output_size is not None and output_size != (length := shape_of(result)[dim or 0]):
+        raise ArgumentError(f"output_size is {output_size}, but the repeats make {length}")
+    return result
+
+
+def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
+    if dtype_of(tensor) not in (DTYPES["int32"], DTYPES["int64"]):
+        raise ArgumentError(f"{name} must be int32 or int64, not {name_of(dtype_of(tensor))}")
+    return values_of(tensor, name).astype(np.int64)
+
+
+@both("index_select")
+def index_select(input: Tensor, dim: Int, index: Tensor, *, out: NoOut = None) -> Any:
+    axis, table = dim_of(dim, input), _indices(index, "index")
+    if table.ndim > 1:
+        raise BoundsError(f"index must be a vector, not of shape {table.shape}")
+    common.check_positions(table, (shape_of(input) or (1,))[axis])
+    if rank_of(input):
+        return rs.take(input, table.ravel(), dim)
+    if table.size != 1:
+        raise ArgumentError("a tensor of rank 0 takes exactly one index")
+    return rs.copy(input)
+
+
+@both("take")
+def take(input: Tensor, index: Tensor, *, out: NoOut = None) -> Any:
+    return rs.take(input, _indices(index, "index"), None)
+
+
+@both("gather", refusals={BoundsError: OperationError})
+def gather(
+    input: Tensor, dim: Int, index: Tensor, *, sparse_grad: Any = False, out: NoOut = None
+) -> Any:
+    axis, table = dim_of(dim, input), _indices(index, "index")
+    result = common.gather(common.at_least(input, 1), np.atleast_1d(table), axis)
+    return result if table.ndim else rs.reshape(result, ())

@@ -1,0 +1,191 @@
+"""torch.nn's layout functions and modules."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from restride import _ops as rs
+from restride._dialects import common
+from restride._dialects.common import rank_of, require_rank, shape_of
+from restride._dialects.kinds import Text
+from restride._dialects.proxy import refuse
+from restride._dialects.table import Trap
+from restride._dialects.torch import views
+from restride._dialects.torch.base import (
+    BadValueError,
+    Int,
+    IntList,
+    Ints,
+    Number,
+    OptionalNumber,
+    Tensor,
+    UnsupportedError,
+    api,
+    python_api,
+)
+from restride._errors import ArgumentError
+from restride._ops.arguments import per_axis
+
+_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+
+def _wraps_past_a_crop(arguments: Mapping[str, Any]) -> bool:
+    pad, lengths = arguments["pad"], reversed(shape_of(arguments["input"]))
+    return arguments["mode"] == "circular" and any(
+        min(pair) < 0 and length + min(pair) < max(pair) <= length
+        for length, *pair in zip(lengths, pad[::2], pad[1::2], strict=False)
+    )
+
+
+_WRAP_PAST_CROP = Trap(
+    "Circular padding that is longer than what a negative pad leaves reads memory that was never "
+    "written, or fails.",
+    "循环填充的长度超过负填充裁剪后剩余的长度时，会读到未写入的内存或报错。",
+    "mode is 'circular', and one side's pad exceeds what the other side's crop leaves",
+    "torch.nn.functional.pad(x, [-2, 3], 'circular')",
+    {"x": (1, 1, 3)},
+    _wraps_past_a_crop,
+)
+_EMPTY_UNSHUFFLE = Trap(
+    "An empty input comes back in its own shape, not the documented one.",
+    "输入为空张量时，返回的是输入自身的形状，而不是文档所述的形状。",
+    "the input has no elements, and downscale_factor is more than 1",
+    "torch.nn.functional.pixel_unshuffle(x, 2)",
+    {"x": (0, 1, 2, 2)},
+    lambda a: 0 in shape_of(a["input"]) and a["downscale_factor"] > 1,
+)
+
+
+@python_api("nn.functional.pad", traps=[_WRAP_PAST_CROP])
+def pad(input: Tensor, pad: IntList, mode: Text = "constant", value: OptionalNumber = None) -> Any:
+    """Negative pads crop: before a constant or a wrap is added, and after a mirror or an edge."""
+    widths = common.last_first(pad, rank_of(input))
+    if mode == "constant":
+        fill = common.converted_fill(0 if value is None else value, input)
+        return common.extend(common.crop(input, widths), widths, mode, fill)
+    if value:
+        raise ArgumentError(f"value applies only to mode 'constant', not to {mode!r}")
+    if mode not in _MODES:
+        raise UnsupportedError(f"mode must be one of {', '.join(map(repr, _MODES))}, not {mode!r}")
+    count, shape = len(pad) // 2, shape_of(input)
+    if count not in (1, 2, 3) or len(shape) - count not in (1, 2):
+        raise UnsupportedError(
+            f"mode {mode!r} pads 1 to 3 dimensions and leaves 1 or 2; pad {pad} does not"
+        )
+    if mode == "circular":
+        input = common.crop(input, widths)
+        if any(max(pair) > n for n, pair in zip(shape_of(input), widths, strict=True)):
+            raise ArgumentError(f"pad {pad} would wrap around more than once")
+        return common.extend(input, widths, "wrap")
+    if 0 in shape[-count - 1 :]:
+        raise ArgumentError(f"in mode {mode!r} only the batch may be empty")
+    if mode == "reflect":
+        common.check_reflection(input, widths)
+    result = common.crop(common.extend(input, widths, _MODES[mode]), widths)
+    if not any(shape_of(result)[-count:]):
+        raise ArgumentError(f"pad {pad} leaves nothing")
+    return result if min(pad) >= 0 else rs.copy(result)
+
+
+@api("constant_pad_nd")
+def constant_pad_nd(input: Tensor, pad: IntList, value: Number = 0) -> Any:
+    return _pad(input, pad, "constant", value)
+
+
+_pad = pad
+
+
+def _per_image(x: Any, operator: Callable[..., Any], block: int) -> Any:
+    """Any number of dimensions may come before (C, H, W)."""
+    require_rank(x, 3)
+    batch, image = shape_of(x)[:-3], shape_of(x)[-3:]
+    if len(batch) == 1:
+        return operator(x, block, order="CRD", layout="channels_first")
+    result = _per_image(rs.reshape(x, (math.prod(batch), *image)), operator, block)
+    return rs.reshape(result, (*batch, *shape_of(result)[1:]))
+
+
+@api("pixel_shuffle", "nn.functional.pixel_shuffle")
+@python_api("nn.PixelShuffle", role="layer")
+def pixel_shuffle(input: Tensor, upscale_factor: Int) -> Any:
+    return _per_image(input, rs.depth_to_space, upscale_factor)
+
+
+@api("pixel_unshuffle", "nn.functional.pixel_unshuffle", traps=[_EMPTY_UNSHUFFLE])
+@python_api("nn.PixelUnshuffle", role="layer", traps=[_EMPTY_UNSHUFFLE])
+def pixel_unshuffle(input: Tensor, downscale_factor: Int) -> Any:
+    return _per_image(input, rs.space_to_depth, downscale_factor)
+
+
+@api("channel_shuffle", "nn.functional.channel_shuffle")
+@api("native_channel_shuffle", "nn.functional.native_channel_shuffle")
+@python_api("nn.ChannelShuffle", role="layer")
+def channel_shuffle(input: Tensor, groups: Int) -> Any:
+    require_rank(input, 3)
+    return rs.channel_shuffle(input, groups)
+
+
+@python_api("nn.functional.unfold")
+@python_api("nn.Unfold", role="layer")
+def unfold(
+    input: Tensor,
+    kernel_size: Ints,
+    dilation: Ints = (1,),
+    padding: Ints = (0,),
+    stride: Ints = (1,),
+) -> Any:
+    shape = shape_of(input)
+    if len(shape) not in (3, 4) or 0 in shape[-3:]:
+        raise ArgumentError("the input must be (N, C, H, W) or (C, H, W); only N may be 0")
+    padding = per_axis(padding, "padding", 2, 0)
+    batch = input if len(shape) == 4 else rs.expand_dims(input, 0)
+    result = rs.im2col(batch, kernel_size, stride=stride, dilation=dilation, padding=padding)
+    return result if len(shape) == 4 else rs.squeeze(result, 0)
+
+
+@python_api("nn.functional.dropout")
+def dropout(input: Tensor, p: Number = 0.5, training: Any = True, inplace: Any = False) -> Any:
+    """A module in eval mode may hold one, which then does nothing."""
+    if training and p:
+        refuse("arithmetic (dropout while training)")
+    return input
+
+
+@python_api("nn.Flatten", role="layer")
+def _flatten(input: Tensor, start_dim: Int = 1, end_dim: Int = -1) -> Any:
+    return views.flatten(input, start_dim, end_dim)
+
+
+@python_api("nn.Unflatten", role="layer")
+def _unflatten(input: Tensor, dim: Int, unflattened_size: IntList) -> Any:
+    return views.unflatten(input, dim, unflattened_size)
+
+
+@python_api("nn.Identity", role="layer")
+def _identity(input: Tensor, *args: Any, **kwargs: Any) -> Any:
+    return input
+
+
+def _pad_layers(count: int) -> None:
+    def widths(padding: tuple[int, ...]) -> tuple[int, ...]:
+        return padding * 2 * count if len(padding) == 1 else padding
+
+    @python_api(f"nn.ConstantPad{count}d", role="layer")
+    def constant(input: Tensor, padding: Ints, value: Number) -> Any:
+        return pad(input, widths(padding), "constant", value)
+
+    def layer(name: str, mode: str) -> None:
+        @python_api(f"nn.{name}Pad{count}d", role="layer")
+        def padded(input: Tensor, padding: Ints) -> Any:
+            if mode == "circular" and rank_of(input) - count not in (1, 2):
+                raise BadValueError(f"the input must have {count + 1} or {count + 2} dimensions")
+            return pad(input, widths(padding), mode)
+
+    layer("Zero", "constant")
+    layer("Reflection", "reflect")
+    layer("Replication", "replicate")
+    layer("Circular", "circular")
+
+
+for _count in (1, 2, 3):
+    _pad_layers(_count)

@@ -1,0 +1,280 @@
+"""torch's views that keep every element."""
+
+from typing import Any
+
+from restride import _ops as rs
+from restride._dialects import common, strides
+from restride._dialects.common import rank_of, shape_of
+from restride._dialects.dtypes import dtype_of
+from restride._dialects.indexing import index
+from restride._dialects.kinds import is_tensor, values_of
+from restride._dialects.proxy import refuse
+from restride._dialects.torch.base import (
+    BadValueError,
+    DType,
+    Int,
+    IntList,
+    OptionalInt,
+    Spread,
+    Tensor,
+    api,
+    both,
+    dim_of,
+    dims_of,
+    python_api,
+)
+from restride._errors import ArgumentError, ArgumentTypeError, TraceError
+from restride._ops.arguments import integer
+from restride._trace.graph import Input, value_of
+
+
+@both("reshape")
+def reshape(input: Tensor, shape: IntList) -> Any:
+    return strides.reshape(input, shape)
+
+
+@api(".reshape")
+def _reshape_spread(input: Tensor, *shape: Spread) -> Any:
+    return reshape(input, shape)
+
+
+@api(".reshape_as")
+def reshape_as(input: Tensor, other: Tensor) -> Any:
+    return reshape(input, shape_of(other))
+
+
+@api(".view")
+def view(input: Tensor, size: IntList) -> Any:
+    return strides.view(input, size)
+
+
+@api(".view")
+def _view_spread(input: Tensor, *size: Spread) -> Any:
+    return view(input, size)
+
+
+@api(".view")
+def _view_dtype(input: Tensor, dtype: DType) -> Any:
+    if dtype != dtype_of(input):
+        refuse(f"reading the bits of {dtype_of(input)} as {dtype}")
+    return input
+
+
+@api(".view_as")
+def view_as(input: Tensor, other: Tensor) -> Any:
+    return view(input, shape_of(other))
+
+
+@both("flatten")
+def flatten(input: Tensor, start_dim: Int = 0, end_dim: Int = -1) -> Any:
+    result = rs.flatten(input, start_dim, end_dim)
+    return strides.in_c_order(result) if strides.known_layout(input) else result
+
+
+@both("ravel")
+def ravel(input: Tensor) -> Any:
+    return rs.flatten(strides.contiguous(input))
+
+
+@both("unflatten")
+def unflatten(input: Tensor, dim: Int, sizes: IntList) -> Any:
+    if not sizes:
+        raise ArgumentError("sizes must not be empty")
+    return rs.unflatten(input, dim, sizes)
+
+
+@both("squeeze")
+def squeeze(input: Tensor) -> Any:
+    return rs.squeeze(input)
+
+
+@both("squeeze")
+def _squeeze_one(input: Tensor, dim: Int) -> Any:
+    return common.squeeze_ones(input, [dim])
+
+
+@both("squeeze")
+def _squeeze_several(input: Tensor, dim: IntList) -> Any:
+    return common.squeeze_ones(input, dims_of(dim, input, "dim"))
+
+
+@api(".squeeze")
+def _squeeze_spread(input: Tensor, *dim: Spread) -> Any:
+    return _squeeze_several(input, dim)
+
+
+@both("unsqueeze")
+def unsqueeze(input: Tensor, dim: Int) -> Any:
+    return rs.expand_dims(input, dim)
+
+
+def _at_least(rank: int) -> None:
+    @python_api(f"atleast_{rank}d")
+    def at_least(*tensors: Any) -> Any:
+        given = tensors[0] if len(tensors) == 1 else tensors
+        if is_tensor(given):
+            return common.at_least(given, rank)
+        if not isinstance(given, list | tuple) or not all(map(is_tensor, given)):
+            raise ArgumentTypeError("every argument must be a tensor")
+        return tuple([common.at_least(x, rank) for x in given])
+
+
+for _rank in (1, 2, 3):
+    _at_least(_rank)
+
+
+@both("permute")
+def permute(input: Tensor, dims: IntList) -> Any:
+    return rs.permute_dims(input, dims)
+
+
+@api(".permute")
+def _permute_spread(input: Tensor, *dims: Spread) -> Any:
+    return permute(input, dims)
+
+
+@both("transpose", "swapdims")
+def transpose(input: Tensor, dim0: Int, dim1: Int) -> Any:
+    dim_of(dim0, input, "dim0"), dim_of(dim1, input, "dim1")
+    return rs.swapaxes(input, dim0, dim1) if rank_of(input) else rs.permute_dims(input, ())
+
+
+@both("swapaxes")
+def swapaxes(input: Tensor, axis0: Int, axis1: Int) -> Any:
+    return transpose(input, axis0, axis1)
+
+
+@both("t")
+def t(input: Tensor) -> Any:
+    if rank_of(input) > 2:
+        raise ArgumentError("the input may have at most 2 dimensions")
+    return common.reverse_axes(input)
+
+
+@api(".T", role="property")
+def _reversed(input: Tensor) -> Any:
+    return common.reverse_axes(input)
+
+
+@api(".mT", role="property")
+def _matrices_transposed(input: Tensor) -> Any:
+    return common.transpose_matrices(input) if rank_of(input) else input
+
+
+@both("adjoint")
+@api(".mH", role="property")
+def adjoint(input: Tensor) -> Any:
+    if dtype_of(input).kind == "c":
+        refuse("arithmetic (the conjugate of a complex tensor)")
+    return _matrices_transposed(input)
+
+
+@api(".H", role="property")
+def _matrix_adjoint(input: Tensor) -> Any:
+    if rank_of(input) not in (0, 2):
+        raise ArgumentError("the input must be a matrix; use mH for a batch of them")
+    return adjoint(input)
+
+
+@both("movedim", "moveaxis")
+def movedim(input: Tensor, source: Int, destination: Int) -> Any:
+    return _move_several(input, (source,), (destination,))
+
+
+@both("movedim", "moveaxis")
+def _move_several(input: Tensor, source: IntList, destination: IntList) -> Any:
+    if len(source) != len(destination):
+        raise ArgumentError(f"source {source} and destination {destination} differ in length")
+    dims_of(source, input, "source"), dims_of(destination, input, "destination")
+    return rs.moveaxis(input, source, destination) if rank_of(input) else rs.permute_dims(input, ())
+
+
+@both("broadcast_to")
+def broadcast_to(input: Tensor, size: IntList) -> Any:
+    return common.expand(input, size)
+
+
+@api(".expand")
+def expand(input: Tensor, size: IntList, *, implicit: Any = False) -> Any:
+    return common.expand(input, size)
+
+
+@api(".expand", ".broadcast_to")
+def _expand_spread(input: Tensor, *size: Spread) -> Any:
+    return common.expand(input, size)
+
+
+@api(".expand_as")
+def expand_as(input: Tensor, other: Tensor) -> Any:
+    return common.expand(input, shape_of(other))
+
+
+@python_api("broadcast_tensors")
+def broadcast_tensors(*tensors: Any) -> tuple[Any, ...]:
+    return tuple(common.broadcast_together(tensors))
+
+
+@both("diagonal")
+def diagonal(input: Tensor, offset: Int = 0, dim1: Int = 0, dim2: Int = 1) -> Any:
+    if dim_of(dim1, input, "dim1") == dim_of(dim2, input, "dim2"):
+        raise ArgumentError(f"dim1 {dim1} and dim2 {dim2} are the same dimension")
+    return rs.diagonal(input, offset, dim1, dim2)
+
+
+@api("linalg.diagonal")
+def _matrix_diagonal(A: Tensor, *, offset: Int = 0, dim1: Int = -2, dim2: Int = -1) -> Any:
+    return diagonal(A, offset, dim1, dim2)
+
+
+@api(".unfold")
+def unfold(input: Tensor, dimension: Int, size: Int, step: Int) -> Any:
+    return common.windows(input, dimension, size, step)
+
+
+@both("as_strided")
+def as_strided(
+    input: Tensor, size: IntList, stride: IntList, storage_offset: OptionalInt = None
+) -> Any:
+    offset = 0 if storage_offset is None else storage_offset - _storage_offset(input)
+    return strides.as_strided(input, size, stride, offset)
+
+
+@api(".storage_offset")
+def _storage_offset(input: Tensor) -> int:
+    """An array of another library counts as starting its own storage."""
+    value = value_of(input)
+    if value is None:
+        return int(input.storage_offset()) if hasattr(input, "storage_offset") else 0
+    layout, graph = strides.exact_layout(input, "storage_offset"), value.graph
+    real = graph.known.get(layout.source)
+    if real is not None:
+        return layout.offset + _storage_offset(real)
+    is_input = isinstance(graph.buffers[layout.source].origin, Input)
+    if graph.library.name == "torch" or not is_input:
+        raise TraceError(
+            "storage_offset depends on where a tensor lies in its storage, which may change from "
+            "call to call; slice the tensor, and leave storage_offset out"
+        )
+    return layout.offset
+
+
+@api(".__getitem__")
+def getitem(input: Tensor, key: Any, /) -> Any:
+    # A short list that holds anything but numbers still counts as a tuple.
+    if isinstance(key, list) and len(key) < 32 and any(map(_is_entry, key)):
+        key = tuple(key)
+    entries = [_entry(entry) for entry in (key if isinstance(key, tuple) else [key])]
+    return index(input, tuple(entries), integers_pick=False)
+
+
+def _is_entry(item: Any) -> bool:
+    return isinstance(item, list | tuple | slice) or item is None or item is ... or is_tensor(item)
+
+
+def _entry(entry: Any) -> Any:
+    if isinstance(entry, slice) and entry.step is not None and integer(entry.step, "step") <= 0:
+        raise BadValueError(f"a slice's step must be positive, not {entry.step}; use flip")
+    if not is_tensor(entry):
+        return entry
+    table = values_of(entry, "an index")
+    return table.astype(bool) if table.dtype == "uint8" else table
