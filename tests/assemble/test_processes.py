@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 import pickle
+import random
 import signal
 import subprocess
 import sys
 import textwrap
+import time
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -148,6 +150,30 @@ def test_a_worker_killed_in_mid_write_fails_the_batch(context, leave_child):
             worker.join()
         with pytest.raises(ValueError, match="slot 1 has failed"):
             producers.put(buffer, 1)
+
+
+def test_a_kill_at_any_moment_gives_a_whole_result_or_says_who_died():
+    def fill(buffer):
+        for i in range(buffer.count):
+            with suppress(ValueError):
+                producers.put(buffer, i)
+
+    rng = random.Random(0)
+    for size in [200_000, 400_000] * 10:
+        with shared(6, (1, size)) as buffer:
+            workers = [FORK.Process(target=fill, args=(buffer,)) for _ in range(2)]
+            for worker in workers:
+                worker.start()
+            time.sleep(rng.random() / 100)
+            workers[0].kill()
+            for worker in workers:
+                worker.join()
+            try:
+                result = buffer.result(0)
+            except RuntimeError as error:
+                assert "died" in str(error)
+            else:
+                assert_array_equal(result, batch(6, (1, size)))
 
 
 def test_a_pool_that_breaks_in_mid_write():

@@ -91,14 +91,15 @@ def parallel_concat(xs: Iterable[Any], /, *, out: Any = None) -> Any:
         if not isinstance(xs, Iterable) or is_array(xs):
             return _join(xs, out=out)  # which says what is wrong
         xs = list(xs)
-    # Nobody holds a future unless its module is loaded.
-    if module := sys.modules.get("concurrent.futures._base"):
-        for kind in set(map(type, xs)):
-            if issubclass(kind, module.Future):
-                waiting = dict(enumerate(xs))
-                del xs  # a future keeps its part alive, so each is dropped once it is copied
-                return _consume(waiting, module.Future).finish(out)
-    return _join(xs, out=out)
+    try:  # trying first costs a call on plain arrays nothing
+        return _join(xs) if out is None else _join(xs, out=out)
+    except ArgumentTypeError:
+        module = sys.modules.get("concurrent.futures")  # loaded, if anybody holds a future
+        if module is None or not any(isinstance(x, module.Future) for x in xs):
+            raise
+    waiting = dict(enumerate(xs))
+    del xs  # a future keeps its part alive, so each is dropped once it is copied
+    return _consume(waiting, module.Future).finish(out)
 
 
 _summary, _, _example = (_join.__doc__ or "").partition("\n\n")

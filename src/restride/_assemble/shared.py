@@ -32,6 +32,7 @@ _TOKEN_BYTES = 16  # the header: a token that tells this segment from any other,
 _PATROL_SECONDS = 0.05  # how often a waiter looks for dead writers
 # One write call costs less than mapping a slot, but writers take turns at it, so it must be short.
 _MAX_WRITE_BYTES = 1 << 20
+_CLAIM_SECONDS = 1
 _BLOCK = 4096
 _FLOCK = struct.Struct("hhqqi4x")
 
@@ -124,10 +125,11 @@ class SharedSlots:
     def _claim(self, file: FileIO, i: int) -> Iterator[None]:
         """The lock goes when `file` is closed."""
         at = self._states_at + i
-        try:
-            _lock(file, at, fcntl.F_WRLCK)
-        except (BlockingIOError, PermissionError):
-            raise taken(i, _read(file, at) or WRITING) from None
+        deadline = time.monotonic() + _CLAIM_SECONDS
+        while not _try_lock(file, at):
+            if (state := _read(file, at)) != EMPTY or time.monotonic() > deadline:
+                raise taken(i, state or WRITING)
+            time.sleep(0.001)  # a rival has the lock but not yet the slot, and may die first
         if (state := _read(file, at)) != EMPTY:
             raise taken(i, DONE if state == DONE else FAILED)  # or its writer died
         _write(file, at, WRITING)
@@ -211,6 +213,14 @@ def _lock(file: FileIO, at: int, kind: int, command: int = fcntl.F_OFD_SETLK) ->
     """These locks belong to the open file, not the process, so they keep threads apart too."""
     answer = fcntl.fcntl(file, command, _FLOCK.pack(kind, os.SEEK_SET, at, 1, 0))
     return int(_FLOCK.unpack(answer)[0])
+
+
+def _try_lock(file: FileIO, at: int) -> bool:
+    try:
+        _lock(file, at, fcntl.F_WRLCK)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 def _is_locked(file: FileIO, at: int) -> bool:
