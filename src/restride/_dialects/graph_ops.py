@@ -1,0 +1,126 @@
+"""What the graph frameworks share: TensorFlow's operators, which MindSpore and CANN took over."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from restride import _ops as rs
+from restride._arrays import library_of
+from restride._arrays.dtypes import dtype_named, name_of
+from restride._dialects.common import rank_of, shape_of
+from restride._dialects.indexing import index
+from restride._dialects.kinds import Kind
+from restride._eager import inspect_array
+from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Error
+from restride._ops.arguments import axis_of, integer_array, pairs, shown
+from restride._ops.picks import select
+from restride._trace.graph import value_of
+
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+NUMBERS = (*INTEGERS, "float16", "bfloat16", "float32", "float64", "complex64", "complex128")
+
+
+def dtype_constants(root: str) -> dict[str, np.dtype[Any]]:
+    return {f"{root}.{name}": dtype_named(name, 2) for name in ("bool", *NUMBERS)}
+
+
+def _dtype(value: Any, name: str) -> np.dtype[Any]:
+    """Also reads the real frameworks' objects, which print as "<dtype: 'int8'>" or "Int8"."""
+    text = str(getattr(value, "name", value)).lower()
+    if text in NUMBERS or text == "bool":
+        return dtype_named(text, 2)
+    if value is not None and isinstance(value, type | np.dtype):
+        return np.dtype(value)
+    raise ArgumentTypeError(f"{name} {shown(value)} is not a data type")
+
+
+_DTYPE = Kind("dtype", _dtype)
+DType = Annotated[np.dtype[Any], _DTYPE]
+OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]
+
+
+def dtype_of(x: Any) -> np.dtype[Any]:
+    return inspect_array(x).dtype
+
+
+def require_one_dtype(xs: Sequence[Any], refusal: type[Error]) -> None:
+    names = list(dict.fromkeys(name_of(dtype_of(x)) for x in xs))
+    if len(names) > 1:
+        raise refusal(f"the inputs must have one dtype, not {' and '.join(names)}")
+
+
+def require_axes(x: Any, *ranks: int) -> None:
+    if rank_of(x) not in ranks:
+        raise ArgumentError(f"the input must have {' or '.join(map(str, ranks))} axes")
+
+
+def beside(constant: np.ndarray[Any, Any], x: Any) -> Any:
+    """A constant, as an array that can be joined with `x`."""
+    if value_of(x) or not (library := library_of([x])).in_core:
+        return constant
+    return library.wrap(rs.copy(constant), [x])
+
+
+def nothing(x: Any, shape: Sequence[int]) -> Any:
+    """An array of `x`'s kind whose shape has a 0."""
+    return rs.reshape(rs.narrow(rs.expand_dims(x, 0), 0, 0, 0), tuple(shape))
+
+
+def slice_box(x: Any, begin: Sequence[int], size: Sequence[int]) -> Any:
+    """A size of -1 goes to the end of its axis."""
+    shape = shape_of(x)
+    if not len(begin) == len(size) == len(shape):
+        raise ArgumentError(f"begin {begin} and size {size} need a number for each axis")
+    key = []
+    for axis, (length, start, count) in enumerate(zip(shape, begin, size, strict=True)):
+        stop = length if count == -1 else start + count
+        if not 0 <= start <= stop <= length:
+            raise ArgumentError(f"begin {start} and size {count} do not lie within axis {axis}")
+        key.append(slice(start, stop))
+    return select(x, tuple(key))
+
+
+def masked_key(
+    begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Sequence[int]
+) -> tuple[Any, ...]:
+    """A strided slice's arguments as a key. Masks: begin, end, ellipsis, new axis, shrink."""
+    if not len(begin) == len(end) == len(strides):
+        raise ArgumentError(f"begin {begin}, end {end} and strides {strides} differ in length")
+    key: list[Any] = []
+    for i, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
+        no_start, no_stop, dots, new, shrink = (mask >> i & 1 for mask in masks)
+        if dots or new:
+            key.append(... if dots else None)
+        elif step == 0 or (shrink and step < 0):
+            raise ArgumentError(f"strides[{i}] cannot be {step}")
+        elif shrink:
+            key.append(start)
+        else:
+            key.append(slice(None if no_start else start, None if no_stop else stop, step))
+    return tuple(key)
+
+
+def mirror_pad(x: Any, paddings: Any, mode: str) -> Any:
+    """Mode "reflect" or "symmetric", where the mirror image is used at most once."""
+    widths = pairs(paddings, "paddings", rank_of(x))
+    for axis, (length, pair) in enumerate(zip(shape_of(x), widths, strict=True)):
+        if max(pair) > max(0, length - (mode == "reflect")):
+            raise ArgumentError(f"paddings {pair} are more than axis {axis} has to mirror")
+    return rs.pad(x, widths, mode)
+
+
+def gather(x: Any, indices: Any, axis: int, batch_axes: int) -> Any:
+    """The first `batch_axes` axes of the indices pair up with the input's."""
+    table, shape = integer_array(indices, "indices"), shape_of(x)
+    axis = axis_of(axis, len(shape))
+    batch = batch_axes + table.ndim if batch_axes < 0 else batch_axes
+    if not 0 <= batch <= min(axis, table.ndim) or table.shape[:batch] != shape[:batch]:
+        raise ArgumentError(f"batch_dims {batch_axes} does not suit indices of shape {table.shape}")
+    if table.size and table.min() < 0:
+        raise BoundsError(f"indices holds {table.min()}, and cannot count from the end")
+    if not batch:
+        return rs.take(x, table, axis)
+    grid = np.indices(table.shape, sparse=True)[:batch]
+    picked = index(rs.moveaxis(x, axis, batch), (*grid, table))
+    return rs.moveaxis(picked, range(batch, table.ndim), range(axis, axis + table.ndim - batch))

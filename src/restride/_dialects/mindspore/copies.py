@@ -1,0 +1,172 @@
+"""MindSpore's functions that join, pad, repeat and pick."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from restride import _ops as rs
+from restride._dialects import common, graph_ops
+from restride._dialects.common import rank_of, shape_of
+from restride._dialects.graph_ops import require_one_dtype
+from restride._dialects.kinds import Int, IntList, Ints, OptionalInts, Tensor, Tensors, Text
+from restride._dialects.mindspore import traps
+from restride._dialects.mindspore.base import (
+    IntSequence,
+    IntTuple,
+    OptionalPlainInt,
+    PlainInt,
+    PlainList,
+    api,
+)
+from restride._errors import ArgumentError, ArgumentTypeError, OperationError
+from restride._ops.arguments import integer, one_of
+from restride._ops.picks import select
+
+_MODES = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "edge": "edge",
+    "circular": "wrap",
+}
+
+
+def _joined(join: Callable[[Sequence[Any]], Any], tensors: Sequence[Any]) -> Any:
+    result = join(tensors)  # shapes are checked before dtypes
+    require_one_dtype(tensors, OperationError)
+    return result
+
+
+@api("ops.cat", "ops.concat")
+def concat(tensors: Tensors, axis: Int = 0) -> Any:
+    return _joined(lambda xs: rs.concat(xs, axis), tensors)
+
+
+@api("ops.stack")
+def stack(tensors: Tensors, axis: PlainInt = 0) -> Any:
+    require_one_dtype(tensors, ArgumentTypeError)
+    return rs.stack(tensors, axis)
+
+
+@api("ops.stack")
+def _stack_one(tensors: Tensor, axis: PlainInt = 0) -> Any:
+    return rs.stack([tensors], axis)
+
+
+@api("ops.hstack")
+def hstack(tensors: Tensors) -> Any:
+    return _joined(common.hstack, tensors)
+
+
+def _some(tensors: list[Any], name: str) -> list[Any]:
+    if not tensors:
+        raise ArgumentTypeError(f"{name} must hold at least one tensor")
+    return tensors
+
+
+@api("ops.vstack")
+def vstack(inputs: Tensors) -> Any:
+    return _joined(common.vstack, _some(inputs, "inputs"))
+
+
+@api("ops.dstack")
+def dstack(tensors: Tensors) -> Any:
+    return _joined(common.dstack, _some(tensors, "tensors"))
+
+
+@api("ops.column_stack")
+def column_stack(tensors: Tensors) -> Any:
+    return _joined(common.column_stack, tensors)
+
+
+@api("ops.flip", ".flip")
+def flip(input: Tensor, dims: IntSequence) -> Any:
+    return rs.flip(input, dims)
+
+
+@api("ops.reverse", ".reverse")
+def reverse(x: Tensor, axis: IntSequence) -> Any:
+    return rs.flip(x, axis)
+
+
+@api("ops.fliplr", ".fliplr")
+def fliplr(input: Tensor) -> Any:
+    return rs.flip(input, 1)
+
+
+@api("ops.flipud", ".flipud")
+def flipud(input: Tensor) -> Any:
+    return rs.flip(input, 0)
+
+
+@api("ops.rot90", ".rot90")
+def rot90(input: Tensor, k: PlainInt, dims: PlainList) -> Any:
+    if len(dims) == 2 and abs(dims[0] - dims[1]) in (0, rank_of(input)):
+        raise OperationError(f"dims {dims} must be two different axes of the input")
+    return rs.rot90(input, k, dims)
+
+
+@api("ops.roll", ".roll", dtypes={"CPU": ()})
+def roll(input: Tensor, shifts: Ints, dims: OptionalInts = None) -> Any:
+    """As documented; the real one has no kernel for the CPU."""
+    if len(shifts) != (1 if dims is None else len(dims)):
+        raise ArgumentError(f"shifts {shifts} needs a number for each of dims {dims}")
+    return rs.roll(input, shifts, dims)
+
+
+@api("ops.tile")
+def tile(input: Tensor, dims: IntTuple) -> Any:
+    return rs.tile(input, dims)
+
+
+@api("ops.repeat_elements")
+def repeat_elements(x: Tensor, rep: PlainInt, axis: PlainInt = 0) -> Any:
+    return rs.repeat(x, integer(rep, "rep", 1), axis)
+
+
+@api("ops.repeat_interleave")
+def repeat_interleave(input: Tensor, repeats: Ints, axis: OptionalPlainInt = None) -> Any:
+    if not any(repeats):
+        raise ArgumentTypeError(f"repeats {repeats} must have a count above 0")
+    return rs.repeat(input, repeats, axis)
+
+
+@api("ops.gather", ".gather")
+def gather(input_params: Tensor, input_indices: Tensor, axis: Int, batch_dims: Int = 0) -> Any:
+    return graph_ops.gather(input_params, input_indices, axis, batch_dims)
+
+
+@api("ops.index_select", ".index_select")
+def index_select(input: Tensor, axis: PlainInt, index: Tensor) -> Any:
+    graph_ops.require_axes(index, 1)
+    return graph_ops.gather(input, index, axis, 0)
+
+
+@api("ops.pad", traps=[traps.LONG_CIRCULAR])
+def pad(input_x: Tensor, padding: IntList, mode: Text = "constant", value: Any = None) -> Any:
+    """The pairs start at the last axis, and a negative number crops."""
+    if not any(padding):
+        return input_x
+    shape, count = shape_of(input_x), len(padding) // 2
+    mode = _MODES[one_of(mode, "mode", list(_MODES))]
+    if len(padding) % 2 or count > len(shape):
+        raise ArgumentError(f"padding {padding} must hold pairs, at most one for each axis")
+    widths = [(0, 0)] * (len(shape) - count) + [*zip(padding[::2], padding[1::2], strict=True)][
+        ::-1
+    ]
+    if mode != "constant":
+        if value is not None:
+            raise ArgumentError("value applies only to mode 'constant'")
+        if count > (2 if mode == "reflect" else 3) or len(shape) - count not in (1, 2):
+            raise ArgumentError(f"this mode cannot pad {count} of {len(shape)} axes")
+    for axis, (length, pair) in enumerate(zip(shape, widths, strict=True)):
+        if min(pair) < -length or (any(pair) and length + sum(pair) < 1):
+            raise ArgumentError(f"padding {pair} leaves nothing of axis {axis}")
+        if mode == "reflect" and max(pair) >= max(length, 1):
+            raise ArgumentError(f"padding {pair} is more than axis {axis} has to mirror")
+    grown = [(max(before, 0), max(after, 0)) for before, after in widths]
+    crop = tuple([slice(max(-before, 0), min(after, 0) or None) for before, after in widths])
+    if min(padding) >= 0:
+        return rs.pad(input_x, grown, mode, value=value or 0)
+    if mode == "wrap":
+        return rs.pad(select(input_x, crop), grown, mode)
+    return rs.copy(select(rs.pad(input_x, grown, mode, value=value or 0), crop))

@@ -1,0 +1,190 @@
+"""MindSpore's constants, and the methods that differ from its functions."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from restride import _ops as rs
+from restride._dialects import common
+from restride._dialects.common import rank_of, shape_of
+from restride._dialects.graph_ops import DType, OptionalDType, dtype_constants, dtype_of
+from restride._dialects.indexing import index
+from restride._dialects.kinds import Int, Ints, OptionalInt, Tensor, Text
+from restride._dialects.mindspore import copies, traps, views
+from restride._dialects.mindspore.base import DIALECT, IntOrList, IntSequence, Spread, api
+from restride._dialects.numpy.base import as_array
+from restride._eager import cast, is_array
+from restride._errors import ArgumentError
+
+DIALECT.constants |= dtype_constants("mindspore") | {"mindspore.bool_": np.dtype(bool)}
+_FLOAT32 = np.dtype(np.float32)
+
+api(".shape", role="property")(shape_of)
+api(".ndim", role="property")(rank_of)
+api(".dtype", role="property")(dtype_of)
+api(".T", role="property")(common.reverse_axes)
+api(".mT", role="property")(common.transpose_matrices)
+api(".dim", ".ndimension")(rank_of)
+
+
+@api(".size", role="property")
+@api(".numel", "ops.numel", "ops.size")
+def size(input: Tensor) -> int:
+    return math.prod(shape_of(input))
+
+
+@api("ops.shape")
+def shape(input_x: Tensor) -> tuple[int, ...]:
+    return shape_of(input_x)
+
+
+@api("Tensor", "tensor", role="factory")
+def tensor(input_data: Any, dtype: OptionalDType = None) -> Any:
+    x = as_array(input_data, "input_data")
+    if dtype is None and not is_array(input_data) and dtype_of(x) == np.float64:
+        dtype = _FLOAT32
+    return x if dtype is None else cast(x, dtype)
+
+
+@api("ops.full", role="factory")
+def full(size: Ints, fill_value: Any, *, dtype: OptionalDType = None) -> Any:
+    return rs.broadcast_to(tensor(fill_value, dtype), size)
+
+
+@api("ops.zeros", role="factory")
+def zeros(size: Ints, dtype: OptionalDType = None) -> Any:
+    return full(size, 0.0, dtype=dtype)
+
+
+@api("ops.ones", role="factory")
+def ones(shape: Ints, dtype: OptionalDType = None) -> Any:
+    return full(shape, 1.0, dtype=dtype)
+
+
+@api("ops.zeros_like", role="factory")
+def zeros_like(input: Tensor, *, dtype: OptionalDType = None) -> Any:
+    return zeros(shape_of(input), dtype_of(input) if dtype is None else dtype)
+
+
+@api("ops.ones_like", role="factory")
+def ones_like(input: Tensor, *, dtype: OptionalDType = None) -> Any:
+    return ones(shape_of(input), dtype_of(input) if dtype is None else dtype)
+
+
+@api(".astype", ".to", "ops.cast")
+def astype(input: Tensor, dtype: DType, copy: Any = True) -> Any:
+    return cast(input, dtype)
+
+
+@api(".copy", ".clone", ".contiguous")
+def copy(input: Tensor, /) -> Any:
+    return rs.copy(input)
+
+
+@api(".__getitem__")
+def getitem(input: Tensor, key: Any, /) -> Any:
+    return index(input, key, integers_pick=False)
+
+
+@api(".reshape", ".view")
+def reshape(input: Tensor, /, *shape: Spread) -> Any:
+    return views.reshape(input, shape)
+
+
+@api(".reshape_as", ".view_as")
+def reshape_as(input: Tensor, /, other: Tensor) -> Any:
+    return rs.reshape(input, shape_of(other))
+
+
+@api(".flatten")
+def flatten(input: Tensor, /, start_dim: Int = 0, end_dim: Int = -1) -> Any:
+    """Unlike `ops.flatten`, it starts at axis 0."""
+    return rs.flatten(input, start_dim, end_dim)
+
+
+@api(".flatten", traps=[traps.FORTRAN_FLATTEN])
+def _flatten_in_order(
+    input: Tensor, /, order: Text = "C", *, start_dim: Int = 0, end_dim: Int = -1
+) -> Any:
+    return views.flatten(input, order, start_dim=start_dim, end_dim=end_dim)
+
+
+@api(".squeeze")
+def squeeze(input: Tensor, /, *axis: Spread) -> Any:
+    return views.squeeze(input, axis)
+
+
+@api(".squeeze")
+def _squeeze_named(input: Tensor, /, axis: Any) -> Any:
+    return views.squeeze(input, axis)
+
+
+@api(".transpose")
+def _swap(input: Tensor, /, dim0: Int, dim1: Int) -> Any:
+    """Two integers are swapped, so `x.transpose(0, 1)` of a matrix is not the identity."""
+    return rs.swapaxes(input, dim0, dim1)
+
+
+@api(".transpose")
+def transpose(input: Tensor, /, *axes: Spread) -> Any:
+    return rs.permute_dims(input, axes) if axes else common.reverse_axes(input)
+
+
+@api(".permute")
+def permute(input: Tensor, /, *dims: Spread) -> Any:
+    return rs.permute_dims(input, dims)
+
+
+@api("ops.t", ".t")
+def t(input: Tensor) -> Any:
+    if rank_of(input) > 2:
+        raise ArgumentError("the input must have at most 2 axes")
+    return common.reverse_axes(input)
+
+
+@api(".broadcast_to", ".expand")
+def broadcast_to(input: Tensor, /, *shape: Spread) -> Any:
+    return views.broadcast_to(input, shape)
+
+
+@api(".expand_as")
+def expand_as(input: Tensor, /, other: Tensor) -> Any:
+    return rs.broadcast_to(input, shape_of(other))
+
+
+@api(".diagonal")
+def diagonal(input: Tensor, /, offset: Int = 0, axis1: Int = 0, axis2: Int = 1) -> Any:
+    return rs.diagonal(input, offset, axis1, axis2)
+
+
+@api(".narrow")
+def narrow(input: Tensor, /, dim: Int, start: Int, length: Int) -> Any:
+    return rs.narrow(input, dim, start, length)
+
+
+@api(".split", aliases={"split_size_or_sections": "split_size", "axis": "dim"})
+def split(input: Tensor, /, split_size: IntOrList, dim: Int = 0) -> tuple[Any, ...]:
+    return views.split(input, split_size, dim)
+
+
+@api(".chunk", aliases={"axis": "dim"})
+def chunk(input: Tensor, /, chunks: Int, dim: Int = 0) -> tuple[Any, ...]:
+    return views.chunk(input, chunks, dim)
+
+
+@api(".tile", aliases={"reps": "dims"})
+def tile(input: Tensor, /, dims: IntSequence) -> Any:
+    return rs.tile(input, dims)
+
+
+@api(".repeat")
+def repeat(input: Tensor, /, *repeats: Spread) -> Any:
+    if len(repeats) < rank_of(input):
+        raise ArgumentError(f"repeats {repeats} needs a number for each axis")
+    return rs.tile(input, repeats)
+
+
+@api(".repeat_interleave")
+def repeat_interleave(input: Tensor, /, repeats: Ints, dim: OptionalInt = None) -> Any:
+    return copies.repeat_interleave(input, repeats, dim)

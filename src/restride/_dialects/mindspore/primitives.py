@@ -1,0 +1,183 @@
+"""MindSpore's operator classes. An entry's positional-only parameters are the instance's inputs."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from restride import _ops as rs
+from restride._dialects import common, graph_ops
+from restride._dialects.common import rank_of
+from restride._dialects.graph_ops import NUMBERS, require_axes
+from restride._dialects.kinds import Int, IntList, Tensor, Tensors, Text
+from restride._dialects.mindspore import blocks, copies, traps, views
+from restride._dialects.mindspore.base import (
+    DIALECT,
+    IntOrList,
+    IntSequence,
+    IntTuple,
+    PlainInt,
+    api,
+)
+from restride._dialects.mindspore.blocks import Margins
+from restride._dialects.table import Api
+from restride._errors import ArgumentError, ArgumentTypeError
+from restride._ops.arguments import integer, one_of, pairs
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _InputCountError(ArgumentError, TypeError):
+    """MindSpore raises ValueError for some operators, and TypeError for others."""
+
+
+class _Primitive(Api):
+    """A layer whose instance may take several inputs."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        parameters = self.overloads[0].signature.parameters.values()
+        count = sum(p.kind is p.POSITIONAL_ONLY for p in parameters)
+
+        def instance(*inputs: Any, **keywords: Any) -> Any:
+            if keywords:
+                raise ArgumentTypeError(f"{self.path}: its inputs cannot be named")
+            if len(inputs) != count:
+                raise _InputCountError(f"{self.path}: takes {count} inputs, not {len(inputs)}")
+            return self.run((*inputs, *args), kwargs)
+
+        return instance
+
+
+def _primitive(name: str, **options: Any) -> Callable[[F], F]:
+    path = f"mindspore.ops.{name}"
+    DIALECT.apis[path] = _Primitive(path, "layer", DIALECT.refusals)
+    return api(f"ops.{name}", role="layer", **options)
+
+
+@_primitive(
+    "ParallelConcat",
+    traps=[traps.FIRST_UNCHECKED, traps.SCALAR_CRASH],
+    dtypes={
+        "CPU": NUMBERS,
+        "Ascend": [n for n in NUMBERS if n not in ("float64", "complex64", "complex128")],
+    },
+)
+def parallel_concat(values: Tensors, /) -> Any:
+    return rs.parallel_concat(values)
+
+
+@_primitive("BatchToSpaceND")
+def batch_to_space_nd(input_x: Tensor, /, block_shape: IntOrList, crops: Margins) -> Any:
+    return blocks.batch_to_space_nd(input_x, block_shape, crops)
+
+
+@_primitive("SpaceToBatchND", traps=[traps.LOST_PADDING])
+def space_to_batch_nd(input_x: Tensor, /, block_shape: IntOrList, paddings: Margins) -> Any:
+    return blocks.space_to_batch_nd(input_x, block_shape, paddings)
+
+
+@_primitive("DepthToSpace")
+def depth_to_space(x: Tensor, /, block_size: PlainInt) -> Any:
+    require_axes(x, 4)
+    block = integer(block_size, "block_size", 2)
+    return rs.depth_to_space(x, block, order="DCR", layout="channels_first")
+
+
+@_primitive("SpaceToDepth")
+def space_to_depth(x: Tensor, /, block_size: PlainInt) -> Any:
+    require_axes(x, 4)
+    block = integer(block_size, "block_size", 2)
+    return rs.space_to_depth(x, block, order="DCR", layout="channels_first")
+
+
+@_primitive("Pad", traps=[traps.EMPTY_PAD])
+def pad(input_x: Tensor, /, paddings: blocks.TupleMargins) -> Any:
+    return rs.pad(input_x, pairs(paddings, "paddings", rank_of(input_x)))
+
+
+@_primitive("MirrorPad")
+def mirror_pad(input_x: Tensor, paddings: Tensor, /, mode: Text = "REFLECT") -> Any:
+    mode = one_of(mode, "mode", ("REFLECT", "SYMMETRIC"))
+    return graph_ops.mirror_pad(input_x, paddings, mode.lower())
+
+
+@_primitive("Reshape")
+def reshape(input: Tensor, shape: IntList, /) -> Any:
+    return views.reshape(input, shape)
+
+
+@_primitive("Flatten")
+def flatten(input_x: Tensor, /) -> Any:
+    common.require_rank(input_x, 1)
+    return rs.flatten(input_x, 1) if rank_of(input_x) > 1 else rs.expand_dims(input_x, 1)
+
+
+@_primitive("ExpandDims")
+def expand_dims(input_x: Tensor, axis: Int, /) -> Any:
+    return rs.expand_dims(input_x, axis)
+
+
+@_primitive("Squeeze")
+def squeeze(input_x: Tensor, /, axis: IntOrList = ()) -> Any:
+    return views.squeeze(input_x, axis)
+
+
+@_primitive("Transpose")
+def transpose(input: Tensor, dims: IntList, /) -> Any:
+    return rs.permute_dims(input, dims)
+
+
+@_primitive("BroadcastTo")
+def broadcast_to(input: Tensor, /, shape: IntList) -> Any:
+    return views.broadcast_to(input, shape)
+
+
+@_primitive("Concat")
+def concat(tensors: Tensors, /, axis: Int = 0) -> Any:
+    return copies.concat(tensors, axis)
+
+
+@_primitive("Stack")
+def stack(tensors: Tensors, /, axis: PlainInt = 0) -> Any:
+    return copies.stack(tensors, axis)
+
+
+@_primitive("Unstack")
+def unstack(input_x: Tensor, /, axis: PlainInt = 0) -> tuple[Any, ...]:
+    return rs.unstack(input_x, axis)
+
+
+@_primitive("Split")
+def split(input_x: Tensor, /, axis: Int = 0, output_num: Int = 1) -> tuple[Any, ...]:
+    """Unlike `ops.split`, it takes the number of pieces."""
+    return common.split_evenly(input_x, output_num, axis)
+
+
+@_primitive("Tile")
+def tile(input: Tensor, dims: IntTuple, /) -> Any:
+    return rs.tile(input, dims)
+
+
+@_primitive("ReverseV2")
+def reverse(input: Tensor, /, axis: IntSequence) -> Any:
+    return rs.flip(input, axis)
+
+
+@_primitive("Slice")
+def slice_(input_x: Tensor, begin: IntList, size: IntList, /) -> Any:
+    return views.slice_(input_x, begin, size)
+
+
+@_primitive("StridedSlice", traps=traps.STRIDED_SLICE)
+def strided_slice(
+    input_x: Tensor,
+    begin: IntList,
+    end: IntList,
+    strides: IntList,
+    /,
+    begin_mask: Int = 0,
+    end_mask: Int = 0,
+    ellipsis_mask: Int = 0,
+    new_axis_mask: Int = 0,
+    shrink_axis_mask: Int = 0,
+) -> Any:
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    return views.strided_slice(input_x, begin, end, strides, *masks)

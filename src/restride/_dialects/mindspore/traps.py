@@ -1,0 +1,198 @@
+"""Where MindSpore 2.10 on the CPU contradicts its documentation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from restride._dialects.common import rank_of, shape_of
+from restride._dialects.graph_ops import masked_key
+from restride._dialects.table import Trap
+from restride._errors import Error
+
+_Arguments = Mapping[str, Any]
+
+
+def _first(a: _Arguments) -> Any:
+    return next(iter(a.values()))
+
+
+def _length(x: Any, axis: int) -> int | None:
+    shape = shape_of(x)
+    return shape[axis] if -len(shape) <= axis < len(shape) else None
+
+
+def _first_unchecked(a: _Arguments) -> bool:
+    shapes = list(map(shape_of, a["values"]))
+    if not shapes or shapes[0][:1] in ((), (1,)):
+        return False
+    return all(shape == (1, *shapes[0][1:]) for shape in shapes[1:])
+
+
+FIRST_UNCHECKED = Trap(
+    "The first tensor's shape[0] is not checked: it is concatenated, where the docs promise "
+    "ValueError.",
+    "不检查第一个张量的 shape[0]：文档承诺抛出 ValueError，实际却直接拼接。",
+    "only the first tensor has a first axis whose length is not 1",
+    "mindspore.ops.ParallelConcat()((x, y))",
+    {"x": (2, 2), "y": (1, 2)},
+    _first_unchecked,
+)
+SCALAR_CRASH = Trap(
+    "A tensor of rank 0 after the first crashes the process, where the docs promise ValueError.",
+    "第一个张量之后出现零维张量会导致进程崩溃，而文档承诺抛出 ValueError。",
+    "a tensor other than the first has rank 0",
+    "mindspore.ops.ParallelConcat()((x, y))",
+    {"x": (1,), "y": ()},
+    lambda a: 0 in [rank_of(x) for x in a["values"]][1:] and rank_of(a["values"][0]) > 0,
+)
+
+
+def _empty_sections(axis: int | None) -> Trap:
+    def applies(a: _Arguments) -> bool:
+        count = a["indices_or_sections"]
+        along = a["axis"] if axis is None else axis
+        return isinstance(count, int) and count > 1 and _length(a["input"], along) == 0
+
+    name = {None: "tensor_split", 0: "vsplit", 1: "hsplit", 2: "dsplit"}[axis]
+    return Trap(
+        "An empty axis gives one piece, where the docs promise as many as there are sections.",
+        "切分长度为 0 的轴只得到一份，而文档承诺得到 sections 份。",
+        "the axis has length 0, and more than one section is asked for",
+        f"mindspore.ops.{name}(x, 3)",
+        {"x": (0, 0, 0)},
+        applies,
+    )
+
+
+EMPTY_SECTIONS = {axis: _empty_sections(axis) for axis in (None, 0, 1, 2)}
+VECTOR_VSPLIT = Trap(
+    "A vector is accepted, though the docs require two or more axes.",
+    "文档要求输入至少为二维，实际却接受一维输入。",
+    "the input has one axis",
+    "mindspore.ops.vsplit(x, 2)",
+    {"x": (4,)},
+    lambda a: rank_of(a["input"]) == 1,
+)
+
+
+def _fortran_part(a: _Arguments) -> bool:
+    rank = rank_of(a["input"])
+    whole = rank < 2 or (a["start_dim"] % rank, a["end_dim"] % rank) == (0, rank - 1)
+    return a.get("order") == "F" and not whole
+
+
+FORTRAN_FLATTEN = Trap(
+    "With order='F' all the axes are reversed first, so start_dim and end_dim name the wrong ones.",
+    "order='F' 时会先反转所有轴，因此 start_dim 和 end_dim 指向了错误的轴。",
+    "order is 'F', and not all the axes are flattened",
+    "mindspore.ops.flatten(x, order='F')",
+    {"x": (2, 3, 4)},
+    _fortran_part,
+)
+EMPTY_PAD = Trap(
+    "Padding an empty input leaves the result unfilled, holding stale memory.",
+    "对空输入做填充时不会写入结果，其中是残留的内存内容。",
+    "the input has no elements, and the result has some",
+    "mindspore.ops.Pad(((1, 1), (1, 0)))(x)",
+    {"x": (0, 2)},
+    lambda a: (
+        0 in shape_of(_first(a))
+        and all(n or any(pair) for n, pair in zip(shape_of(_first(a)), a["paddings"], strict=False))
+    ),
+)
+
+
+def _wraps_twice(a: _Arguments) -> bool:
+    lengths, padding = shape_of(a["input_x"])[::-1], a["padding"]
+    return a["mode"] == "circular" and any(
+        max(before, after) > length + min(before, 0) + min(after, 0)
+        for length, before, after in zip(lengths, padding[::2], padding[1::2], strict=False)
+    )
+
+
+LONG_CIRCULAR = Trap(
+    "Circular padding longer than the axis is accepted, but reads outside the input.",
+    "circular 填充长度超过轴长时不会报错，但会读到输入之外的内存。",
+    "mode is 'circular', and a padding is longer than its axis",
+    "mindspore.ops.pad(x, [0, 3], 'circular')",
+    {"x": (1, 1, 2)},
+    _wraps_twice,
+)
+
+
+def _lost_padding(a: _Arguments) -> bool:
+    lengths = shape_of(_first(a))[:0:-1]
+    return any(n == 0 and any(pair) for n, pair in zip(lengths, a["paddings"][::-1], strict=False))
+
+
+LOST_PADDING = Trap(
+    "The padding of an empty axis is lost, against the documented shape.",
+    "长度为 0 的轴上的填充会丢失，结果与文档给出的形状不符。",
+    "a blocked axis has length 0 and is padded",
+    "mindspore.ops.space_to_batch_nd(x, [2], [[1, 1]])",
+    {"x": (1, 0)},
+    _lost_padding,
+)
+
+MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+
+
+def _key(a: _Arguments) -> tuple[Any, ...]:
+    try:
+        return masked_key(a["begin"], a["end"], a["strides"], [a[name] for name in MASKS])
+    except Error:
+        return ()
+
+
+def _spans(a: _Arguments) -> list[tuple[Any, int]]:
+    """Each entry of the key that uses an axis, with that axis's length."""
+    shape, key = shape_of(a["input_x"]), [entry for entry in _key(a) if entry is not None]
+    at = key.index(...) if ... in key else len(key)
+    key[at : at + 1] = [slice(None, None, 1)] * (len(shape) - len(key) + (at < len(key)))
+    return list(zip(key, shape, strict=False))
+
+
+def _starts_outside(a: _Arguments) -> bool:
+    return any(
+        isinstance(entry, slice) and entry.step < 0 and (entry.start or 0) >= length
+        for entry, length in _spans(a)
+    )
+
+
+def _not_reversed(a: _Arguments) -> bool:
+    picked = [
+        (range(n)[entry] if isinstance(entry, slice) else range(1), n) for entry, n in _spans(a)
+    ]
+    cut = [span for span, length in picked if len(span) != length]
+    return len(cut) == 1 and any(len(span) == n > 1 and span.step < 0 for span, n in picked)
+
+
+def _shifted_begin(a: _Arguments) -> bool:
+    return any(entry is None or entry is ... for entry in _key(a))
+
+
+STARTS_OUTSIDE = Trap(
+    "A backward slice that begins past the end is not clamped, and reads outside the input.",
+    "反向切片的起点超出轴末尾时不会被截断，会读到输入之外的内存。",
+    "a stride is negative, and its begin is the axis's length or more",
+    "mindspore.ops.strided_slice(x, (5,), (0,), (-2,))",
+    {"x": (5,)},
+    _starts_outside,
+)
+NOT_REVERSED = Trap(
+    "A whole axis with stride -1 is not reversed when another axis is cut.",
+    "当另一个轴被截取时，步长为 -1 的整轴不会被反转。",
+    "one axis is cut, and another is taken whole with stride -1",
+    "mindspore.ops.strided_slice(x, (1, -1), (3, -4), (1, -1))",
+    {"x": (3, 3)},
+    _not_reversed,
+)
+SHIFTED_BEGIN = Trap(
+    "After an ellipsis or a new axis, `begin` is applied to the wrong axis, and may read outside "
+    "the input.",
+    "在省略号或新增轴之后，`begin` 会作用到错误的轴上，并可能读到输入之外的内存。",
+    "ellipsis_mask or new_axis_mask is set",
+    "mindspore.ops.strided_slice(x, (0, 1), (0, 3), (1, 1), ellipsis_mask=1)",
+    {"x": (2, 1, 3)},
+    _shifted_begin,
+)
+STRIDED_SLICE = (STARTS_OUTSIDE, NOT_REVERSED, SHIFTED_BEGIN)

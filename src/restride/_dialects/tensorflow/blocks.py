@@ -1,0 +1,147 @@
+"""TensorFlow's functions that move blocks of space. Images are channels last."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from restride import _ops as rs
+from restride._dialects.common import shape_of
+from restride._dialects.graph_ops import nothing, require_axes
+from restride._dialects.kinds import Int, IntList, Kind, Text
+from restride._dialects.tensorflow.base import Matrix, Tensor, api, index_tensor
+from restride._errors import ArgumentError
+from restride._ops.arguments import integer, is_sequence, one_of
+from restride._ops.picks import select
+
+_MAX_BLOCKED = 4
+_LAYOUTS = {"NHWC": "channels_last", "NCHW": "channels_first"}
+_VECTOR = index_tensor(1)
+
+
+def _block_shape(value: Any, name: str) -> Any:
+    if is_sequence(value) and all(isinstance(item, int) for item in value):
+        value = list(map(int, value))  # it is converted with a dtype, so bools pass
+    return _VECTOR.read(value, name)
+
+
+BlockShape = Annotated[tuple[int, ...], Kind("ints", _block_shape)]
+
+
+def _blocked(move: Callable[..., Any], x: Any, block: tuple[int, ...], margins: Any) -> Any:
+    """The kernel drops the idle axes at either end, and has four loops for the rest."""
+    result = move(x, block, margins)
+    busy = [i for i, size in enumerate(block) if size != 1 or any(margins[i])]
+    if busy and busy[-1] - busy[0] >= _MAX_BLOCKED:
+        raise ArgumentError(f"block_shape {block} works on more than {_MAX_BLOCKED} axes")
+    return result
+
+
+def _square(x: Any, block_size: int, least: int = 2) -> tuple[int, int]:
+    require_axes(x, 4)
+    return (integer(block_size, "block_size", least),) * 2
+
+
+@api("batch_to_space")
+def _batch_to_space_square(input: Tensor, block_shape: Int, crops: Matrix, name: Any = None) -> Any:
+    return rs.batch_to_space_nd(input, (block_shape, block_shape), crops)
+
+
+@api("batch_to_space", "compat.v1.batch_to_space_nd")
+def batch_to_space(input: Tensor, block_shape: BlockShape, crops: Matrix, name: Any = None) -> Any:
+    return _blocked(rs.batch_to_space_nd, input, block_shape, crops)
+
+
+@api("space_to_batch", "space_to_batch_nd", "nn.space_to_batch", "compat.v1.space_to_batch_nd")
+def space_to_batch(
+    input: Tensor, block_shape: BlockShape, paddings: Matrix, name: Any = None
+) -> Any:
+    return _blocked(rs.space_to_batch_nd, input, block_shape, paddings)
+
+
+@api("compat.v1.batch_to_space", aliases={"block_shape": "block_size"})
+def _batch_to_space_v1(input: Tensor, crops: Matrix, block_size: Int, name: Any = None) -> Any:
+    return rs.batch_to_space_nd(input, _square(input, block_size), crops)
+
+
+@api("compat.v1.space_to_batch", aliases={"block_shape": "block_size"})
+def _space_to_batch_v1(input: Tensor, paddings: Matrix, block_size: Int, name: Any = None) -> Any:
+    return rs.space_to_batch_nd(input, _square(input, block_size, 1), paddings)
+
+
+@api("raw_ops.BatchToSpaceND")
+def _raw_batch_to_space_nd(
+    *, input: Tensor, block_shape: BlockShape, crops: Matrix, name: Any = None
+) -> Any:
+    return batch_to_space(input, block_shape, crops)
+
+
+@api("raw_ops.SpaceToBatchND")
+def _raw_space_to_batch_nd(
+    *, input: Tensor, block_shape: BlockShape, paddings: Matrix, name: Any = None
+) -> Any:
+    return space_to_batch(input, block_shape, paddings)
+
+
+@api("raw_ops.BatchToSpace")
+def _raw_batch_to_space(*, input: Tensor, crops: Matrix, block_size: Int, name: Any = None) -> Any:
+    return rs.batch_to_space_nd(input, _square(input, block_size), crops)
+
+
+@api("raw_ops.SpaceToBatch")
+def _raw_space_to_batch(
+    *, input: Tensor, paddings: Matrix, block_size: Int, name: Any = None
+) -> Any:
+    return rs.space_to_batch_nd(input, _square(input, block_size), paddings)
+
+
+@api("nn.depth_to_space")
+def depth_to_space(
+    input: Tensor, block_size: Int, data_format: Text = "NHWC", name: Any = None
+) -> Any:
+    layout = _LAYOUTS[one_of(data_format, "data_format", list(_LAYOUTS))]
+    return rs.depth_to_space(input, _square(input, block_size)[0], order="DCR", layout=layout)
+
+
+@api("nn.space_to_depth")
+def space_to_depth(
+    input: Tensor, block_size: Int, data_format: Text = "NHWC", name: Any = None
+) -> Any:
+    layout = _LAYOUTS[one_of(data_format, "data_format", list(_LAYOUTS))]
+    return rs.space_to_depth(input, _square(input, block_size)[0], order="DCR", layout=layout)
+
+
+def _spatial(values: tuple[int, ...], name: str) -> tuple[int, ...]:
+    if len(values) != 4 or values[::3] != (1, 1) or min(values) < 1:
+        raise ArgumentError(f"{name} must be [1, rows, columns, 1], all positive, not {values}")
+    return values[1:3]
+
+
+@api("image.extract_patches")
+def extract_patches(
+    images: Tensor,
+    sizes: IntList,
+    strides: IntList,
+    rates: IntList,
+    padding: Text,
+    name: Any = None,
+) -> Any:
+    """Each patch is flattened as (row, column, channel)."""
+    require_axes(images, 4)
+    same = one_of(padding, "padding", ("SAME", "VALID")) == "SAME"
+    batch, *lengths, channels = shape_of(images)
+    sizes, hops, rates = map(_spatial, (sizes, strides, rates), ("sizes", "strides", "rates"))
+    spans = [(size - 1) * rate + 1 for size, rate in zip(sizes, rates, strict=True)]
+    counts, widths = [], []
+    for length, span, hop in zip(lengths, spans, hops, strict=True):
+        if not same and span - length >= 2 * hop:
+            raise ArgumentError(f"a patch spans {span}, far more than the image's {length}")
+        counts.append(-(-length // hop) if same else max(0, (length - span) // hop + 1))
+        extra = max(0, (counts[-1] - 1) * hop + span - length)
+        widths.append((extra // 2, extra - extra // 2))
+    shape = (batch, *counts, sizes[0] * sizes[1] * channels)
+    if 0 in shape:
+        return nothing(images, shape)
+    if any(map(any, widths)):
+        images = rs.pad(images, [(0, 0), *widths, (0, 0)])
+    windows = rs.sliding_windows(images, spans, (1, 2), step=hops)
+    taps = select(windows, (..., *[slice(None, None, rate) for rate in rates]))
+    return rs.reshape(rs.moveaxis(taps, 3, -1), shape)

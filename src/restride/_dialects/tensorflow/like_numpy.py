@@ -1,0 +1,115 @@
+"""`tf.experimental.numpy`: NumPy's functions, but for how it cuts and what it checks."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from restride import _ops as rs
+from restride._dialects import common
+from restride._dialects.common import rank_of, shape_of
+from restride._dialects.graph_ops import dtype_of
+from restride._dialects.kinds import Int, Ints
+from restride._dialects.numpy import views as numpy
+from restride._dialects.numpy.base import Array, Arrays
+from restride._dialects.table import Trap
+from restride._dialects.tensorflow.base import api
+from restride._eager import cast
+from restride._errors import ArgumentError, AxisError, BoundsError
+from restride._ops.arguments import axis_of, integers, is_sequence, plain
+
+_TNP = "experimental.numpy."
+_KEEP_INDEX_ERRORS = {AxisError: AxisError, BoundsError: BoundsError}
+
+
+def _one_axis_twice(a: Mapping[str, Any]) -> bool:
+    return len(a["axes"]) == 2 and (a["axes"][0] - a["axes"][1]) % (rank_of(a["m"]) or 1) == 0
+
+
+_SAME_AXIS = Trap(
+    "One axis given twice is accepted and flipped; NumPy, which it mirrors, refuses.",
+    "同一个轴给出两次时不会报错，而是沿该轴翻转；它所仿照的 NumPy 会报错。",
+    "both of `axes` are the same axis",
+    "tf.experimental.numpy.rot90(x, 1, (1, -1))",
+    {"x": (3, 2)},
+    _one_axis_twice,
+)
+_VECTOR = Trap(
+    "A vector is accepted; NumPy, which it mirrors, refuses.",
+    "接受一维输入；它所仿照的 NumPy 会报错。",
+    "the input has one axis",
+    "tf.experimental.numpy.vsplit(x, 2)",
+    {"x": (4,)},
+    lambda a: rank_of(a["ary"]) == 1,
+)
+
+
+@api(_TNP + "diagonal")
+def diagonal(a: Array, offset: Int = 0, axis1: Int = 0, axis2: Int = 1) -> Any:
+    return rs.diagonal(a, offset, axis1, axis2)
+
+
+@api(_TNP + "moveaxis")
+def moveaxis(a: Array, source: Ints, destination: Ints) -> Any:
+    return rs.moveaxis(a, source, destination)
+
+
+@api(_TNP + "swapaxes")
+def swapaxes(a: Array, axis1: Int, axis2: Int) -> Any:
+    return rs.swapaxes(a, axis1, axis2)
+
+
+@api(_TNP + "rot90", traps=[_SAME_AXIS])
+def rot90(m: Array, k: Int = 1, axes: Ints = (0, 1)) -> Any:
+    return rs.rot90(m, k, axes)
+
+
+@api(_TNP + "split", refusals=_KEEP_INDEX_ERRORS)
+def split(ary: Array, indices_or_sections: Any, axis: Int = 0) -> list[Any]:
+    """Indices become sizes, so they must not fall."""
+    if is_sequence(plain(indices_or_sections)):
+        cuts = integers(indices_or_sections, "indices_or_sections")
+        length = shape_of(ary)[axis_of(axis, rank_of(ary))]
+        if any(min(start, length) > stop for start, stop in pairwise([0, *cuts])):
+            raise ArgumentError(f"indices_or_sections {cuts} must rise from 0")
+    return numpy.split(ary, indices_or_sections, axis)
+
+
+@api(_TNP + "hsplit", refusals=_KEEP_INDEX_ERRORS)
+def hsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
+    return split(ary, indices_or_sections, int(rank_of(ary) != 1))
+
+
+@api(_TNP + "vsplit", refusals=_KEEP_INDEX_ERRORS, traps=[_VECTOR])
+def vsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
+    if rank_of(ary) == 1:
+        common.require_rank(ary, 2)
+    return split(ary, indices_or_sections, 0)
+
+
+@api(_TNP + "dsplit", refusals=_KEEP_INDEX_ERRORS)
+def dsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
+    return split(ary, indices_or_sections, 2)
+
+
+def _promoted(arrays: list[Any]) -> list[Any]:
+    if not arrays:
+        raise BoundsError("tup is empty; it needs at least one array")
+    dtype = np.result_type(*map(dtype_of, arrays))
+    return [cast(x, dtype) for x in arrays]
+
+
+@api(_TNP + "hstack", refusals=_KEEP_INDEX_ERRORS)
+def hstack(tup: Arrays) -> Any:
+    return common.hstack(_promoted(tup))
+
+
+@api(_TNP + "vstack")
+def vstack(tup: Arrays) -> Any:
+    return common.vstack(_promoted(tup))
+
+
+@api(_TNP + "dstack")
+def dstack(tup: Arrays) -> Any:
+    return common.dstack(_promoted(tup))
