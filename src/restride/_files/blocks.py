@@ -92,10 +92,13 @@ class BlockMaker:
             if self._casts:
                 block = self._cast(block, arena)
         except (_NoRoom, OverBudget):
-            axis = next(i for i, span in enumerate(region) if len(span) > 1)
-            span, half = region[axis], len(region[axis]) // 2
-            for part in span[:half], span[half:]:
-                self.make(with_axis(region, axis, part), arena)
+            cuts = [
+                [with_axis(region, axis, part) for part in (span[:half], span[half:])]
+                for axis, span in enumerate(region)
+                if (half := len(span) // 2)
+            ]
+            for part in min(cuts, key=lambda cut: sum(self.estimate(r).nbytes for r in cut)):
+                self.make(part, arena)
         else:
             self.sink.write(region, block)
 

@@ -46,7 +46,7 @@ class Cluster:
         self._client.close()
 
     def share(self, overhead: int) -> int:
-        return max(self._nbytes - overhead, min(self._nbytes, overhead))
+        return max(self._nbytes - overhead, overhead // 2)
 
     def run(self, maker: BlockMaker, regions: Iterable[Region], nbytes: int) -> Done:
         client, waiting = self._client, iter(regions)

@@ -66,7 +66,7 @@ class Threads:
         # A limit that the interpreter alone exceeds cannot be kept; it still bounds the blocks.
         free = max(self._memory - _resident() - _RESERVE, self._memory // 8)
         self._active = max(1, min(self._count, free // max(1, 2 * overhead)))
-        return max(free // self._active - overhead, min(free, overhead))
+        return max(free // self._active - overhead, overhead // 2)
 
     def run(self, maker: BlockMaker, regions: Iterable[Region], nbytes: int) -> Done:
         arenas: SimpleQueue[Arena] = SimpleQueue()

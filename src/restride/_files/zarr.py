@@ -62,16 +62,15 @@ class ZarrStore:
         self.path: Path = array.store.root
         self.shape: Shape = array.shape
         self.dtype: np.dtype[Any] = array.dtype
-        self.frame = self.shape
-        self.gaps: Shape = (array.shards if writing else None) or array.chunks
-        self.chunk: Shape | None = self.gaps
+        self.chunk: Shape | None = (array.shards if writing else None) or array.chunks
+        self.frame, self.gaps = self.shape or (1,), self.chunk or (1,)
         self._chunk_bytes = math.prod(self.gaps) * self.dtype.itemsize
         self.overhead = 3 * _AT_ONCE * self._chunk_bytes  # raw, decoded and a spare of each
 
     def _cost(self, corner: Sequence[int], lengths: Shape) -> float:
         count = math.prod(
             (start + length - 1) // chunk - start // chunk + 1
-            for start, length, chunk in zip(corner, lengths, self.gaps, strict=True)
+            for start, length, chunk in zip(corner, lengths, self.gaps, strict=False)
         )
         return _CHUNK_CALL + count * (_CHUNK_CALL + _CODEC * self._chunk_bytes)
 
@@ -81,6 +80,9 @@ class ZarrStore:
 
     def read(self, window: Window, into: Host) -> None:
         buffer = into.view(self.dtype).reshape(window.shape)
+        if not self.shape:
+            buffer[...] = self._array[...]
+            return
         wrap = require("zarr.buffer.cpu", "files").NDBuffer.from_numpy_array
         for index in window.indices():
             source, target = [], []

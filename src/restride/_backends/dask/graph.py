@@ -34,17 +34,14 @@ Array = Any  # Dask's annotations are too partial to help
 
 
 def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Array]:
-    arrays = {
-        number: x if isinstance(x, da.Array) else da.from_array(np.asarray(x), chunks="auto")
-        for number, x in zip(schedule.units, inputs, strict=True)
-    }
+    arrays = dict(zip(schedule.units, map(_lazy, inputs), strict=True))
     grids: dict[int, Grid] = {}
     for target, step in to_steps(schedule).items():
         wanted = None
         if chunks is not None and target in schedule.outputs:
             wanted = _normalised(chunks, step.shape, step.result_dtype)
         if 0 in step.shape or not step.dtype.itemsize:
-            arrays[target] = da.zeros(step.shape, step.result_dtype, chunks=wanted or -1)
+            arrays[target] = da.from_array(np.empty(step.shape, step.result_dtype), wanted or -1)
             continue
         for source in set(step.plan.sources) - grids.keys():
             grids[source] = Grid(_chunks_of(arrays[source]))
@@ -55,6 +52,23 @@ def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Array]
             result = result.astype(step.cast)
         arrays[target] = result.rechunk(wanted) if wanted and wanted != result.chunks else result
     return [arrays[number] for number in schedule.outputs]
+
+
+def _lazy(x: Any) -> Array:
+    if isinstance(x, da.Array):
+        return x
+    # Dask copies what it is given, which for a memory map would load it all.
+    if isinstance(x, np.memmap):
+        return da.from_array(_Mapped(x), "auto", name=False, meta=np.empty((), x.dtype))
+    return da.from_array(np.asarray(x), "auto" if x.nbytes else -1)
+
+
+class _Mapped:
+    def __init__(self, x: Any) -> None:
+        self._x, self.shape, self.dtype, self.ndim = np.asarray(x), x.shape, x.dtype, x.ndim
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._x[key]
 
 
 def _normalised(chunks: Any, shape: Shape, dtype: np.dtype[Any]) -> Chunks:
