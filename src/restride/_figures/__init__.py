@@ -7,6 +7,7 @@ written as SVG, PNG or HTML, or goes straight to the terminal.
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from restride._errors import ArgumentError, ArgumentTypeError
@@ -27,7 +28,7 @@ THEMES = ("auto", "light", "dark")
 
 def draw(
     call_or_fn: str | Callable[..., Any],
-    shapes: Mapping[str, Sequence[int]],
+    shapes: Mapping[str, Sequence[Any]],
     *,
     lang: str = "en",
     theme: str = "auto",
@@ -68,16 +69,11 @@ def draw(
     chain = Chain(traced.graph, traced.inputs, traced.outputs, traced.is_sequence)
     written = label or (to_ascii(call_or_fn) if isinstance(call_or_fn, str) else "")
     name = getattr(call_or_fn, "__name__", "")
-    story = narrate(
-        chain,
-        _one_line(written),
-        f"{name if name.isidentifier() else 'f'}({', '.join(traced.inputs)})",
-        steps=steps,
-        gradient=gradient,
-        wanted=wanted,
-        max_cells=max_cells,
+    fallback = f"{name if name.isidentifier() else 'f'}({', '.join(traced.inputs)})"
+    story = partial(
+        narrate, chain, _one_line(written), fallback, steps=steps, gradient=gradient, wanted=wanted
     )
-    return Figure(story, lang, theme, exploded)
+    return Figure(story, max_cells, lang, theme, exploded)
 
 
 def draw_answers(
@@ -90,13 +86,14 @@ def draw_answers(
 ) -> Figure:
     """Draws the arrays that several programs made of the same numbered inputs."""
     _check_style(lang, theme)
-    story = narrate_answers(
+    story = partial(
+        narrate_answers,
         {name: tuple(map(int, shape)) for name, shape in shapes.items()},
         {_one_line(call) + " " * i: arrays for i, (call, arrays) in enumerate(answers.items())},
         (follow[0], tuple(follow[1])) if follow else None,
         " and " if lang == "en" else " 和 ",
     )
-    return Figure(story, lang, theme, False)
+    return Figure(story, DEFAULT_CELLS, lang, theme, False)
 
 
 def _check_style(lang: str, theme: str) -> None:

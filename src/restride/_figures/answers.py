@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from restride._figures import elide
-from restride._figures.narrate import number_label, paint
 from restride._figures.routes import ravel, unravel
-from restride._figures.story import Cell, Panel, Row, Story, subscript
+from restride._figures.story import Cell, Panel, Row, Story, number_label, paint, subscript
 from restride._plan.box import Shape
 
 _PANELS = 12  # in a row
@@ -21,6 +20,7 @@ def narrate_answers(
     answers: Mapping[str, Sequence[Any]],
     follow: tuple[int, Shape] | None,
     joiner: str,
+    max_cells: int,
 ) -> Story:
     sizes = [math.prod(shape) for shape in shapes.values()]
     firsts = list(accumulate(sizes, initial=1))
@@ -43,11 +43,11 @@ def narrate_answers(
             rows[-1].panels.append(panel)
             if follow and follow[0] == i and _inside(follow[1], array.shape):
                 panel.followed = index = tuple(map(int, follow[1]))
-                source = number_label(array[index])
+                came_from = number_label(array[index])
                 if found := origin(array[index]):
-                    source = subscript(inputs[found[0]].name, found[1])
+                    came_from = subscript(inputs[found[0]].name, found[1])
                     inputs[found[0]].followed = inputs[found[0]].followed or found[1]
-                trails.append(f"{subscript(name, index)} = {source}")
+                trails.append(f"{subscript(name, index)} = {came_from}")
     for row in rows:
         lit = [i for i, panel in enumerate(row.panels) if panel.followed is not None]
         some = elide.some_of(len(row.panels), _PANELS, lit)
@@ -59,7 +59,7 @@ def narrate_answers(
     story.trail = "; ".join(trails)
     requests = [elide.Request(panel.shape, (), panel.followed) for panel in story.panels]
     colours = {}
-    for panel, kept in zip(story.panels, elide.share(requests, elide.DEFAULT_CELLS), strict=True):
+    for panel, kept in zip(story.panels, elide.share(requests, max_cells), strict=True):
         panel.kept = kept
         for index in product(*kept):
             if panel in arrays:

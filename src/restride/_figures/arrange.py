@@ -53,11 +53,15 @@ def _metrics(story: Story) -> Metrics:
     """One size of square for the whole figure, which fits the longest label and tick."""
     labels = {cell.label for cell in story.cells()}
     longest = max(map(len, labels), default=1)
-    font = LABEL.size if longest < 3 else 13 if longest < 4 else 11
+    font = LABEL.size if longest < 3 else 13 if longest < 4 else 11 if longest < 7 else 10
     style = LABEL._replace(size=font)
     widths = [width_of(label, style) for label in labels]
     widths += [width_of(str(p.shape[-1]), TICK) for p in story.panels if p.shape]
-    return Metrics(max(32, 2 * math.ceil(max(widths, default=0) / 2) + 6), font, _ROOM - 20)
+    return Metrics(
+        max(32, 2 * math.ceil(max(widths, default=0) / 2) + 6) + 6 * story.gradient,
+        font,
+        _ROOM - 20,
+    )
 
 
 def _panel(panel: Panel, metrics: Metrics, words: Words, explode: bool) -> Picture:
@@ -92,12 +96,9 @@ def _row(row: Row, pictures: Sequence[Picture], words: Words, room: float) -> Pi
             )
             items.append(gap)
         items.append(picture)
-    lines: list[list[Picture]] = []
-    for count in range(1, len(items) + 1):
-        length = math.ceil(len(items) / count)
-        lines = [items[i : i + length] for i in range(0, len(items), length)]
-        if all(sum(item.width + _BETWEEN for item in line) - _BETWEEN <= room for line in lines):
-            break
+    lines = _lines(items, room)
+    while room > 100 and len(narrower := _lines(items, room - 20)) == len(lines) > 1:
+        lines, room = narrower, room - 20
     result = Picture()
     top = 0.0
     for line in lines:
@@ -109,6 +110,16 @@ def _row(row: Row, pictures: Sequence[Picture], words: Words, room: float) -> Pi
     single = len(lines) == 1
     result.middle = max(p.middle - p.top for p in pictures) if single else result.height / 2
     return result
+
+
+def _lines(items: Sequence[Picture], room: float) -> list[list[Picture]]:
+    lines: list[list[Picture]] = []
+    for item in items:
+        if lines and sum(other.width + _BETWEEN for other in lines[-1]) + item.width <= room:
+            lines[-1].append(item)
+        else:
+            lines.append([item])
+    return lines
 
 
 def _heading(story: Story, number: int, words: Words) -> str:
@@ -148,25 +159,24 @@ def _downwards(story: Story, rows: Sequence[Picture], words: Words, rail: bool) 
     """Each row under the last, with the call beside the arrow between them."""
     picture = Picture()
     picture.place(rows[0], 0, 0, 0)
-    x = 96 if min(row.width for row in rows) > 130 else 24
+    x = 92 if min(row.width for row in rows) > 130 else 24
     room = max(440, max(row.width for row in rows) - x - 16)
-    top = 0.0
     for number, row in enumerate(rows[1:], 1):
         heading = _heading(story, number, words)
         texts = [(heading, NOTE)] if heading else []
         texts += [(line, CODE) for line in wrap(story.rows[number].call, CODE, room)]
-        start, length = round(picture.bottom + 12), max(42, len(texts) * _LINE + 8)
+        start, length = round(picture.bottom + 12), max(38, len(texts) * _LINE + 4)
         picture.add(*arrow([(x, start), (x, start + length)], "flow"), step=number)
         for i, (text, style) in enumerate(texts):
             y = start + length / 2 + (i - (len(texts) - 1) / 2) * _LINE - 2
             picture.add(Text(x + 16, y, text, style), step=number)
         top = start + length + 10
+        if rail and number == len(rows) - 1:
+            y, style = round(top + 8), PROSE._replace(bold=True)
+            picture.add(*arrow([(-8, 10), (-_RAIL, 10), (-_RAIL, y), (-6, y)], "flow"), step=number)
+            picture.add(Text(0, y, words.fusion(story), style), step=number)
+            top += _LINE + 2
         picture.place(row, 0, top, number)
-    if rail:
-        last, y = len(rows) - 1, round(top + 10)
-        path = [(-8.0, 10.0), (-_RAIL, 10), (-_RAIL, y), (-6, y)]
-        picture.add(*arrow(path, "flow"), step=last)
-        picture.add(Text(0, picture.bottom + 18, words.fusion(story), PROSE), step=last)
     return picture
 
 

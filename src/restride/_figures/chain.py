@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from restride._errors import Error
-from restride._figures.routes import address, unravel
 from restride._figures.spelling import spell_call, spell_use
 from restride._plan.box import Plan, Shape
 from restride._plan.layout import Layout, Lookup
@@ -21,10 +19,15 @@ class Tensor:
     name: str
     traced: Layout  # in the trace's buffers
     own: Layout  # in the chain's
+    values: Any = None  # of a constant, which is an array that the function holds or makes
 
     @property
     def shape(self) -> Shape:
         return self.traced.shape
+
+    @property
+    def is_dense(self) -> bool:
+        return self.traced.is_contiguous() and not self.traced.offset
 
 
 class Step(NamedTuple):
@@ -43,10 +46,9 @@ class Chain:
     def __init__(
         self, graph: Graph, inputs: dict[str, Value], outputs: Sequence[Value], sequence: bool
     ) -> None:
-        self.traced = graph.buffers
+        self.traced, self._captured = graph.buffers, graph.captured
         self.buffers: list[Buffer] = []
         self._tensors: dict[Value, Tensor] = {}
-        self._copies: dict[int, int] = {}  # the trace's buffers, to their counterparts
         self._taken = set(inputs)
         self.inputs = [self._input(name, value) for name, value in inputs.items()]
         self._groups = _live(list(_groups(graph)), outputs)
@@ -65,6 +67,11 @@ class Chain:
                 tensor.name += "_"
             self.outputs.append(tensor)
         self.steps = self._steps()
+
+    @property
+    def variables(self) -> list[Tensor]:
+        """The inputs that are numbered."""
+        return [tensor for tensor in self.inputs if tensor.values is None]
 
     def _steps(self) -> list[Step]:
         reader = {x: group for group in self._groups for c in group.calls for x in c.operands}
@@ -101,7 +108,6 @@ class Chain:
 
     def _input(self, name: str, value: Value) -> Tensor:
         layout = value.layout
-        self._copies[layout.source] = len(self.buffers)
         self._tensors[value] = tensor = self._add(layout, Input(layout.dtype.itemsize))
         tensor.name = name
         return tensor
@@ -112,50 +118,22 @@ class Chain:
 
     def _tensor(self, value: Value) -> Tensor:
         if value not in self._tensors:
-            if value.layout.source not in self._copies:  # an array that the function holds itself
-                self.inputs.append(self._input(self._fresh("const"), value))
-            else:
-                same = [t for t in self._tensors.values() if t.traced == value.layout]
-                self._tensors[value] = same[-1] if same else self._as_traced(value.layout)
+            count = sum(tensor.values is not None for tensor in self.inputs)
+            self.inputs.append(self._input(self._fresh(f"const{count or ''}"), value))
+            self.inputs[-1].values = self._captured[value.layout.source]
         return self._tensors[value]
 
-    def _as_traced(self, layout: Layout) -> Tensor:
-        return self._add(layout, layout._replace(source=self._copies[layout.source]).plan())
-
     def _replay(self, call: Call) -> None:
-        operands = [self._tensor(value) for value in call.operands]
-        first = operands[0]
-        try:
-            owns = [operand.own for operand in operands]
-            outcome = call.operator.apply(owns, call.args, call.kwargs) if call.operator else owns
-        except Error:
-            outcome = []
+        operands = [self._tensor(value).own for value in call.operands]
+        outcome = (
+            call.operator.apply(operands, call.args, call.kwargs) if call.operator else operands
+        )
         pieces: Sequence[Layout | Plan | Lookup] = (
             outcome if isinstance(outcome, list) else [outcome]
         )
-        for i, value in enumerate(call.results):
-            layout, piece = value.layout, pieces[i] if pieces else None
-            is_view = layout.source == first.traced.source
-            if piece is None or (is_view and not _agrees(piece, first.traced, layout)):
-                tensor = self._as_traced(layout)  # it reads storage, as as_strided does
-            else:
-                tensor = self._add(layout, piece.plan() if isinstance(piece, Layout) else piece)
-            self._tensors[value] = tensor
-            self._copies.setdefault(layout.source, tensor.own.source)
-
-
-def _agrees(view: Layout | Plan | Lookup, operand: Layout, traced: Layout) -> bool:
-    """Whether a view of the operand's copy shows what the traced view does, along its edges."""
-    if not isinstance(view, Layout) or view.shape != traced.shape:
-        return False
-    last = [length - 1 for length in view.shape]
-    probes = [[0] * view.ndim, last]
-    for axis, end in enumerate(last):
-        probes += [[k if i == axis else 0 for i in range(view.ndim)] for k in (min(end, 1), end)]
-    return view.size == 0 or all(
-        address(operand, unravel(address(view, index), operand.shape)) == address(traced, index)
-        for index in probes
-    )
+        for value, piece in zip(call.results, pieces, strict=True):
+            work = piece.plan() if isinstance(piece, Layout) else piece
+            self._tensors[value] = self._add(value.layout, work)
 
 
 def _groups(graph: Graph) -> Iterator[_Group]:
@@ -170,9 +148,9 @@ def _groups(graph: Graph) -> Iterator[_Group]:
 
 def _live(groups: Sequence[_Group], outputs: Sequence[Value]) -> list[_Group]:
     """Without the calls whose results are never used."""
-    needed, live = {value.layout for value in outputs}, []
+    needed, live = set(outputs), []
     for group in reversed(groups):
-        if any(value.layout in needed for call in group.calls for value in call.results):
+        if any(value in needed for call in group.calls for value in call.results):
             live.append(group)
-            needed.update(value.layout for call in group.calls for value in call.operands)
+            needed.update(value for call in group.calls for value in call.operands)
     return live[::-1]

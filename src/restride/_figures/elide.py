@@ -1,7 +1,7 @@
 """Choosing which indices of a large tensor are drawn."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from restride._errors import ArgumentError
@@ -10,15 +10,26 @@ from restride._plan.box import Shape
 DEFAULT_CELLS = 2400
 MOST_CELLS = 20_000  # about 5 MB of SVG
 
-# Indices kept at each end of a sheet's axes and of the slower axes, and cuts kept on each axis.
-_LEVELS = ((4, 2, 6), (3, 2, 4), (3, 1, 3), (2, 1, 3), (2, 1, 2), (1, 1, 2), (1, 1, 1), (1, 1, 0))
-_ROOMY = 3  # the levels before this one are taken only while the panel stays small
-_SMALL = 100
+_SMALL = 80  # cells that an elided panel should stay within
+
+# From generous to tight: indices kept at the (start, end) of a sheet's axes and of the slower axes,
+# and seams kept on each axis. The last two give up seams, so only the allowance can force them.
+_LEVELS = (
+    ((4, 4), (2, 2), 6),
+    ((3, 3), (2, 1), 6),
+    ((3, 2), (1, 1), 6),
+    ((2, 2), (1, 1), 6),
+    ((2, 1), (1, 1), 6),
+    ((1, 1), (1, 1), 6),
+    ((1, 1), (1, 1), 2),
+    ((1, 1), (1, 1), 0),
+)
+_ROOMY = 4  # levels before this one are taken only while the panel stays small
 
 
 class Request(NamedTuple):
     shape: Shape
-    seams: Sequence[tuple[int, int]] = ()  # axis, and the first index after the seam
+    seams: Collection[tuple[int, int]] = ()  # axis, and the first index after the seam
     followed: Shape | None = None
 
 
@@ -26,7 +37,10 @@ def share(requests: Sequence[Request], max_cells: int) -> list[list[list[int]]]:
     """The indices to draw on each axis of each tensor, `max_cells` cells at most in all."""
     allowance = max(1, max_cells // 4)
     while allowance:
-        kept = [_keep(request, allowance) for request in requests]
+        # Beside an elided tensor, a merely long one would take the whole page.
+        fits = all(math.prod(request.shape) <= allowance for request in requests)
+        whole = allowance if fits else allowance // 6
+        kept = [_keep(request, whole, allowance) for request in requests]
         if sum(map(_count, kept)) <= max_cells:
             return kept
         allowance = allowance * 2 // 3
@@ -42,11 +56,11 @@ def _count(kept: Sequence[Sequence[int]]) -> int:
     return math.prod(map(len, kept))
 
 
-def _keep(request: Request, allowance: int) -> list[list[int]]:
+def _keep(request: Request, whole: int, allowance: int) -> list[list[int]]:
     shape = request.shape
     if 0 in shape:
-        return [_axis(request, axis, 4, 0) for axis in range(len(shape))]
-    if math.prod(shape) <= allowance:
+        return [_axis(request, axis, (1, 1), 0) for axis in range(len(shape))]
+    if math.prod(shape) <= whole:
         return [list(range(length)) for length in shape]
     for level, (inner, outer, cuts) in enumerate(_LEVELS):
         edges = [inner if axis >= len(shape) - 2 else outer for axis in range(len(shape))]
@@ -60,12 +74,12 @@ def _keep(request: Request, allowance: int) -> list[list[int]]:
     return kept
 
 
-def _axis(request: Request, axis: int, edge: int, cuts: int) -> list[int]:
+def _axis(request: Request, axis: int, edge: tuple[int, int], cuts: int) -> list[int]:
     length = request.shape[axis]
     seams = sorted({at for seam_axis, at in request.seams if seam_axis == axis})
     if len(seams) > cuts:
         seams = seams[: (cuts + 1) // 2] + seams[len(seams) - cuts // 2 :]
-    kept = {*range(edge), *range(length - edge, length), *seams, *(at - 1 for at in seams)}
+    kept = {*range(edge[0]), *range(length - edge[1], length), *seams, *(at - 1 for at in seams)}
     if request.followed:
         kept.add(request.followed[axis])
     kept |= {k + 1 for k in kept if k + 2 in kept}  # a gap of one index would save no room

@@ -1,7 +1,18 @@
 """A tensor of rank 3 as slabs pulled apart along axis 0, until none hides another."""
 
 from restride._figures import palette
-from restride._figures.marks import INDEX, NOTE, TICK, Picture, Square, Stroke, Text, arrow, dots
+from restride._figures.marks import (
+    INDEX,
+    NOTE,
+    TICK,
+    Picture,
+    Point,
+    Square,
+    Stroke,
+    Text,
+    arrow,
+    dots,
+)
 from restride._figures.sheets import Metrics, downwards, rightwards, sheet
 from restride._figures.story import Panel
 from restride._figures.words import Words
@@ -13,8 +24,8 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
     metrics = metrics._replace(room=10**9)  # a slab cannot wrap
     plain = sheet(panel, (panel.kept[0][0],), metrics, ticks=False)
     squares = [mark for mark in plain.marks if isinstance(mark, Square)]
-    width = max(square.x for square in squares) + metrics.cell
-    height = max(square.y for square in squares) + metrics.cell
+    width = round(max(square.x for square in squares)) + metrics.cell
+    height = round(max(square.y for square in squares)) + metrics.cell
     # Slabs clear each other upwards or sideways, whichever takes the shorter step.
     if height <= width:
         dy = height + _DEPTH + 28
@@ -27,8 +38,8 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
     lean = _DEPTH * min(1, dx / dy), -_DEPTH * min(1, dy / dx)
 
     picture = Picture(middle=(height + far[1]) / 2)
-    for corner in ((0, 0), (width, 0), (width, height)) if len(slots) > 1 else ():
-        picture.add(Stroke(*corner, ((0, 0), far), "guide"))
+    for x, y in ((0, 0), (width, 0), (width, height)) if len(slots) > 1 else ():
+        picture.add(Stroke(x, y, ((0, 0), far), "guide"))
     for i, slot in enumerate(slots):
         x, y = i * dx, -i * dy
         at = x + width + 18, y + height + 5
@@ -65,7 +76,7 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
 def _faces(square: Square, lean: tuple[float, float], right: float, top: float) -> list[Stroke]:
     """The top and the side of a cell, where they can be seen."""
     (dx, dy), size, cell = lean, square.size, square.cell
-    faces = []
+    faces: list[tuple[tuple[Point, ...], float]] = []
     if square.y == top:
         faces.append((((0, 0), (dx, dy), (size + dx, dy), (size, 0)), 0.05))
     if square.x + size == right:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
@@ -15,14 +16,18 @@ from restride._figures.story import Story
 from restride._figures.words import Words
 
 _SUFFIXES = (".svg", ".png", ".html", ".txt")
+_FEWEST_CELLS = 100
 _COLUMN = 700  # pixels, the width of a documentation page
 
 
 class Figure:
     """What `draw` returns. A notebook shows it, and `print` gives it as text."""
 
-    def __init__(self, story: Story, lang: str, theme: str, exploded: bool) -> None:
-        self._story, self._words, self._theme, self._exploded = story, Words(lang), theme, exploded
+    def __init__(
+        self, narrate: Callable[[int], Story], max_cells: int, lang: str, theme: str, exploded: bool
+    ) -> None:
+        self._narrate, self._story = narrate, narrate(max_cells)
+        self._words, self._theme, self._exploded = Words(lang), theme, exploded
 
     @property
     def caption(self) -> str:
@@ -45,11 +50,20 @@ class Figure:
         return page.write(self._story, self.svg, self._theme, self._words)
 
     def png(self) -> bytes:
-        """An opaque PNG of under 200 KB, light unless the theme is dark. Needs `restride[png]`."""
+        """An opaque PNG of under 200 KB, light unless the theme is dark. Needs `restride[png]`.
+
+        A figure with too many cells for that size, about a thousand, is elided until it fits.
+        """
         picture = self._picture
         texts = [mark.text for mark in picture.marks if isinstance(mark, Text)]
-        source = self._svg("dark" if self._theme == "dark" else "light")
-        return png.write(source, texts, picture.width * picture.height)
+        labels = [cell.label for cell in self._story.cells()]
+        theme = "dark" if self._theme == "dark" else "light"
+        if data := png.write(self._svg(theme), texts + labels, picture.width * picture.height):
+            return data
+        if len(labels) < _FEWEST_CELLS:
+            raise ArgumentError("draw: this figure does not fit a PNG of 200 KB; save it as SVG")
+        fewer = len(labels) * 3 // 4
+        return Figure(self._narrate, fewer, self._words.lang, theme, self._exploded).png()
 
     def text(self, color: bool = False, columns: int = 100) -> str:
         """The figure for a terminal, with ANSI colours if `color`."""

@@ -1,17 +1,20 @@
 """Choosing the one element that a figure traces, and stating its formula."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import islice, product
 from typing import NamedTuple
 
 from restride._errors import ArgumentError, BoundsError
 from restride._figures.chain import Chain, Tensor
+from restride._figures.elide import DEFAULT_CELLS
 from restride._figures.formula import Named, formula
 from restride._figures.routes import Place, Route, ravel, unravel
-from restride._plan.box import Fill, Plan, Shape
+from restride._plan.box import Box, Fill, Plan, Shape
 
 Trail = list[tuple[Tensor, int]]  # tensors and offsets, from a result back to an input
-_CANDIDATES = 81
+_CANDIDATES = 256
+_LARGE = DEFAULT_CELLS // 4
 
 
 class Followed(NamedTuple):
@@ -26,10 +29,7 @@ def follow(
     wanted: tuple[str | None, Shape] | None,
 ) -> Followed | None:
     """None if the results hold no element of an input."""
-    if wanted:
-        choices = [_find(chain, *wanted)]
-    else:
-        choices = list(_candidates(chain, fused))
+    choices = [_find(chain, *wanted)] if wanted else sorted(set(_candidates(chain, fused)))
     if not choices:
         return None
     trails = {choice: trail(chain.outputs[choice[0]], choice[1]) for choice in choices}
@@ -50,18 +50,21 @@ def _find(chain: Chain, name: str | None, index: Shape) -> tuple[int, int]:
 
 def _candidates(chain: Chain, fused: Route) -> Iterator[tuple[int, int]]:
     """Elements near the ends of the largest box, where an elided figure has cells anyway."""
-    boxes = []
+    constants = {tensor.traced.source for tensor in chain.inputs if tensor.values is not None}
+    boxes: list[tuple[int, int, int, int, Box]] = []
     for number, (buffer, tensor) in enumerate(zip(fused.outputs, chain.outputs, strict=True)):
         work = fused.stages[buffer].work
         for box in work.boxes if isinstance(work, Plan) else tensor.own.plan().boxes:
-            if not isinstance(box.source, Fill):
+            if not isinstance(box.source, Fill) and not (
+                isinstance(work, Plan) and box.source in constants
+            ):
                 # Among equals, a later box has the more telling formula.
                 boxes.append((box.size, min(len(boxes), 1), -len(boxes), number, box))
     if not boxes:
         return
     *_, number, box = max(boxes)
     shape = chain.outputs[number].shape
-    counts = [sorted({1, count - 2, count - 1}, reverse=True) for count, _, _ in box.loops]
+    counts = [sorted({0, 1, count - 2, count - 1}, reverse=True) for count, _, _ in box.loops]
     for counters in islice(product(*counts), _CANDIDATES):
         yield (
             number,
@@ -70,22 +73,23 @@ def _candidates(chain: Chain, fused: Route) -> Iterator[tuple[int, int]]:
     # A box's loops need not follow the axes, as in a reshape.
     work = fused.stages[fused.outputs[number]].work
     for index in islice(
-        product(*[sorted({1 % n, n - 2, n - 1} - {-1}) for n in shape]), _CANDIDATES
+        product(*[sorted({0, 1 % n, n - 2, n - 1} - {-1}) for n in shape]), _CANDIDATES
     ):
         if isinstance(work, Plan) and fused.back(number, ravel(index, shape))[0].box == box:
             yield number, ravel(index, shape)
 
 
 def _merit(trail: Trail, chain: Chain) -> tuple[int, ...]:
-    """An element that moves, with coordinates that cannot be mistaken for each other. On a long
-    axis it stays near an end, so that an elided figure needs no more cells for it."""
+    """An element that moves, with coordinates that cannot be mistaken for each other. In a large
+    tensor it stays on the edges, so that an elided figure needs no more cells for it."""
     ends = [(unravel(at, t.shape), t.shape) for t, at in (trail[0], trail[-1])]
     places = [pair for index, shape in ends for pair in zip(index, shape, strict=True)]
-    inland = sum(length > 24 and 1 < k < length - 2 for k, length in places)
+    large = any(math.prod(shape) > _LARGE for _, shape in ends)
+    inland = sum(large and length > 3 and 0 < k < length - 1 for k, length in places)
     distinct = sum(len(set(index)) for index, _ in ends)
     inner = sum(0 < k < length - 1 for k, length in places)
     moves = ends[0][0] != ends[1][0]
-    return trail[-1][0] in chain.inputs, moves, -inland, distinct, inner, trail[-1][1]
+    return trail[-1][0] in chain.variables, moves, -inland, distinct, inner, trail[-1][1]
 
 
 def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]:
@@ -94,9 +98,7 @@ def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]
     for i, (number, stage) in enumerate(fused.stages.items()):
         named[number] = Named(f"tmp{i}", stage.work.shape)
     named |= {n: Named(t.name, t.shape) for n, t in zip(fused.outputs, chain.outputs, strict=True)}
-    strided = {
-        t.traced.source for t in chain.inputs if t.traced.offset or not t.traced.is_contiguous()
-    }
+    strided = {tensor.traced.source for tensor in chain.inputs if not tensor.is_dense}
     lines = []
     for hop in fused.back(result, offset):
         source = hop.source

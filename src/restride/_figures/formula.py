@@ -51,26 +51,34 @@ def formula(hop: Hop, result: Named, source: Named, read: Callable[[int], int | 
         assert isinstance(work, Lookup)
         return f"{left} = {_looked_up(work, letters, result, source)}"
     solved = _solve(box, result.shape, source.shape)
-    flat = solved is None
     sums, limits = solved or _solve_flat(box, result.shape, source.shape)
-    domain = (math.prod(result.shape),) if flat else result.shape
-    suffix = ""
-    if any(limits) and math.prod(result.shape) <= _CHECKED:
-        found = [read(offset) for offset in range(math.prod(result.shape))]
+    names = letters if solved else ["n"]
+    position = "" if solved else f"; n = {_position(letters, result.shape)}"
+
+    def spell(sums: Sequence[_Sum], names: Sequence[str], ending: str) -> str:
+        return f"{left} = {_indexed(source, [_spell(total, names) for total in sums])}{ending}"
+
+    size, general = math.prod(result.shape), []
+    if any(limits) and size <= _CHECKED:
+        found = [read(offset) for offset in range(size)]
         shape = source.shape if len(sums) == len(source.shape) else (math.prod(source.shape),)
-        if wider := _widened(sums, _table(found, domain, shape), shape):
-            sums, limits = wider, [[] for _ in limits]
-        elif sum(src is not None for src in found) > box.size and (
-            fitted := _fitted(_table(found, result.shape, source.shape), result.shape, source.shape)
+        if wider := _widened(
+            sums, _table(found, result.shape if solved else (size,), shape), shape
         ):
-            sums, limits, flat = fitted, [[] for _ in letters], False
-            suffix = f" where that is inside {source.name}" if None in found else ""
-    names = ["n"] if flat else letters
-    text = f"{left} = {_indexed(source, [_spell(total, names) for total in sums])}{suffix}"
-    conditions = [c.format(name) for name, cs in zip(names, limits, strict=True) for c in cs]
-    if conditions:
-        text += f" for {', '.join(conditions)}"
-    return f"{text}; n = {_position(letters, result.shape)}" if flat else text
+            general.append(spell(wider, names, position))
+        table = _table(found, result.shape, source.shape)
+        if size - found.count(None) > box.size and (
+            fit := _fitted(table, result.shape, source.shape)
+        ):
+            general.append(
+                spell(fit, letters, f" where that is in {source.name}" * (None in found))
+            )
+    conditions = ", ".join(
+        c.format(name) for name, cs in zip(names, limits, strict=True) for c in cs
+    )
+    return min(
+        general, key=len, default=spell(sums, names, f" for {conditions}" * any(limits) + position)
+    )
 
 
 def _letters(rank: int) -> list[str]:

@@ -2,19 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, islice, product
+from itertools import accumulate, product
 from typing import Any
 
 import numpy as np
 
-from restride._errors import ArgumentError
 from restride._figures import elide
 from restride._figures.chain import Chain, Step, Tensor
 from restride._figures.follow import Followed, follow
-from restride._figures.routes import Place, Route, TooTangled, ravel, unravel
-from restride._figures.story import Cell, Panel, Row, Story, subscript
+from restride._figures.gradient import reverse
+from restride._figures.routes import Place, Route, Run, TooTangled, ravel, unravel
+from restride._figures.story import Cell, Panel, Row, Story, number_label, paint, subscript
 from restride._plan.box import Fill, Plan, Shape, reach
 
 _CELLS_PER_PANEL = 100  # of max_cells: how many tensors of a row, or steps, are worth a panel
@@ -24,11 +24,11 @@ def narrate(
     chain: Chain,
     call: str | None,
     fallback: str,
+    max_cells: int,
     *,
     steps: bool,
     gradient: bool,
     wanted: tuple[str | None, Shape] | None,
-    max_cells: int,
 ) -> Story:
     """`call` is the text of the whole call if there is one; `fallback` stands in for a chain's."""
     most = max(6, max_cells // _CELLS_PER_PANEL)
@@ -40,22 +40,18 @@ def narrate(
     story = Story(
         call,
         rows,
-        [(tensor.name, tensor.shape) for tensor in chain.inputs],
+        [(tensor.name, tensor.shape) for tensor in chain.variables],
         [(tensor.name, tensor.shape) for tensor in chain.outputs],
         steps=len(chain.steps),
         passes=len(narrator.fused.stages) if len(chain.steps) > 1 else 0,
         in_order=narrator.keeps_order(),
     )
+    story.constants = chain.variables != chain.inputs
     if followed:
         stops = [subscript(t.name, unravel(at, t.shape)) for t, at in reversed(followed.trail)]
         story.trail, story.formula = " → ".join(stops), followed.formula
     if gradient:
-        try:
-            narrator.reverse(story, followed)
-        except TooTangled:
-            raise ArgumentError(
-                "draw: an element has too many readers to add up its gradient; use smaller shapes"
-            ) from None
+        reverse(story, chain.outputs, narrator.panels, narrator.onward, followed)
     return story
 
 
@@ -103,6 +99,10 @@ class _Narrator:
             trail.append((tensor, offset))
         return trail
 
+    def onward(self, tensor: Tensor, offset: int) -> Iterator[Run]:
+        route = self.route("onward", self.position[tensor][0])
+        return route.forward(Place(tensor.own.source, offset))
+
     def keeps_order(self) -> bool:
         if len(self.chain.inputs) != 1 or len(self.fused.stages) != 1:
             return False
@@ -146,14 +146,9 @@ class _Narrator:
 
     @cached_property
     def _inputs(self) -> dict[int, tuple[Tensor, Route | None]]:
-        """By traced buffer. A captured array has its own strides, which a route undoes."""
+        """By traced buffer. A constant may have its own strides, which a route undoes."""
         return {
-            t.traced.source: (
-                t,
-                None
-                if t.traced.is_contiguous() and not t.traced.offset
-                else Route(self.chain.traced, [t.traced]),
-            )
+            t.traced.source: (t, None if t.is_dense else Route(self.chain.traced, [t.traced]))
             for t in self.chain.inputs
         }
 
@@ -177,6 +172,11 @@ class _Narrator:
             (source, strided), offset = self._inputs[hop.source.buffer], hop.source.offset
             if strided:
                 offset = next(strided.forward(hop.source)).start
+        if source.values is not None:
+            value = source.values[unravel(offset, source.shape)]
+            cell.label = number_label(value if isinstance(value, np.generic) else value.item())
+            cell.padding, cell.repeated = True, False
+            return cell
         cell.label = str(self.first_label[source] + offset)
         self.origins[cell] = source, offset
         return cell
@@ -234,7 +234,7 @@ class _Narrator:
         return run.result if run else None
 
     def _colour(self) -> None:
-        inputs = self.chain.inputs
+        inputs = self.chain.variables
         cut = next((n for n, layer in enumerate(self.layers) if n and len(layer) > 1), None)
         groups: dict[tuple[Tensor, int], int] = {}
         for tensor, offset in set(self.origins.values()):
@@ -249,58 +249,6 @@ class _Narrator:
             groups[tensor, offset] = group
         paint({cell: (groups[origin], origin[1]) for cell, origin in self.origins.items()})
 
-    def reverse(self, story: Story, followed: Followed | None) -> None:
-        """Turns the story round: the results' gradients hold 1, 2, 3, ... and flow back."""
-        outputs = self.chain.outputs
-        firsts = list(accumulate((tensor.traced.size for tensor in outputs), initial=1))
-
-        def runs(tensor: Tensor, offset: int) -> Any:
-            return self.route("onward", self.position[tensor][0]).forward(
-                Place(tensor.own.source, offset)
-            )
-
-        for tensor, panel in self.panels.items():
-            panel.heading = f"{tensor.name}.grad"
-            for index, cell in panel.cells.items():
-                found = list(runs(tensor, ravel(index, tensor.shape)))
-                cell.label = str(sum(firsts[run.result] * run.size + run.total for run in found))
-                cell.repeated = sum(run.size for run in found) > 1
-        calls = ["", *(row.call for row in reversed(story.rows[1:]))]
-        story.rows = [Row(c, row.panels) for c, row in zip(calls, story.rows[::-1], strict=True)]
-        story.gradient, story.passes = True, 0
-        if followed:
-            tensor, offset = followed.trail[-1]
-            places = ((outputs[r.result], at) for r in runs(tensor, offset) for at in r.offsets())
-            terms = []
-            for result, at in islice(places, 5):
-                index = unravel(at, result.shape)
-                terms.append(subscript(f"{result.name}.grad", index))
-                if result in self.panels and index in self.panels[result].cells:
-                    self.panels[result].cells[index].followed = True
-            total = " + ".join(terms[:4] + ["..."] * (len(terms) > 4))
-            story.trail = (
-                f"{subscript(f'{tensor.name}.grad', unravel(offset, tensor.shape))} = {total}"
-            )
-            story.formula = []
-
-
-def paint(cells: dict[Cell, tuple[int, int]]) -> None:
-    """Colours cells by their (group, order). Ranks among those drawn keep neighbours apart."""
-    members: dict[int, set[int]] = defaultdict(set)
-    for group, order in cells.values():
-        members[group].add(order)
-    colours = {
-        (group, order): (hue, rank / max(len(members[group]) - 1, 3))
-        for hue, group in enumerate(sorted(members))
-        for rank, order in enumerate(sorted(members[group]))
-    }
-    for cell, key in cells.items():
-        cell.hue, cell.shade = colours[key]
-
 
 def _fill_label(fill: Fill, dtype: np.dtype[Any]) -> str:
     return number_label(np.frombuffer(fill.data, dtype)[0]) if fill.data else "0"
-
-
-def number_label(value: Any) -> str:
-    return str(int(value) if isinstance(value, np.bool_) else value).removesuffix(".0")

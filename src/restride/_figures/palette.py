@@ -4,7 +4,7 @@ import functools
 import math
 from typing import NamedTuple
 
-# Angles in Oklch. The first two, blue and orange, stay far apart under all three colour blindnesses.
+# Angles in Oklch. The first two, blue and orange, stay apart under each colour blindness.
 HUES = (250, 62, 165, 335, 100, 205, 22, 295)
 _LIGHTEST, _DARKEST = 0.93, 0.66
 _SHADES = 24

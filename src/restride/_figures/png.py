@@ -3,15 +3,19 @@
 import io
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
-from restride._errors import ArgumentError, Error
+import numpy as np
+
+from restride._errors import Error
 from restride._figures.svg import SANS, escape
 from restride._optional import require
 
 LIMIT = 200_000  # bytes
-_ATTEMPTS = ((2, 255), (1.5, 255), (1.5, 96), (1.25, 64), (1, 64), (1, 24))  # zoom, colours
-_MAX_PIXELS = 40_000_000
+_ZOOMS = (2, 1.5, 1.25, 1)
+_BYTES_PER_TEXT = 110  # at zoom 1; a low estimate, which saves attempts that cannot fit
+_MAX_PIXELS = 20_000_000
 _UNASSIGNED = "\u0378"
 
 
@@ -19,23 +23,35 @@ class FontError(Error, LookupError):
     """No installed font can show the figure's text."""
 
 
-def write(svg: str, texts: Iterable[str], area: float) -> bytes:
+def write(svg: str, texts: Sequence[str], area: float) -> bytes | None:
+    """None if the figure has too much in it."""
     image_module = require("PIL.Image", "png")
     _check_fonts("".join(texts))
-    for zoom, colours in _ATTEMPTS:
-        if area * zoom * zoom > _MAX_PIXELS:
+    weight = float(_BYTES_PER_TEXT * len(texts))  # bytes, which grow about in step with the zoom
+    for zoom in _ZOOMS:
+        if area * zoom * zoom > _MAX_PIXELS or weight * zoom > 1.1 * LIMIT:
             continue
-        image = image_module.open(io.BytesIO(_render(svg, zoom))).convert("RGB")
-        # Maximum coverage keeps rare colours such as a single cell's; k-means makes paper exact.
-        image = image.quantize(colours, image_module.Quantize.MAXCOVERAGE, kmeans=0)
-        file = io.BytesIO()
-        image.save(file, "PNG", optimize=True)
+        indices, colours = _indexed(
+            image_module.open(io.BytesIO(_render(svg, zoom))).convert("RGB")
+        )
+        image, file = image_module.fromarray(indices), io.BytesIO()
+        image.putpalette(colours)
+        image.save(file, "PNG")
         if file.tell() < LIMIT:
             return file.getvalue()
-    raise ArgumentError(
-        f"draw: this figure is not legible in a PNG of {LIMIT // 1000} KB; "
-        "lower max_cells, leave out the steps, or save it as SVG"
-    )
+        weight = file.tell() / zoom
+    return None
+
+
+def _indexed(image: Any) -> tuple[Any, bytes]:
+    """The 256 commonest colours. Those are the flat areas, which a quantiser would shift."""
+    found = np.array([colour for _, colour in sorted(image.getcolors(1 << 24), reverse=True)])
+    kept = found[:256]
+    nearest = np.argmin((kept * kept).sum(1) - 2.0 * found @ kept.T, axis=1)
+    packing = np.array([1 << 16, 1 << 8, 1], np.uint32)
+    table = np.zeros(1 << 24, np.uint8)
+    table[found @ packing] = nearest
+    return table[np.asarray(image) @ packing], kept.astype(np.uint8).tobytes()
 
 
 def _render(svg: str, zoom: float = 1) -> bytes:

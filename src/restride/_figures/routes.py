@@ -18,7 +18,9 @@ from restride._plan.simplify import tidy
 from restride._trace.graph import Buffer, Cast, Input
 from restride._trace.stages import Stage, schedule
 
-_MAX_TRIES = 200_000  # for one element; only overlapping windows and index tables come near it
+# Steps of searching forwards: a reserve, and more for each element asked about. Only overlapping
+# windows and index tables over large tensors use them up.
+_RESERVE, _PER_ELEMENT = 100_000, 200
 
 
 class Place(NamedTuple):
@@ -105,7 +107,7 @@ class Route:
         self._writers: dict[int, Locator] = {}
         self._readers: dict[int, _Readers] = {}
         self._reads: dict[int, list[tuple[Stage, Box]]] = defaultdict(list)
-        self._tries = 0
+        self._tries = _RESERVE
         for stage in self.stages.values():
             work = stage.work
             for box in work.boxes if isinstance(work, Plan) else work.layout.plan().boxes:
@@ -126,7 +128,7 @@ class Route:
 
     def forward(self, place: Place) -> Iterator[Run]:
         """Everywhere in the results that an element goes. May raise `TooTangled`."""
-        self._tries = 0
+        self._tries = max(self._tries, 0) + _PER_ELEMENT
         return self._forward(place)
 
     def uses(self, place: Place) -> int | None:
@@ -194,8 +196,8 @@ class Route:
             yield from self._solve(inner, wanted - k * src, written + k * dst)
 
     def _try(self) -> None:
-        self._tries += 1
-        if self._tries > _MAX_TRIES:
+        self._tries -= 1
+        if self._tries < 0:
             raise TooTangled
 
 

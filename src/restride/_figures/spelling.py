@@ -42,7 +42,7 @@ def spell_use(use: Use, name: Namer) -> str:
 def _arguments(
     signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str, Any], name: Namer
 ) -> list[str]:
-    """As they were given, and then the axis if it was left to a default that readers may not know."""
+    """As they were given, and then the axis if it was left to its default."""
     parts = [_literal(value, name) for value in args]
     parts += [f"{key}={_literal(value, name)}" for key, value in kwargs.items()]
     if not any(key in kwargs for key in _AXIS):

@@ -1,8 +1,12 @@
 """What a figure says, before anything is placed. Every format is drawn from this."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from restride._plan.box import Shape
 
@@ -65,6 +69,7 @@ class Story:
     results: list[tuple[str, Shape]]
     gradient: bool = False
     rivals: bool = False  # the rows after the first are alternatives, not steps
+    constants: bool = False  # some inputs hold their own values, and are drawn like padding
     steps: int = 1
     passes: int = 0  # over memory, once the steps are fused; 0 if nothing was fused
     in_order: bool = False  # read in C order, the results are the inputs
@@ -94,3 +99,22 @@ class Story:
 
 def subscript(name: str, index: Shape) -> str:
     return f"{name}[{', '.join(map(str, index)) or '()'}]"
+
+
+def paint(cells: dict[Cell, tuple[int, int]]) -> None:
+    """Colours cells by their (group, order). Ranks among those drawn keep neighbours apart."""
+    members: dict[int, set[int]] = defaultdict(set)
+    for group, order in cells.values():
+        members[group].add(order)
+    colours = {
+        (group, order): (hue, rank / max(len(members[group]) - 1, 3))
+        for hue, group in enumerate(sorted(members))
+        for rank, order in enumerate(sorted(members[group]))
+    }
+    for cell, key in cells.items():
+        cell.hue, cell.shade = colours[key]
+
+
+def number_label(value: Any) -> str:
+    text = str(int(value) if isinstance(value, bool | np.bool_) else value).removesuffix(".0")
+    return f"{value:.3g}" if len(text) > 7 and isinstance(value, float | np.floating) else text

@@ -85,13 +85,13 @@ class _Writer:
         slots, length = panel.slots(last), max(1, (self.columns - gutter - 1) // (self.size + 3))
         for band in (slots[i : i + length] for i in range(0, len(slots), length)):
             widths = [self.size if isinstance(c, int) else max(3, len(_tick(c))) for c in band]
-            bars = ["|" * ((last, column) in panel.cuts) for column in band]
+            bars = ["|" if (last, column) in panel.cuts else " " for column in band]
             ticks = [f"{b} {_tick(c):>{w}} " for b, c, w in zip(bars, band, widths, strict=True)]
-            lines.append(self._dim(" " * (gutter + 1) + "".join(ticks)))
+            lines.append(self._dim(" " * gutter + "".join(ticks)))
             for row, name in zip(rows, names, strict=True):
                 if (last - 1, row) in panel.cuts:
-                    lines.append(" " * (gutter + 1) + "-" * len("".join(ticks)))
-                line = self._dim(f"{name:>{gutter}} ")
+                    lines.append(" " * gutter + "-" * len("".join(ticks)))
+                line = self._dim(f"{name:>{gutter}}")
                 for bar, column, width in zip(bars, band, widths, strict=True):
                     if isinstance(row, range) or isinstance(column, range):
                         line += f"{bar} {':' if isinstance(row, range) else '...':>{width}} "
@@ -102,8 +102,8 @@ class _Writer:
         return lines
 
     def _cell(self, cell: Cell) -> str:
-        left, right = next((s for kind, s in _SIGNS.items() if getattr(cell, kind)), "  ")
-        text = f"{left}{_printable(cell.label)}{right}".rjust(self.size + 2)
+        sign = next((s for kind, s in _SIGNS.items() if getattr(cell, kind)), "  ")
+        text = f"{sign[0]}{_printable(cell.label)}{sign[1]}".rjust(self.size + 2)
         if cell.padding or cell.dropped:
             return self._dim(text)
         if not self.colour:

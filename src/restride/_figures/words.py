@@ -17,10 +17,11 @@ _CATALOGUE = {
     "more": ("{:,} more", "另有 {:,} 个"),
     "step": ("step {}", "第 {} 步"),
     "backward": ("gradient of", "反向传播"),
-    "fused": ("{} steps fused into one pass", "{} 步融合为一次拷贝"),
-    "fused.many": ("{} steps fused into {} passes", "{} 步融合为 {} 次拷贝"),
+    "fused": ("fused: {} steps in one pass", "融合结果：{} 步合为一次拷贝"),
+    "fused.many": ("fused: {} steps in {} passes", "融合结果：{} 步合为 {} 次拷贝"),
     # The key
     "padding": ("padding", "填充值"),
+    "constant": ("padding or constant", "填充值或常量"),
     "dropped": ("dropped", "被丢弃"),
     "repeated": ("repeated", "被重复使用"),
     "cut": ("boundary between pieces", "各部分的分界"),
@@ -58,7 +59,7 @@ _CATALOGUE = {
         "输出的梯度从 1 开始编号，其余每格是它收到的梯度之和。",
     ),
     "in_order": ("The elements keep their row-major order.", "元素的行优先顺序不变。"),
-    "alt.padding": ("Hatched cells are padding.", "带斜线的格子是填充值。"),
+    "alt.padding": ("Hatched cells are filled in, not moved.", "带斜线的格子是填入的值。"),
     "alt.dropped": ("Dimmed cells do not reach the result.", "变暗的格子不会进入输出。"),
     "alt.repeated": (
         "Cells with a marked corner are used more than once.",
@@ -80,6 +81,8 @@ class Words:
         return _CATALOGUE[key][self._column].format(*values)
 
     def mark(self, kind: str, story: Story) -> str:
+        if kind == "padding" and story.constants:
+            return self("constant")
         reverse = f"{kind}.grad"
         return self(reverse if story.gradient and reverse in _CATALOGUE else kind)
 
