@@ -149,6 +149,13 @@ def converted_fill(value: Any, x: Any) -> Any:
     return int(value) if kind in "iu" and math.isfinite(value) else value
 
 
+def interleave(x: Any, repeats: Any, axis: int | None, output_size: int | None) -> Any:
+    result = rs.repeat(x, repeats, axis)
+    if output_size is not None and output_size != (length := shape_of(result)[axis or 0]):
+        raise ArgumentError(f"output_size is {output_size}, but the repeats make {length}")
+    return result
+
+
 def check_positions(table: np.ndarray[Any, Any], length: int) -> None:
     """For indices that may not count from the end."""
     if (outside := table[(table < 0) | (table >= length)]).size:

@@ -15,6 +15,21 @@ _SIZES = {
     16: "complex128",
 }
 DTYPES = {name: dtype_named(name, size) for size, names in _SIZES.items() for name in names.split()}
+# The methods that convert, in torch and in Paddle.
+CONVERSIONS = {
+    "bool": DTYPES["bool"],
+    "byte": DTYPES["uint8"],
+    "char": DTYPES["int8"],
+    "short": DTYPES["int16"],
+    "int": DTYPES["int32"],
+    "long": DTYPES["int64"],
+    "half": DTYPES["float16"],
+    "bfloat16": DTYPES["bfloat16"],
+    "float": DTYPES["float32"],
+    "double": DTYPES["float64"],
+    "cfloat": DTYPES["complex64"],
+    "cdouble": DTYPES["complex128"],
+}
 
 
 def dtype_of(x: Any) -> np.dtype[Any]:

@@ -1,5 +1,6 @@
 """The kinds of parameter. A kind tells overloads apart, and reads its argument."""
 
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from restride._arrays import library_of
-from restride._eager import is_array
+from restride._eager import inspect_array, is_array
 from restride._errors import ArgumentTypeError, TraceError
 from restride._ops.arguments import integer, integers, is_sequence, plain, shown
 from restride._trace.graph import value_of
@@ -63,6 +64,16 @@ def values_of(tensor: Any, name: str) -> np.ndarray[Any, Any]:
     return library.hosts([tensor])[0] if library.in_core else np.array(tensor.tolist())
 
 
+def _number(value: Any, name: str) -> Any:
+    if is_tensor(value) and not inspect_array(value).ndim:
+        value = values_of(value, name)[()]
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, numbers.Number):
+        raise ArgumentTypeError(f"{name} must be a number, not {shown(value)}")
+    return value
+
+
+NUMBER = Kind("number", _number)
 NO_OUT = Kind("None", _nothing)
 TENSOR = checked("a tensor", is_array)
 TENSORS = checked("a list of tensors", lambda v: is_sequence(v) and all(map(is_array, v)))
@@ -79,3 +90,5 @@ Ints = Annotated[tuple[int, ...], INTS]
 OptionalInts = Annotated[tuple[int, ...] | None, INTS.or_none()]
 IntList = Annotated[tuple[int, ...], INT_LIST]
 Text = Annotated[str, TEXT]
+Number = Annotated[Any, NUMBER]
+OptionalNumber = Annotated[Any, NUMBER.or_none()]

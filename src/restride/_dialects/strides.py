@@ -9,10 +9,11 @@ from restride import _ops as rs
 from restride._arrays import library_of
 from restride._arrays.library import layout_of
 from restride._errors import ArgumentError, TraceError
+from restride._ops.arguments import axis_of
 from restride._ops.picks import select
 from restride._plan.box import dense_strides, is_nested
 from restride._plan.layout import Layout
-from restride._trace.graph import value_of
+from restride._trace.graph import Input, value_of
 
 _MAX_TABLE = 1 << 26
 
@@ -65,6 +66,36 @@ def view(x: Any, shape: Sequence[int]) -> Any:
             f"the input's strides {layout.strides} allow no view of shape {target}; use reshape"
         )
     return result
+
+
+def storage_offset(x: Any) -> int:
+    """In elements. An array of a library without storages counts as starting its own."""
+    value = value_of(x)
+    if value is None:
+        name = library_of([x]).name
+        if name == "paddle":
+            return int(x.offset // x.element_size())
+        return int(x.storage_offset()) if name == "torch" else 0
+    layout, graph = exact_layout(x, "the storage offset"), value.graph
+    if layout.source in graph.known:
+        return layout.offset + storage_offset(graph.known[layout.source])
+    is_input = isinstance(graph.buffers[layout.source].origin, Input)
+    if graph.library.name in ("torch", "paddle") or not is_input:
+        raise TraceError(
+            "where a tensor lies in its storage may change from call to call, so it cannot be "
+            "traced; slice the tensor in place of giving an offset"
+        )
+    return layout.offset
+
+
+def strides_of(x: Any, axis: int | None) -> Any:
+    """All of them, or one axis's."""
+    layout, value = exact_layout(x, "a stride"), value_of(x)
+    axes = range(layout.ndim) if axis is None else [axis_of(axis, layout.ndim)]
+    is_derived = value and any(value in call.results for call in value.graph.calls)
+    if is_derived and (layout.size == 0 or any(layout.shape[i] == 1 for i in axes)):
+        raise TraceError("a view's stride is arbitrary where an axis has length 0 or 1")
+    return layout.strides if axis is None else layout.strides[axis]
 
 
 def as_strided(x: Any, shape: Sequence[int], strides: Sequence[int], offset: int) -> Any:

@@ -1,7 +1,6 @@
 """torch's table, and how torch reads arguments."""
 
 import inspect
-import numbers
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -100,15 +99,6 @@ def _spread(value: tuple[Any, ...], name: str) -> tuple[int, ...]:
     return _int_list(value, name)
 
 
-def _number(value: Any, name: str) -> Any:
-    if is_tensor(value) and not rank_of(value):
-        value = values_of(value, name)[()]
-    value = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(value, numbers.Number):
-        raise ArgumentTypeError(f"{name} must be a number, not {shown(value)}")
-    return value
-
-
 _PYTHON_TYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
 
@@ -131,7 +121,7 @@ def _format(value: Any, name: str) -> str:
     return found
 
 
-_INT, _DTYPE, _NUMBER = Kind("int", _int), Kind("dtype", _dtype), Kind("number", _number)
+_INT, _DTYPE = Kind("int", _int), Kind("dtype", _dtype)
 _TENSORS = checked(
     "a list of tensors", lambda v: isinstance(v, list | tuple) and all(map(is_tensor, v))
 )
@@ -143,8 +133,6 @@ OptionalInt = Annotated[int | None, _INT.or_none()]
 IntList = Annotated[tuple[int, ...], Kind("ints", _int_list)]
 Ints = Annotated[tuple[int, ...], Kind("int or ints", _ints)]
 Spread = Annotated[int, Kind("ints", _spread)]  # for `*shape`, as in x.view(2, 3)
-Number = Annotated[Any, _NUMBER]
-OptionalNumber = Annotated[Any, _NUMBER.or_none()]
 DType = Annotated[np.dtype[Any], _DTYPE]
 OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]
 Format = Annotated[str | None, Kind("memory format", _format).or_none()]

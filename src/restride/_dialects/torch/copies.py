@@ -159,21 +159,14 @@ def _repeat_spread(input: Tensor, *repeats: Spread) -> Any:
 def _repeat_each(
     input: Tensor, repeats: Tensor, dim: OptionalInt = None, *, output_size: OptionalInt = None
 ) -> Any:
-    return _interleaved(input, _indices(repeats, "repeats"), dim, output_size)
+    return common.interleave(input, _indices(repeats, "repeats"), dim, output_size)
 
 
 @both("repeat_interleave")
 def repeat_interleave(
     input: Tensor, repeats: Int, dim: OptionalInt = None, *, output_size: OptionalInt = None
 ) -> Any:
-    return _interleaved(input, integer(repeats, "repeats", 0), dim, output_size)
-
-
-def _interleaved(x: Any, repeats: Any, dim: int | None, output_size: int | None) -> Any:
-    result = rs.repeat(x, repeats, dim)
-    if output_size is not None and output_size != (length := shape_of(result)[dim or 0]):
-        raise ArgumentError(f"output_size is {output_size}, but the repeats make {length}")
-    return result
+    return common.interleave(input, integer(repeats, "repeats", 0), dim, output_size)
 
 
 def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:

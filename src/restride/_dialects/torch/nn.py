@@ -7,7 +7,7 @@ from typing import Any
 from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, require_rank, shape_of
-from restride._dialects.kinds import Text
+from restride._dialects.kinds import Number, OptionalNumber, Text
 from restride._dialects.proxy import refuse
 from restride._dialects.table import Trap
 from restride._dialects.torch import views
@@ -16,8 +16,6 @@ from restride._dialects.torch.base import (
     Int,
     IntList,
     Ints,
-    Number,
-    OptionalNumber,
     Tensor,
     UnsupportedError,
     api,

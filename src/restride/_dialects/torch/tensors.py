@@ -7,7 +7,8 @@ from restride import _ops as rs
 from restride._arrays import library_of
 from restride._dialects import common, constants, strides
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.dtypes import DTYPES, dtype_of, is_floating
+from restride._dialects.dtypes import CONVERSIONS, DTYPES, dtype_of, is_floating
+from restride._dialects.kinds import Number
 from restride._dialects.proxy import refuse
 from restride._dialects.torch.base import (
     DIALECT,
@@ -15,7 +16,6 @@ from restride._dialects.torch.base import (
     DType,
     Format,
     IntList,
-    Number,
     OptionalDType,
     OptionalInt,
     Spread,
@@ -24,30 +24,13 @@ from restride._dialects.torch.base import (
     both,
 )
 from restride._eager import cast, inspect_array
-from restride._errors import ArgumentError, ArgumentTypeError, TraceError
+from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axis_of, shown
 from restride._trace.graph import value_of
 
-# The methods that convert. Those that are not a dtype's own name also name it, as torch.long.
-_CONVERSIONS = {
-    "bool": "bool",
-    "byte": "uint8",
-    "char": "int8",
-    "short": "int16",
-    "int": "int32",
-    "long": "int64",
-    "half": "float16",
-    "bfloat16": "bfloat16",
-    "float": "float32",
-    "double": "float64",
-    "cfloat": "complex64",
-    "cdouble": "complex128",
-}
 DIALECT.constants |= {f"torch.{name}": dtype for name, dtype in DTYPES.items()}
 DIALECT.constants |= {
-    f"torch.{name}": DTYPES[dtype]
-    for name, dtype in _CONVERSIONS.items()
-    if name not in ("byte", "char")
+    f"torch.{name}": dtype for name, dtype in CONVERSIONS.items() if name not in ("byte", "char")
 }
 DIALECT.constants |= {f"torch.{name}": name for name in FORMATS}
 DIALECT.constants |= {"torch.newaxis": None, "torch.nan": float("nan"), "torch.inf": float("inf")}
@@ -56,7 +39,7 @@ DIALECT.constants |= {"torch.newaxis": None, "torch.nan": float("nan"), "torch.i
 def device_of(x: Any) -> str:
     value = value_of(x)
     library = value.graph.library if value else library_of([x])
-    return str(getattr(library, "device", "cpu"))
+    return str(getattr(library, "_device", "cpu"))
 
 
 _PROPERTIES: dict[str, Callable[[Any], Any]] = {
@@ -85,12 +68,7 @@ def size(input: Tensor, dim: OptionalInt = None) -> Any:
 
 @api(".stride")
 def stride(input: Tensor, dim: OptionalInt = None) -> Any:
-    layout, value = strides.exact_layout(input, "stride"), value_of(input)
-    dims = range(layout.ndim) if dim is None else [axis_of(dim, layout.ndim, "dim")]
-    is_derived = value and any(value in call.results for call in value.graph.calls)
-    if is_derived and (layout.size == 0 or any(layout.shape[i] == 1 for i in dims)):
-        raise TraceError("a view's stride is arbitrary where a dimension has length 0 or 1")
-    return layout.strides if dim is None else layout.strides[dim]
+    return strides.strides_of(input, dim)
 
 
 def _memory_order(x: Any, memory_format: str | None) -> tuple[int, ...] | None:
@@ -214,10 +192,10 @@ def type_as(input: Tensor, other: Tensor) -> Any:
 def _conversion(name: str) -> None:
     @api(f".{name}")
     def convert(input: Tensor, *, memory_format: Format = None) -> Any:
-        return to(input, DTYPES[_CONVERSIONS[name]], memory_format=memory_format)
+        return to(input, CONVERSIONS[name], memory_format=memory_format)
 
 
-for _name in _CONVERSIONS:
+for _name in CONVERSIONS:
     _conversion(_name)
 
 

@@ -23,9 +23,8 @@ from restride._dialects.torch.base import (
     dims_of,
     python_api,
 )
-from restride._errors import ArgumentError, ArgumentTypeError, TraceError
+from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer
-from restride._trace.graph import Input, value_of
 
 
 @both("reshape")
@@ -235,27 +234,11 @@ def unfold(input: Tensor, dimension: Int, size: Int, step: Int) -> Any:
 def as_strided(
     input: Tensor, size: IntList, stride: IntList, storage_offset: OptionalInt = None
 ) -> Any:
-    offset = 0 if storage_offset is None else storage_offset - _storage_offset(input)
+    offset = 0 if storage_offset is None else storage_offset - strides.storage_offset(input)
     return strides.as_strided(input, size, stride, offset)
 
 
-@api(".storage_offset")
-def _storage_offset(input: Tensor) -> int:
-    """An array of another library counts as starting its own storage."""
-    value = value_of(input)
-    if value is None:
-        return int(input.storage_offset()) if hasattr(input, "storage_offset") else 0
-    layout, graph = strides.exact_layout(input, "storage_offset"), value.graph
-    real = graph.known.get(layout.source)
-    if real is not None:
-        return layout.offset + _storage_offset(real)
-    is_input = isinstance(graph.buffers[layout.source].origin, Input)
-    if graph.library.name == "torch" or not is_input:
-        raise TraceError(
-            "storage_offset depends on where a tensor lies in its storage, which may change from "
-            "call to call; slice the tensor, and leave storage_offset out"
-        )
-    return layout.offset
+api(".storage_offset")(strides.storage_offset)
 
 
 @api(".__getitem__")

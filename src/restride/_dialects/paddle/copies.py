@@ -1,0 +1,161 @@
+"""Paddle's joins, reorderings and repeats."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from restride import _ops as rs
+from restride._dialects import common
+from restride._dialects.common import rank_of, require_rank, shape_of
+from restride._dialects.kinds import Text, checked, is_tensor, values_of
+from restride._dialects.paddle.base import (
+    INPUT,
+    INPUT_DIM,
+    Int,
+    IntList,
+    Ints,
+    NoOut,
+    OptionalInt,
+    OptionalInts,
+    Spread,
+    Tensor,
+    Tensors,
+    api,
+    both,
+)
+from restride._eager import inspect_array
+from restride._errors import ArgumentError
+from restride._ops.arguments import axis_of, integer, integer_array, one_of
+
+_JOIN_NAMES = {"tensors": "x", "dim": "axis"}
+_Index = Annotated[Any, checked("a tensor", is_tensor)]  # anything else may suit the next overload
+
+
+@api("concat", "cat", "concatenate", aliases=_JOIN_NAMES)
+def concat(x: Tensors, axis: Int = 0, name: Any = None, *, out: NoOut = None) -> Any:
+    return rs.concat(x, axis)
+
+
+@api("stack", aliases=_JOIN_NAMES)
+def stack(x: Tensors, axis: Int = 0, name: Any = None, *, out: NoOut = None) -> Any:
+    return rs.stack(x, axis)
+
+
+def _stack(join: Callable[[Sequence[Any]], Any], *paths: str) -> None:
+    @api(*paths)
+    def stack_with(x: Tensors, name: Any = None) -> Any:
+        return join(x)
+
+
+_stack(common.hstack, "hstack")
+_stack(common.vstack, "vstack", "row_stack")
+_stack(common.dstack, "dstack")
+_stack(common.column_stack, "column_stack")
+
+
+@both("flip", "reverse")
+def flip(x: Tensor, axis: Ints, name: Any = None) -> Any:
+    """An axis named both from the start and from the end is flipped once."""
+    if len(set(axis)) != len(axis):
+        raise ArgumentError(f"axis {axis} names an axis twice")
+    return rs.flip(x, sorted({axis_of(each, rank_of(x)) for each in axis}))
+
+
+@both("rot90")
+def rot90(x: Tensor, k: Int = 1, axes: IntList = (0, 1), name: Any = None) -> Any:
+    require_rank(x, 2)
+    return rs.rot90(x, k, axes)
+
+
+@both("roll", aliases={**INPUT, "dims": "axis"})
+def roll(x: Tensor, shifts: Ints, axis: OptionalInts = None, name: Any = None) -> Any:
+    if len(shifts) != (len(axis or ()) or 1):
+        raise ArgumentError(f"shifts {shifts} and axis {axis} differ in length")
+    return rs.roll(x, shifts, axis or None)
+
+
+@both("tile", aliases={**INPUT, "dims": "repeat_times"})
+def tile(x: Tensor, repeat_times: Ints, name: Any = None) -> Any:
+    return rs.tile(x, repeat_times)
+
+
+@api(".repeat")
+def repeat(input: Tensor, repeats: IntList) -> Any:
+    return rs.tile(input, repeats)
+
+
+@api(".repeat")
+def _repeat_spread(input: Tensor, *repeats: Spread) -> Any:
+    return rs.tile(input, repeats)
+
+
+@both("repeat_interleave", aliases=INPUT_DIM)
+def _repeat_each(
+    x: Tensor,
+    repeats: _Index,
+    axis: OptionalInt = None,
+    name: Any = None,
+    *,
+    output_size: OptionalInt = None,
+) -> Any:
+    counts = np.atleast_1d(_table(repeats, "repeats"))
+    length = inspect_array(x).size if axis is None else shape_of(x)[axis_of(axis, rank_of(x))]
+    if counts.shape != (length,):
+        raise ArgumentError(f"repeats needs {length} counts, not shape {counts.shape}")
+    return common.interleave(x, counts, axis, output_size)
+
+
+@both("repeat_interleave", aliases=INPUT_DIM)
+def repeat_interleave(
+    x: Tensor,
+    repeats: Int,
+    axis: OptionalInt = None,
+    name: Any = None,
+    *,
+    output_size: OptionalInt = None,
+) -> Any:
+    return common.interleave(x, integer(repeats, "repeats", 1), axis, output_size)
+
+
+def _table(tensor: Any, name: str = "index") -> np.ndarray[Any, Any]:
+    return integer_array(values_of(tensor, name), name)
+
+
+def _vector(table: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    if table.shape[1:] not in ((), (1,)) or not table.ndim:
+        raise ArgumentError(f"index must be a vector or one column, not of shape {table.shape}")
+    return table.ravel()
+
+
+@both("index_select", aliases=INPUT_DIM)
+def index_select(
+    x: Tensor, index: _Index, axis: Int = 0, name: Any = None, *, out: NoOut = None
+) -> Any:
+    return rs.take(x, _vector(_table(index)), axis)
+
+
+@both("index_select")
+def _index_select_by_dim(input: Tensor, dim: Int, index: _Index, *, out: NoOut = None) -> Any:
+    return index_select(input, index, dim)
+
+
+@both("gather")
+def gather(
+    x: Tensor, index: _Index, axis: OptionalInt = None, name: Any = None, out: NoOut = None
+) -> Any:
+    table = _table(index)
+    return rs.take(x, _vector(table) if table.ndim else table, axis or 0)
+
+
+@both("gather")
+def _gather_elements(input: Tensor, dim: Int, index: _Index, out: NoOut = None) -> Any:
+    return common.gather(input, _table(index), axis_of(dim, rank_of(input), "dim"))
+
+
+@both("take")
+def take(x: Tensor, index: _Index, mode: Text = "raise", name: Any = None) -> Any:
+    table, size = _table(index), inspect_array(x).size
+    if one_of(mode, "mode", ("raise", "wrap", "clip")) != "raise" and size:
+        table = table % size if mode == "wrap" else table.clip(0, size - 1)
+    return rs.take(x, table, None)

@@ -1,0 +1,170 @@
+"""paddle.nn's layout functions and layers."""
+
+from typing import Any
+
+from restride import _ops as rs
+from restride._dialects import common
+from restride._dialects.common import rank_of
+from restride._dialects.kinds import Number, Text
+from restride._dialects.paddle import traps, views
+from restride._dialects.paddle.base import INPUT, Int, IntList, Ints, Tensor, api
+from restride._errors import ArgumentError
+from restride._ops.arguments import one_of, per_axis
+
+_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+_FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
+
+
+@api("nn.functional.pad", aliases=INPUT, traps=[traps.ODD_PAD])
+def pad(
+    x: Tensor,
+    pad: IntList,
+    mode: Text = "constant",
+    value: Number = 0.0,
+    data_format: Any = None,
+    pad_from_left_axis: Any = True,
+    name: Any = None,
+) -> Any:
+    """A list for every axis starts at the first axis, and a shorter one at the last. One for just
+    the spatial axes follows `data_format`, and may crop, after the rest is added."""
+    rank, mode = rank_of(x), _MODES[one_of(mode, "mode", tuple(_MODES))]
+    fill = common.converted_fill(value, x) if mode == "constant" else 0
+    if mode == "constant" and len(pad) != 2 * (rank - 2):
+        widths = common.last_first(pad, rank)
+        if min(pad, default=0) < 0:
+            raise ArgumentError(f"pad {pad} may crop only if it lists just the spatial axes")
+        from_left = len(pad) == 2 * rank and pad_from_left_axis
+        return common.extend(x, widths[::-1] if from_left else widths, mode, fill)
+    if rank not in _FORMATS or len(pad) != 2 * (rank - 2):
+        raise ArgumentError(f"pad {pad} must have a pair for each of 1 to 3 spatial axes")
+    widths = common.last_first(pad, rank)
+    if _is_channels_last(x, str(data_format or _FORMATS[rank][0]).upper()):
+        widths = [*widths[1:], (0, 0)]
+    if mode == "reflect":
+        common.check_reflection(x, widths)
+    result = common.extend(x, widths, mode, fill)
+    return result if min(pad) >= 0 else rs.copy(common.crop(result, widths))
+
+
+def _is_channels_last(x: Any, data_format: str) -> bool:
+    return one_of(data_format, "data_format", _FORMATS[rank_of(x)]).endswith("C")
+
+
+def _image_layout(x: Any, data_format: str) -> str:
+    if rank_of(x) != 4:
+        raise ArgumentError("the input must have 4 axes")
+    return "channels_last" if _is_channels_last(x, data_format) else "channels_first"
+
+
+@api("nn.functional.pixel_shuffle", traps=[traps.NEGATIVE_UPSCALE])
+@api("nn.PixelShuffle", role="layer", traps=[traps.NEGATIVE_UPSCALE])
+def pixel_shuffle(
+    x: Tensor, upscale_factor: Int, data_format: Text = "NCHW", name: Any = None
+) -> Any:
+    return rs.depth_to_space(x, upscale_factor, order="CRD", layout=_image_layout(x, data_format))
+
+
+@api("nn.functional.pixel_unshuffle")
+@api("nn.PixelUnshuffle", role="layer")
+def pixel_unshuffle(
+    x: Tensor, downscale_factor: Int, data_format: Text = "NCHW", name: Any = None
+) -> Any:
+    return rs.space_to_depth(x, downscale_factor, order="CRD", layout=_image_layout(x, data_format))
+
+
+@api("nn.functional.channel_shuffle")
+@api("nn.ChannelShuffle", role="layer")
+def channel_shuffle(x: Tensor, groups: Int, data_format: Text = "NCHW", name: Any = None) -> Any:
+    axis = 3 if _image_layout(x, data_format) == "channels_last" else 1
+    return rs.channel_shuffle(x, groups, axis=axis)
+
+
+@api("nn.functional.unfold")
+def unfold(
+    x: Tensor,
+    kernel_sizes: Ints,
+    strides: Ints = 1,  # type: ignore[assignment]
+    paddings: Ints = 0,  # type: ignore[assignment]
+    dilations: Ints = 1,  # type: ignore[assignment]
+    name: Any = None,
+) -> Any:
+    """Four paddings are top, left, bottom, right. Negative ones crop."""
+    if rank_of(x) != 4:
+        raise ArgumentError("the input must have 4 axes, NCHW")
+    four = isinstance(paddings, tuple) and len(paddings) == 4
+    top, left, bottom, right = paddings if four else per_axis(paddings, "paddings", 2) * 2
+    padding = [(top, bottom), (left, right)]
+    if min(top, left, bottom, right) < 0:
+        widths = [(0, 0), (0, 0), *padding]
+        x, padding = common.crop(common.extend(x, widths, "constant"), widths), [(0, 0)] * 2
+    return rs.im2col(x, kernel_sizes, stride=strides, dilation=dilations, padding=padding)
+
+
+@api("nn.Unfold", role="layer")
+def _unfold(
+    x: Tensor,
+    kernel_sizes: Ints,
+    dilations: Ints = 1,  # type: ignore[assignment]
+    paddings: Ints = 0,  # type: ignore[assignment]
+    strides: Ints = 1,  # type: ignore[assignment]
+    name: Any = None,
+) -> Any:
+    """The layer's second argument is the dilation, and the function's the stride."""
+    return unfold(x, kernel_sizes, strides, paddings, dilations)
+
+
+@api("nn.functional.zeropad2d")
+def zeropad2d(x: Tensor, padding: IntList, data_format: Text = "NCHW", name: Any = None) -> Any:
+    return pad(x, padding, data_format=data_format)
+
+
+@api("nn.Flatten", role="layer")
+def _flatten(x: Tensor, start_axis: Int = 1, stop_axis: Int = -1) -> Any:
+    return views.flatten(x, start_axis, stop_axis)
+
+
+api("nn.Unflatten", role="layer")(views.unflatten)
+
+
+@api("nn.Identity", role="layer")
+def _identity(x: Tensor, *args: Any, **kwargs: Any) -> Any:
+    return x
+
+
+def _pad_layers(count: int) -> None:
+    usual = _FORMATS[count + 2][0]
+
+    def paths(kind: str) -> list[str]:
+        return [f"nn.{kind}Pad{count}D", f"nn.{kind}Pad{count}d"]
+
+    @api(f"nn.Pad{count}D", role="layer")
+    def padded(
+        x: Tensor,
+        padding: Ints,
+        mode: Text = "constant",
+        value: Number = 0.0,
+        data_format: Text = usual,
+        name: Any = None,
+    ) -> Any:
+        widths = padding * 2 * count if len(padding) == 1 else padding
+        return pad(x, widths, mode, value, data_format)
+
+    @api(*paths("Constant"), role="layer")
+    def constant(
+        x: Tensor, padding: Ints, value: Number, data_format: Text = usual, name: Any = None
+    ) -> Any:
+        return padded(x, padding, "constant", value, data_format)
+
+    def layer(kind: str, mode: str) -> None:
+        @api(*paths(kind), role="layer")
+        def with_mode(x: Tensor, padding: Ints, data_format: Text = usual, name: Any = None) -> Any:
+            return padded(x, padding, mode, 0.0, data_format)
+
+    layer("Zero", "constant")
+    layer("Reflection", "reflect")
+    layer("Replication", "replicate")
+    layer("Circular", "circular")
+
+
+for _count in (1, 2, 3):
+    _pad_layers(_count)

@@ -1,0 +1,147 @@
+"""Where Paddle contradicts its own documentation."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from restride._dialects.common import rank_of, shape_of
+from restride._dialects.kinds import is_tensor
+from restride._dialects.table import Trap
+from restride._trace.graph import value_of
+
+_Arguments = Mapping[str, Any]
+
+
+def _has_literal_zero(a: _Arguments) -> bool:
+    old = shape_of(a["x"])
+    return 0 in old and any(n == 0 and old[i : i + 1] != (0,) for i, n in enumerate(a["shape"]))
+
+
+LITERAL_ZERO = Trap(
+    "On an empty input a 0 in the shape is a literal 0; the documentation says that it copies the "
+    "input's dimension.",
+    "输入为空张量时，shape 中的 0 被当作真正的 0；而文档说它表示复制输入的对应维度。",
+    "the input is empty, and shape has a 0 where the input does not",
+    "paddle.reshape(x, [0, -1])",
+    {"x": (2, 0)},
+    _has_literal_zero,
+)
+
+
+def _wraps_twice(a: _Arguments) -> bool:
+    shape, cuts, axis = shape_of(a["x"]), a["num_or_indices"], a.get("axis", 0)
+    if isinstance(cuts, int) or not -len(shape) <= axis < len(shape):
+        return False
+    whole = range(shape[axis])
+    for start, stop in pairwise([0, *cuts, len(whole)]):
+        first, last = (end + len(whole) if end < 0 else end for end in (start, stop))
+        if whole[first : max(first, last)] != whole[start:stop]:
+            return True
+    return False
+
+
+def wraps_twice(name: str, axis: int | None = None) -> Trap:
+    def applies(a: _Arguments) -> bool:
+        return _wraps_twice(a if axis is None else {**a, "axis": min(axis, rank_of(a["x"]) - 1)})
+
+    return Trap(
+        "An index below -length wraps around twice, and elements are lost; the documentation "
+        "promises Python's slices.",
+        "小于 -length 的下标会回绕两次，导致元素丢失；而文档承诺其行为与 Python 切片一致。",
+        "an index lies between -2 * length and -length",
+        f"paddle.{name}(x, [-7])",
+        {"x": (5,) if axis is None else (1,) * axis + (5, 1)},
+        applies,
+    )
+
+
+def _is_short(a: _Arguments) -> bool:
+    order = a.get("perm", a.get("dims"))
+    return order is not None and len(order) < rank_of(a.get("x", a.get("input")))
+
+
+SHORT_PERMUTATION = Trap(
+    "A permutation shorter than the rank is accepted, and the other axes stay where they are, "
+    "even if that repeats one.",
+    "长度小于维数的 perm 也会被接受，其余的轴保持原位，即使这样会使某个轴重复。",
+    "the permutation names fewer axes than the input has",
+    "paddle.transpose(x, [1, 0])",
+    {"x": (2, 3, 4)},
+    _is_short,
+)
+MISSING_AXIS = Trap(
+    "An axis beyond the rank is accepted, and the nearest axis is sliced in its place.",
+    "超出维数范围的轴也会被接受，实际切片的是离它最近的轴。",
+    "axes names an axis that the input does not have",
+    "paddle.slice(x, [2], [0], [1])",
+    {"x": (2, 3)},
+    lambda a: any(not -rank_of(a["input"]) <= axis < rank_of(a["input"]) for axis in a["axes"]),
+)
+MISSING_WINDOW_AXIS = Trap(
+    "An axis beyond the rank is accepted when the window is short enough.",
+    "窗口足够短时，超出维数范围的轴也会被接受。",
+    "axis names an axis that the input does not have, and size is 0 or 1",
+    "paddle.unfold(x, -3, 1, 1)",
+    {"x": (3, 2)},
+    lambda a: not -(rank := rank_of(a["x"]) or 1) <= a["axis"] < rank and a["size"] < 2,
+)
+NEGATIVE_LENGTH = Trap(
+    "A length below -1 is accepted, and the result has no elements.",
+    "小于 -1 的长度也会被接受，结果不含任何元素。",
+    "shape has a length below -1",
+    "paddle.expand(x, [-2, 3])",
+    {"x": (1, 3)},
+    lambda a: min(a.get("shape", ()), default=0) < -1,
+)
+
+
+def _starts_late(a: _Arguments) -> bool:
+    value = value_of(a["input"])
+    return value is not None and value.layout.offset != 0
+
+
+NARROWED_SLICE = Trap(
+    "On a view that starts inside its storage, narrow counts from the storage's start and returns "
+    "other elements.",
+    "当输入是起点不在存储开头的视图时，narrow 从存储的开头算起，返回的是别的元素。",
+    "the input is a slice that leaves out leading elements",
+    "paddle.narrow(x[1:], 0, 1, 2)",
+    {"x": (6,)},
+    _starts_late,
+)
+
+
+def _mixes_none_and_list(a: _Arguments) -> bool:
+    key = a["key"] if isinstance(a["key"], tuple) else ()
+    lists = [i for i, e in enumerate(key) if isinstance(e, list | tuple) or is_tensor(e)]
+    return bool(lists) and any(entry is None for entry in key[: lists[-1]])
+
+
+NONE_BEFORE_LIST = Trap(
+    "A None before a list in an index makes the list pick from the wrong axis, or from memory "
+    "outside the tensor.",
+    "索引中 None 出现在列表之前时，列表会作用到错误的轴上，甚至读到张量之外的内存。",
+    "the index has a None before a list or a tensor",
+    "x[None, [0, 1]]",
+    {"x": (2, 3)},
+    _mixes_none_and_list,
+)
+ODD_PAD = Trap(
+    "A pad list of odd length, or longer than twice the rank, is accepted; the documentation "
+    "forbids both.",
+    "长度为奇数或超过维数两倍的 pad 也会被接受；而文档不允许这两种情况。",
+    "mode is 'constant', and pad has an odd length or more than two entries for each axis",
+    "paddle.nn.functional.pad(x, [1, 1, 1])",
+    {"x": (2, 2)},
+    lambda a: (
+        a["mode"] == "constant" and (len(a["pad"]) % 2 or len(a["pad"]) > 2 * rank_of(a["x"]))
+    ),
+)
+NEGATIVE_UPSCALE = Trap(
+    "A negative upscale_factor makes the call hang.",
+    "upscale_factor 为负数时，调用会一直卡住。",
+    "upscale_factor is negative",
+    "paddle.nn.functional.pixel_shuffle(x, -2)",
+    {"x": (1, 4, 1, 1)},
+    lambda a: a["upscale_factor"] < 0,
+)
