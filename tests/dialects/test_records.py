@@ -7,10 +7,8 @@ import pytest
 
 from restride._dialects import dialect_named
 from tests.dialects import conformance
-from tests.dialects.conformance import FRAMEWORKS, difference, is_faulty, records, traps_of
+from tests.dialects.conformance import EXACT, FRAMEWORKS, difference, is_faulty, records, traps_of
 
-# For these, every refusal is kept. The others may accept 5% of what their framework refuses.
-EXACT = re.compile("reshape|tensor_split|array_split|parallel_?(concat|stack)|batch", re.IGNORECASE)
 ROUTES = [conformance.through_evaluate, conformance.through_modules]
 
 each_framework = pytest.mark.parametrize("framework", FRAMEWORKS)

@@ -1,0 +1,126 @@
+"""Seeded random calls of every API, answered by restride and by the real framework."""
+
+import argparse
+import json
+import math
+import random
+import re
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import restride as rs
+from checks.dialects.framework import Framework
+from checks.dialects.mutate import mutated
+from tests.dialects.conformance import (
+    EXACT,
+    FRAMEWORKS,
+    difference,
+    records,
+    through_evaluate,
+    traps_of,
+)
+
+MAX_ELEMENTS = 2000  # float16 holds every whole number up to here
+REFUSED_SHARE = 0.15  # of the calls that restride refuses, which most random calls would be
+
+
+def seeds(framework):
+    """The recorded calls that have results, and lines of `call | x=2,3 y=4`, by API."""
+    cases = [record for record in records(framework) if "outputs" in record]
+    extra = Path(__file__).with_name("seeds") / f"{framework}.txt"
+    for line in extra.read_text().splitlines() if extra.exists() else ():
+        call, _, shapes = line.partition(" | ")
+        inputs = {
+            name: {"shape": list(map(int, re.findall(r"\d+", lengths))), "dtype": "float32"}
+            for name, lengths in (given.split("=") for given in shapes.split())
+        }
+        cases.append({"api": re.match(r"[\w.]+\[?", call)[0], "call": call, "inputs": inputs})
+    by_api = defaultdict(list)
+    for case in cases:
+        by_api[case["api"]].append(case)
+    return by_api
+
+
+def random_calls(framework, pool, count, rng):
+    """Calls that restride runs join the pool, so later calls stray further from the first."""
+    seen = set()
+    for _ in range(count * 20):
+        case = mutated(rng.choice(pool), rng)
+        sizes = [math.prod(spec["shape"]) for spec in case["inputs"].values()]
+        if (key := json.dumps(case)) in seen or sum(sizes) > MAX_ELEMENTS:
+            continue
+        try:
+            result = through_evaluate(framework, case)
+        except rs.Error:
+            if rng.random() > REFUSED_SHARE:
+                continue
+        else:
+            pieces = result if isinstance(result, list | tuple) else [result]
+            if sum(getattr(x, "size", 1) for x in pieces) > 10 * MAX_ELEMENTS:
+                continue
+            if 0 not in sizes:
+                pool.append(case)
+        seen.add(key)
+        yield case
+        if len(seen) == count:
+            return
+
+
+def check(framework, args):
+    """Every result must agree, unless a trap applies. Refusals are held to the records' rule."""
+    tally, found = Counter(), defaultdict(list)
+    with Framework(framework, timeout=10) as real:
+        for api, pool in seeds(framework).items():
+            if not re.search(args.api, api):
+                continue
+            for case in random_calls(
+                framework, pool, args.count, random.Random(f"{args.seed}{api}")
+            ):
+                if traps_of(framework, case):
+                    tally["traps, not run"] += 1
+                    continue
+                record = real.ask(case["call"], case["inputs"])
+                tally["results" if "outputs" in record else "refusals"] += 1
+                if "crashes" in record:
+                    found[api, "crashes"].append((record, record["message"]))
+                elif different := difference(framework, record):
+                    found[api, different[0]].append((record, different[1]))
+    lenient = failures = 0
+    for (api, kind), cases in found.items():
+        if kind in ("accepts", "class") and not EXACT.search(api):
+            lenient += len(cases)
+        else:
+            failures += len(cases)
+        print(f"{api}: {kind} ({len(cases)})")
+        for record, detail in sorted(
+            cases, key=lambda case: len(str(case[0]["inputs"]) + case[0]["call"])
+        )[: args.show]:
+            print(f"    {record['call']} | {_inputs(record)} | {detail[:200]}")
+    counts = ", ".join(f"{count} {name}" for name, count in sorted(tally.items()))
+    print(f"{framework} {real.version}, seed {args.seed}: {counts}")
+    print(f"    {failures} wrong; {lenient} refusals not kept, or of another class", flush=True)
+    return tally["results"] > 0 and not failures and lenient <= 0.05 * tally["refusals"]
+
+
+def _inputs(record):
+    return " ".join(
+        f"{name}={','.join(map(str, spec['shape']))}" + f":{spec['dtype']}".removesuffix(":float32")
+        for name, spec in record["inputs"].items()
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("frameworks", nargs="*", default=FRAMEWORKS)
+    parser.add_argument("--count", type=int, default=100, help="calls of each API")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--api", default="", help="a regular expression that picks APIs")
+    parser.add_argument("--show", type=int, default=3, help="examples of each difference")
+    args = parser.parse_args()
+    passed = [check(framework, args) for framework in args.frameworks]
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,94 @@
+"""Random calls, made by changing known ones a little at a time."""
+
+import ast
+import copy
+
+DTYPES = ("float32", "float64", "float16", "int32", "int64", "uint8")
+
+
+def mutated(case, rng):
+    """A case is a `call` and its `inputs`."""
+    tree, inputs = ast.parse(case["call"], mode="eval"), copy.deepcopy(case["inputs"])
+    for _ in range(rng.choice((1, 1, 2, 2, 3, 5))):
+        (change,) = rng.choices(list(_CHANGES), list(_CHANGES.values()))
+        change(tree, list(inputs.values()), rng)
+    return {"api": case["api"], "call": ast.unparse(tree), "inputs": inputs}
+
+
+def _is_number(node):
+    node = node.operand if isinstance(node, ast.UnaryOp) else node
+    return isinstance(node, ast.Constant) and type(node.value) is int
+
+
+def _number(tree, inputs, rng):
+    places = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.UnaryOp):
+            continue
+        for field, value in ast.iter_fields(node):
+            if isinstance(value, list):
+                places += [(value, i) for i, item in enumerate(value) if _is_number(item)]
+            elif _is_number(value):
+                places.append((vars(node), field))
+    if places:
+        holder, key = rng.choice(places)
+        old = ast.literal_eval(holder[key])
+        new = rng.choice((old + 1, old - 1, -old, rng.randint(0, 3), rng.randint(-7, 9)))
+        holder[key] = ast.parse(str(new), mode="eval").body
+
+
+def _sequences(tree):
+    return [node for node in ast.walk(tree) if isinstance(node, ast.List | ast.Tuple)]
+
+
+def _resize(items, rng, grow):
+    if items and grow:
+        items.insert(rng.randint(0, len(items)), copy.deepcopy(rng.choice(items)))
+    elif items:
+        del items[rng.randrange(len(items))]
+
+
+def _one_list(tree, inputs, rng):
+    if lists := _sequences(tree):
+        items = rng.choice(lists).elts
+        rng.shuffle(items) if rng.random() < 0.4 else _resize(items, rng, rng.random() < 0.5)
+
+
+def _brackets(tree, inputs, rng):
+    for call in ast.walk(tree):
+        for i, arg in enumerate(call.args if isinstance(call, ast.Call) else ()):
+            if isinstance(arg, ast.List | ast.Tuple) and rng.random() < 0.5:
+                call.args[i] = (ast.Tuple if isinstance(arg, ast.List) else ast.List)(arg.elts)
+
+
+def _length(tree, inputs, rng):
+    """Usually of the same axis of every input, so that they still join."""
+    axis, length = rng.randrange(60), rng.choice((0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 6, 8, 9, 12))
+    for spec in inputs if rng.random() < 0.8 else inputs[-1:]:
+        if spec["shape"]:
+            spec["shape"][axis % len(spec["shape"])] = length
+
+
+def _rank(tree, inputs, rng):
+    """Half the time the call's lists follow, since many hold an item for each axis."""
+    grow, axis, length = rng.random() < 0.5, rng.randrange(60), rng.randint(1, 3)
+    for shape in (spec["shape"] for spec in inputs):
+        if grow and len(shape) < 6:
+            shape.insert(axis % (len(shape) + 1), length)
+        elif shape:
+            del shape[axis % len(shape)]
+    if rng.random() < 0.5:
+        lists = _sequences(tree)
+        rows = {id(item) for node in lists for item in node.elts}
+        for node in lists:
+            if id(node) not in rows:
+                _resize(node.elts, rng, grow)
+
+
+def _dtype(tree, inputs, rng):
+    dtype = rng.choice(DTYPES)
+    for spec in inputs if rng.random() < 0.7 else inputs[-1:]:
+        spec["dtype"] = dtype
+
+
+_CHANGES = {_number: 40, _length: 30, _rank: 12, _one_list: 10, _brackets: 3, _dtype: 2}
