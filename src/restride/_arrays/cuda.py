@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from restride._arrays.library import Library
-from restride._arrays.numpy import _NumPy
+from restride._arrays.numpy import NumPy
 from restride._backends.triton.device import Interpreted
 from restride._backends.triton.driver import is_interpreting
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._plan.box import Shape
 
 
-class InterpretedNumPy(_NumPy, Interpreted):
+class InterpretedNumPy(NumPy, Interpreted):
     def holds(self, x: Any) -> bool:
         return isinstance(x, np.ndarray | np.generic)
 
-    def plain(self, arrays: Sequence[Any]) -> Sequence[Any]:
+    def resolve(self, arrays: Sequence[Any]) -> Sequence[Any]:
         return self.hosts(arrays)
 
     def address(self, x: Any) -> int:
@@ -29,7 +29,7 @@ class InterpretedNumPy(_NumPy, Interpreted):
     def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Any:
         return np.empty(shape, dtype)
 
-    def upload(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
+    def transfer(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
         return numbers
 
     def check_target(self, out: Any) -> None:

@@ -48,7 +48,7 @@ class CuPy(Device):
     def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Any:
         return self._kept(cupy.empty(shape, dtype))
 
-    def upload(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
+    def transfer(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
         return cupy.asarray(numbers)  # staged in pinned memory, and queued on the current stream
 
     def selected(self) -> AbstractContextManager[Any]:

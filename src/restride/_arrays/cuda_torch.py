@@ -30,7 +30,7 @@ class _Tensors(Torch, Device):
 
 
 class CudaTorch(_Tensors):
-    def upload(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
+    def transfer(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
         # Only a copy from pinned memory never waits. torch holds that memory until it is read.
         return torch.from_numpy(numbers).pin_memory().to(self._device, non_blocking=True)
 
@@ -45,7 +45,7 @@ class CudaTorch(_Tensors):
 
 
 class InterpretedTorch(_Tensors, Interpreted):
-    def upload(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
+    def transfer(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
         return torch.from_numpy(numbers)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from restride._arrays.library import Executable, Library
 from restride._backends.triton import driver
 from restride._backends.triton.program import Program
+from restride._backends.triton.tables import send_table
 from restride._backends.triton.tiling import CUDA
 from restride._errors import ArgumentError
 from restride._plan.box import Shape
@@ -28,12 +29,13 @@ class Device(Library):
         driver.load_triton()
         return Program(self, schedule).run
 
+    def upload(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
+        """The numbers on the device, to be read only. Safe while a graph is being captured."""
+        with self.selected():
+            return send_table(self, numbers.tobytes(), self.stream())[: len(numbers)]
+
     def holds(self, x: Any) -> bool:
         raise NotImplementedError
-
-    def plain(self, arrays: Sequence[Any]) -> Sequence[Any]:
-        """The arrays in a form that has an address."""
-        return arrays
 
     def address(self, x: Any) -> int:
         """Of the first element."""
@@ -43,7 +45,7 @@ class Device(Library):
         """Contiguous memory that, once dropped, is reused only later on the current stream."""
         raise NotImplementedError
 
-    def upload(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
+    def transfer(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
         """A copy on the device, ready for later work on the current stream."""
         raise NotImplementedError
 

@@ -90,8 +90,9 @@ def compile_kernel(kernel: Kernel, target: Any = None) -> Any:
     hints = {(i,): [["tt.divisibility", nbytes]] for i, nbytes in enumerate(pointers)}
     constants = dict(zip(names, kernel.constants, strict=True))
     source = triton.compiler.ASTSource(function, signature, constants, hints)
+    options = {"num_warps": kernel.warps, "enable_fp_fusion": False}  # unset, Triton 3.9 warns
     with _lock:
-        return triton.compile(source, target=target, options={"num_warps": kernel.warps})
+        return triton.compile(source, target=target, options=options)
 
 
 # Never emptied: a captured graph may hold any of them, and there are only so many variants.

@@ -9,6 +9,7 @@ from restride._backends.triton.pieces import FILL, WORD_BYTES, Piece, Units, cut
 from restride._backends.triton.tiling import (
     Axis,
     Style,
+    Tile,
     Tiling,
     Tuning,
     choose_tile,
@@ -22,9 +23,7 @@ SOURCES_IN_ARGUMENTS = 8
 _OUTER_IN_ARGUMENTS = 4
 _AXIS_LOOPS = 3
 _PLAIN_TILE = (8, 128)
-_ROUND = 256  # programs in a round: 2 MiB of output, well within the L2 cache
-
-Tile = tuple[int, int]
+_ROUND = 256  # programs in a round: 4 MiB of output, well within the L2 cache
 
 
 class Variant(NamedTuple):
@@ -109,13 +108,16 @@ def _launch(tilings: list[Tiling], tile: Tile, plain: bool) -> Launch:
     loops = (_AXIS_LOOPS, _AXIS_LOOPS) if plain else (max(rows, 1), max(cols, 1))
     picker = first.piece if first.piece.indexed else None
     if len(tilings) == 1 and len(first.outer) <= _OUTER_IN_ARGUMENTS:
-        arguments = (*records[0], *(1, 0, 0) * (_OUTER_IN_ARGUMENTS - len(first.outer)))
+        arguments = (
+            *records[0],
+            *(1, _reciprocal(1), 0, 0) * (_OUTER_IN_ARGUMENTS - len(first.outer)),
+        )
         variant = Variant(style, tile, loops, fills, 0)
         return Launch(variant, first.grid(tile)[2], tuple(sources), arguments, b"", picker)
     reach = SOURCES_IN_ARGUMENTS + (len(sources) > SOURCES_IN_ARGUMENTS)
     variant = Variant(style, tile, loops, fills, reach if len(sources) > 1 else 1)
     table, slots, rounds = _tabulate(tilings, records, tile)
-    shape = (len(table), slots, table.shape[1])
+    shape = (*table.shape, slots, _reciprocal(slots))
     return Launch(variant, slots * rounds, tuple(sources), shape, table.tobytes(), picker)
 
 
@@ -136,14 +138,24 @@ def _tabulate(
 
 
 def _record(tiling: Tiling, tile: Tile, source: int, wide: bool) -> list[int]:
+    """The box's numbers, in the order of `copy_box`'s arguments."""
     piece, style = tiling.piece, tiling.style
-    return [
-        *(source, piece.fill, piece.src // style.width, piece.dst // style.width),
-        *_axis(tiling.cols, style.indexed == Axis.COLS, wide),
-        *_axis(tiling.rows, style.indexed == Axis.ROWS, wide),
-        *tiling.grid(tile)[:2],
-        *[number for loop in tiling.outer for number in loop],
+    load, store = style.load, style.store
+    record = [
+        source,
+        piece.fill,
+        piece.src // style.width // load,
+        piece.dst // style.width // store,
     ]
+    for axis, loops in ((Axis.COLS, tiling.cols), (Axis.ROWS, tiling.rows)):
+        # Steps on a side where the axis is contiguous may not divide, and are not read.
+        scaled = tuple((count, src // load, dst // store) for count, src, dst in loops)
+        record += _axis(scaled, style.indexed == axis, wide)
+    for count in tiling.grid(tile)[:2]:
+        record += [count, _reciprocal(count)]
+    for count, src, dst in tiling.outer:
+        record += [count, _reciprocal(count), src // load, dst // store]
+    return record
 
 
 def _axis(loops: Loops, indexed: bool, wide: bool) -> list[int]:

@@ -47,7 +47,6 @@ class Program:
         for x in arrays:  # a kernel that was given a foreign address would end the process
             if not device.holds(x):
                 raise ArgumentTypeError(f"an array of {device} cannot meet {_whereabouts(x)}")
-        arrays = device.plain(arrays)
         buffers = dict(zip(schedule.units, arrays, strict=True))
         addresses = {number: device.address(x) for number, x in buffers.items()}
         direct = None if outs is None else self._check_targets(arrays, outs)
@@ -80,8 +79,8 @@ class Program:
     def _cast(self, work: Cast, dtype: np.dtype[Any], source: Any) -> Any:
         x = work.layout
         unit = self._schedule.units.get(x.source, x.dtype.itemsize)
-        strides = tuple(step * unit for step in dense_strides(work.shape))
-        run = self._device.view(source, View(x.offset * unit, work.shape, strides, False))
+        dense = x._replace(shape=work.shape, strides=dense_strides(work.shape))
+        run = self._device.view(source, View.of(dense, unit))
         return self._device.cast(run, dtype)
 
     def _check_targets(self, arrays: Sequence[Any], outs: Sequence[Any]) -> Any:

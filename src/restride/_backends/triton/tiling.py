@@ -16,6 +16,11 @@ from restride._plan.box import Loop, Loops, reach
 VECTOR_BYTES = 16
 _ROW_BYTES = 64  # a run this long is worth copying as a row
 _LONG_AXIS = 256  # an axis this long wastes little of its last tile
+_LARGE_PLANE = 1 << 16  # the same for both axes together
+_LINE_BYTES = 128
+
+Tile = tuple[int, int]  # rows, columns
+_Deal = tuple[list[Loop], list[Loop], list[Loop]]  # the columns' loops, the rows', and the rest
 
 
 class Tuning(NamedTuple):
@@ -65,11 +70,11 @@ class Tiling(NamedTuple):
     rows: Loops
     outer: Loops
 
-    @property
-    def size(self) -> int:
-        return self.piece.nbytes // self.style.width
+    def usage(self, tile: Tile) -> float:
+        """The share of the tiles' places that hold an element."""
+        return self.piece.nbytes / (self.grid(tile)[2] * math.prod(tile) * self.style.width)
 
-    def grid(self, tile: tuple[int, int]) -> tuple[int, int, int]:
+    def grid(self, tile: Tile) -> tuple[int, int, int]:
         """Tiles along the columns, along the rows, and in all."""
         across, down = -(-_count(self.cols) // tile[1]), -(-_count(self.rows) // tile[0])
         return across, down, across * down * _count(self.outer)
@@ -78,42 +83,22 @@ class Tiling(NamedTuple):
 def tile_piece(piece: Piece, alignment: int, tuning: Tuning) -> Tiling:
     """`alignment` is the power of two, at most 16, that every array's address is a multiple of."""
     width = math.gcd(piece.alignment, alignment)
-    loops = _widen(piece.loops, width)
-    indexed = Axis.NONE
-    if piece.indexed:
-        cols, rows, indexed = _around_index(loops, piece.indexed, width, tuning.loops)
-    elif piece.loops[0][0] >= _ROW_BYTES:
-        cols = [loops.pop(0)]
-        rows = _take_rows(loops, tuning.loops)
-    elif crossed := _cross(loops, width, tuning.loops):
-        cols, rows = crossed
-    else:
-        cols = _take_run(loops, tuning.loops)
-        # Rows that lie close in the source use up the lines that the columns touch.
-        loops.sort(key=lambda loop: abs(loop[1]))
-        rows = _take_rows(loops, tuning.loops)
-    outer = sorted(loops, key=lambda loop: loop[2])
+    loops, limit = _widen(piece.loops, width), tuning.loops
 
-    src_run = Axis.NONE
-    if indexed != Axis.COLS and _is_run(cols, 1):
-        src_run = Axis.COLS
-    elif not indexed and _is_run(rows, 1) and _count(rows) * width >= SECTOR_BYTES:
-        src_run = Axis.ROWS
-    dst_run = _is_run(cols, 2)
-    load = store = 1
-    if tuning.vectors and src_run:
-        run, across = (cols, rows) if src_run == Axis.COLS else (rows, cols)
-        steps = [loop[1] for loop in across + outer]
-        load = _vector(alignment, width, piece.src // width, _count(run), *steps)
-    if tuning.vectors and dst_run:
-        steps = [loop[2] for loop in rows + outer]
-        store = _vector(alignment, width, piece.dst // width, _count(cols), *steps)
-    if not src_run:
-        # A thread loads what it stores. More would spread a warp's loads over too many lines.
-        store = min(store, 4)
-    wide = _is_wide(cols, rows, _indexed_reach(piece) // width, tuning)
-    style = Style(width, src_run, dst_run, load, store, indexed, wide)
-    return Tiling(piece, style, tuple(cols), tuple(rows), tuple(outer))
+    def finish(deal: _Deal, indexed: Axis = Axis.NONE) -> Tiling:
+        return _finish(piece, width, deal, indexed, alignment, tuning)
+
+    if piece.indexed:
+        count, src, dst = piece.indexed
+        return finish(*_around_index(loops, (count, src // width, dst // width), limit))
+    if piece.loops[0][0] >= _ROW_BYTES:
+        return finish(_with_rows(loops[:1], loops[1:], limit))
+    short = finish(_along_destination(loops, limit))
+    if deal := _crosswise(loops, width, limit):
+        transpose = finish(deal)
+        if transpose.usage(choose_tile(transpose)) >= 0.6 * short.usage(choose_tile(short)):
+            return transpose
+    return short
 
 
 def tile_plainly(piece: Piece, width: int, tuning: Tuning) -> Tiling:
@@ -125,21 +110,106 @@ def tile_plainly(piece: Piece, width: int, tuning: Tuning) -> Tiling:
     return Tiling(piece, style, tuple(cols), tuple(rows), tuple(loops))
 
 
-def choose_tile(tiling: Tiling) -> tuple[int, int]:
-    """Rows and columns: powers of two whose product depends only on the style."""
+def choose_tile(tiling: Tiling) -> Tile:
+    """Powers of two, whose product depends only on the style."""
     style = tiling.style
+    # Each thread has up to 128 bytes in flight, in at most 32 accesses.
+    size = min(16384 // style.width, 4096 * min(style.load, style.store))
+    if style.width > 1 and style.load == style.store == 1:
+        size = 2048  # an address for each element on both sides: more would crowd the registers
     if style.src_run == Axis.ROWS:
-        size = 1024 if style.width == WORD_BYTES else 4096
-        if min(style.load, style.store) == VECTOR_BYTES:
-            size = 16384  # single bytes need 128 a side to fill a line
-        cols = math.isqrt(size)
+        cols = _power_above(math.isqrt(size))
     else:
-        size = min(4096, 8192 // style.width)
         cols = size if style.src_run else 128 * style.store
     # A short axis gives its share to the other.
     cols = max(cols, size // _power_above(_count(tiling.rows)))
     cols = min(cols, _power_above(_count(tiling.cols)))
-    return size // cols, cols
+    # A narrower tile may fit better, as long as its rows still fill a cache line.
+    widths = [cols] + [cols >> i for i in (1, 2, 3) if (cols >> i) * style.width >= _LINE_BYTES]
+    tiles = [(size // width, width) for width in widths]
+    best = max(map(tiling.usage, tiles))
+    return next(tile for tile in tiles if tiling.usage(tile) >= 0.85 * best)
+
+
+def _with_rows(cols: list[Loop], others: list[Loop], limit: int) -> _Deal:
+    if limit == 1:
+        others = sorted(others, key=lambda loop: -min(loop[0], _LONG_AXIS))
+    return cols, _take(others, limit, max(_LONG_AXIS, _LARGE_PLANE // _count(cols))), others
+
+
+def _along_destination(loops: list[Loop], limit: int) -> _Deal:
+    """Columns are the innermost loops, as far as they are contiguous or still short."""
+    cols, others = loops[:1], loops[1:]
+    while others and len(cols) < limit and _count(cols) < _LONG_AXIS:
+        if others[0][2] != _count(cols) and _count(cols) >= SECTOR_BYTES:
+            break
+        cols.append(others.pop(0))
+    # Rows that lie close in the source use up the lines that the columns touch.
+    return _with_rows(cols, sorted(others, key=lambda loop: abs(loop[1])), limit)
+
+
+def _crosswise(loops: list[Loop], width: int, limit: int) -> _Deal | None:
+    """A run in the destination and one in the source, if they are different loops and both pay."""
+    first = next((loop for loop in loops if loop[1] == 1), None)
+    if first is None or first is loops[0] or loops[0][2] != 1:
+        return None
+    cols, rows = [loops[0]], [first]
+    others = [loop for loop in loops[1:] if loop is not first]
+    growing = [(cols, 2), (rows, 1)]
+    while growing:
+        growing.sort(key=lambda entry: _count(entry[0]))
+        run, side = growing[0]
+        more = next((loop for loop in others if loop[side] == _count(run)), None)
+        enough = _count(run) >= _LONG_AXIS and _count(cols + rows) >= _LARGE_PLANE
+        if more is None or len(run) == limit or enough:
+            growing.pop(0)
+        else:
+            run.append(more)
+            others.remove(more)
+    across = _count(cols)
+    if _count(rows) * width < SECTOR_BYTES or (across < 8 and across != _power_above(across)):
+        return None
+    return cols, rows, others
+
+
+def _around_index(loops: list[Loop], picks: Loop, limit: int) -> tuple[_Deal, Axis]:
+    """The indexed loop has to come first on its axis."""
+    inner = [loop for loop in loops if loop[2] < picks[2]]
+    outer = loops[len(inner) :]
+    if not inner:
+        return _with_rows([picks], outer, limit), Axis.COLS
+    cols = _take(inner, limit, _LONG_AXIS)
+    others = [picks, *inner, *outer]
+    rows = _take(others, limit, max(_LONG_AXIS, _LARGE_PLANE // _count(cols)))
+    return (cols, rows, others), Axis.ROWS
+
+
+def _finish(
+    piece: Piece, width: int, deal: _Deal, indexed: Axis, alignment: int, tuning: Tuning
+) -> Tiling:
+    cols, rows, outer = deal
+    src_run = Axis.NONE
+    if indexed != Axis.COLS and _is_run(cols, 1):
+        src_run = Axis.COLS
+    elif not indexed and _is_run(rows, 1) and _count(rows) * width >= SECTOR_BYTES:
+        src_run = Axis.ROWS
+    dst_run = _is_run(cols, 2)
+    load = store = 1
+    widest = alignment // width if tuning.vectors else 1
+    if src_run:
+        run, across = (cols, rows) if src_run == Axis.COLS else (rows, cols)
+        steps = [loop[1] for loop in across + outer]
+        load = math.gcd(widest, piece.src // width, _count(run), *steps)
+    if dst_run:
+        steps = [loop[2] for loop in rows + outer]
+        store = math.gcd(widest, piece.dst // width, _count(cols), *steps)
+    if not src_run:
+        # A thread loads what it stores. More would spread a warp's loads over too many lines.
+        store = min(store, 4)
+    wide = _is_wide(cols, rows, _indexed_reach(piece) // width, tuning)
+    style = Style(width, src_run, dst_run, load, store, indexed, wide)
+    outer = sorted(outer, key=lambda loop: loop[2])
+    return Tiling(piece, style, tuple(cols), tuple(rows), tuple(outer))
 
 
 def _count(loops: Loops | list[Loop]) -> int:
@@ -166,66 +236,6 @@ def _take(loops: list[Loop], limit: int, enough: int) -> list[Loop]:
     while loops and len(taken) < limit and _count(taken) < enough:
         taken.append(loops.pop(0))
     return taken
-
-
-def _take_rows(loops: list[Loop], limit: int) -> list[Loop]:
-    if limit == 1:
-        loops.sort(key=lambda loop: -min(loop[0], _LONG_AXIS))
-    return _take(loops, limit, _LONG_AXIS)
-
-
-def _take_run(loops: list[Loop], limit: int) -> list[Loop]:
-    """The innermost loops, as far as they are contiguous in the destination, or still short."""
-    taken = _take(loops, 1, 2)
-    while loops and len(taken) < limit and _count(taken) < _LONG_AXIS:
-        if loops[0][2] != _count(taken) and _count(taken) >= SECTOR_BYTES:
-            break
-        taken.append(loops.pop(0))
-    return taken
-
-
-def _cross(loops: list[Loop], width: int, limit: int) -> tuple[list[Loop], list[Loop]] | None:
-    """A run in the destination and one in the source, if they are different loops and both pay."""
-    first = next((loop for loop in loops if loop[1] == 1), None)
-    if first is None or first is loops[0] or loops[0][2] != 1:
-        return None
-    cols, rows = [loops[0]], [first]
-    left = [loop for loop in loops[1:] if loop is not first]
-    growing = [(cols, 2), (rows, 1)]
-    while growing:
-        growing.sort(key=lambda entry: _count(entry[0]))
-        run, side = growing[0]
-        more = next((loop for loop in left if loop[side] == _count(run)), None)
-        if more is None or len(run) == limit or _count(run) >= _LONG_AXIS:
-            growing.pop(0)
-        else:
-            run.append(more)
-            left.remove(more)
-    across = _count(cols)
-    if _count(rows) * width < SECTOR_BYTES or (across < 8 and across != _power_above(across)):
-        return None
-    loops[:] = left
-    return cols, rows
-
-
-def _around_index(
-    loops: list[Loop], indexed: Loop, width: int, limit: int
-) -> tuple[list[Loop], list[Loop], Axis]:
-    """The indexed loop has to come first on its axis."""
-    picks = (indexed[0], indexed[1] // width, indexed[2] // width)
-    inner = [loop for loop in loops if loop[2] < picks[2]]
-    del loops[: len(inner)]
-    if not inner:
-        return [picks], _take(loops, limit, _LONG_AXIS), Axis.COLS
-    cols = _take(inner, limit, _LONG_AXIS)
-    loops[:0] = [picks, *inner]
-    return cols, _take(loops, limit, _LONG_AXIS), Axis.ROWS
-
-
-def _vector(alignment: int, width: int, *numbers: int) -> int:
-    """Elements in one access. There are only three sizes, since each is a variant to compile."""
-    nbytes = math.gcd(alignment, math.gcd(*numbers) * width)
-    return max(1, (nbytes if nbytes == VECTOR_BYTES else min(nbytes, 4)) // width)
 
 
 def _indexed_reach(piece: Piece) -> int:

@@ -1,0 +1,44 @@
+"""Sending tables of int64 to a device, without waiting for it."""
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from restride._backends.triton.driver import NUMBERS_PER_WRITE, WRITE_NUMBERS
+from restride._cache import Cache
+
+if TYPE_CHECKING:
+    from restride._backends.triton.device import Device
+
+_INT64 = np.dtype(np.int64)
+_PER_THREAD_STREAM = 2  # CUDA's one handle that names a different stream in each thread
+_tables: Cache[Any] = Cache(64 << 20)
+
+
+def send_table(device: "Device", data: bytes, stream: int) -> Any:
+    """An array that starts with these numbers, ready for the next kernel on `stream`.
+
+    A copy is kept for each stream, which orders its writing, its use and its release with no
+    event. A graph outlives any cache, so it is given its own, written again at each replay.
+    """
+    if device.is_capturing():
+        return _write(device, data, stream)
+    thread = threading.get_ident() if stream == _PER_THREAD_STREAM else 0
+    key = (device, stream, thread, data)
+    table = _tables.get(key)
+    if table is None:
+        table = device.transfer(np.frombuffer(data, _INT64).copy())
+        _tables.put(key, table, 1000 + 2 * len(data))
+    return table
+
+
+def _write(device: "Device", data: bytes, stream: int) -> Any:
+    """Through kernel arguments: a recorded copy would read the host again, long after."""
+    data += bytes(-len(data) % (NUMBERS_PER_WRITE * _INT64.itemsize))
+    rows = np.frombuffer(data, _INT64).reshape(-1, NUMBERS_PER_WRITE)
+    table = device.empty((rows.size,), _INT64)
+    start = device.address(table)
+    for i, row in enumerate(rows):
+        device.launch(WRITE_NUMBERS, 1, [start + i * row.nbytes, tuple(row.tolist())], stream)
+    return table
