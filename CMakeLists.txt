@@ -7,18 +7,26 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 option(RESTRIDE_EMULATE_AVX512 "Build the AVX-512 kernels on SIMDe, to test them on any x86" OFF)
+option(RESTRIDE_REPLAY "Build a test program, which needs no Python, in place of the module" OFF)
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
-
-nanobind_add_module(_core NOMINSIZE
+set(engine
   csrc/box.cpp csrc/gather.cpp csrc/isa.cpp csrc/program.cpp csrc/routine.cpp csrc/sweep.cpp
-  csrc/threads.cpp csrc/tiling.cpp csrc/pool.cpp
-  csrc/python/arrays.cpp csrc/python/keys.cpp csrc/python/module.cpp)
+  csrc/threads.cpp csrc/tiling.cpp)
+
+if(RESTRIDE_REPLAY)
+  add_executable(_core ${engine} checks/native/replay.cpp)
+  set_target_properties(_core PROPERTIES OUTPUT_NAME replay)
+else()
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+  find_package(nanobind CONFIG REQUIRED)
+  nanobind_add_module(_core NOMINSIZE ${engine} csrc/pool.cpp
+    csrc/python/arrays.cpp csrc/python/keys.cpp csrc/python/module.cpp)
+  target_link_libraries(_core PRIVATE Python::NumPy)
+endif()
 target_include_directories(_core PRIVATE csrc)
 target_compile_options(_core PRIVATE -Wall -Wextra)
-target_link_libraries(_core PRIVATE Python::NumPy Threads::Threads)
+target_link_libraries(_core PRIVATE Threads::Threads)
 
 # The kernels are compiled once per instruction set, and one set is chosen at run time.
 function(add_kernels name lanes)

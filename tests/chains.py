@@ -50,9 +50,11 @@ def random_shape(rng, size):
     return tuple(shape)
 
 
-def random_input(rng, size=2000, dtype=None):
+def random_input(rng, size=2000, large=False):
     """Any strides: permuted, reversed, stepped, broadcast, or a field of unaligned records."""
-    shape, dtype = random_shape(rng, size), np.dtype(dtype or rng.choice(DTYPES))
+    shape, dtype = random_shape(rng, size), np.dtype(rng.choice(DTYPES))
+    while large and math.prod(shape) < size // 4:
+        shape = random_shape(rng, size)
     if rng.random() < 0.4:
         return random_bytes(rng, shape, dtype)
     order = rng.sample(range(len(shape)), len(shape))
@@ -280,7 +282,7 @@ STEPS = [reshape, permute, slicing] * 2 + [
 
 def check(rng, size=2000, longest=6):
     """One chain, three ways: step by step, fused, and traced from its NumPy spelling."""
-    x = random_input(rng, size)
+    x = random_input(rng, size, large=size > 10_000)
     chain = random_chain(rng, x.shape, rng.randint(1, longest), 10 * size)
     expected = chain.numpy(x)
     for way in (chain.ours, rs.fuse(chain.ours), rs.fuse(chain.numpy)):

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "arrays.h"
+#include "gil.h"
 
 namespace restride {
 
@@ -43,7 +44,10 @@ void append(nb::list& tokens, nb::handle value, nb::handle other, int depth) {
     } else if (PyBool_Check(object)) {
         tokens.append(value);
     } else {
-        tokens.append(other(value));
+        PyObject* token = nullptr;
+        call_python([&] { token = PyObject_CallOneArg(other.ptr(), object); });
+        if (!token) throw nb::python_error();
+        tokens.append(nb::steal(token));
     }
 }
 

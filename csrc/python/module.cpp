@@ -3,10 +3,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <optional>
-
 #include "arrays.h"
 #include "gather.h"
+#include "gil.h"
 #include "isa.h"
 #include "keys.h"
 #include "pool.h"
@@ -55,9 +54,8 @@ void run(const Program& program, nb::handle out, nb::handle inputs) {
     std::vector<Source> sources;
     sources.reserve(held.size());
     for (nb::handle input : held) sources.push_back(source_of(input));
-    std::optional<nb::gil_scoped_release> released;
-    if (program.bytes() >= kReleaseBytes) released.emplace();
-    program.run(target, std::move(sources));
+    const auto work = [&] { program.run(target, std::move(sources)); };
+    program.bytes() < kReleaseBytes ? work() : without_gil(work);
 }
 
 void gather(nb::handle out, nb::handle input, nb::handle table, Index src, nb::handle outer,
@@ -65,12 +63,11 @@ void gather(nb::handle out, nb::handle input, nb::handle table, Index src, nb::h
     const Gather job{checked_multiply(src, unit), loops_in_bytes(outer, unit, itemsize),
                      number(axis, 0), checked_multiply(number(axis, 1), unit),
                      Nest::simplified(itemsize, loops_in_bytes(inner, unit, itemsize))};
-    const auto [indices, count] = indices_of(table);
-    char* target = target_of(out, job.bytes(count));
+    const auto indices = indices_of(table);
+    char* target = target_of(out, job.bytes(indices.second));
     const Source source = source_of(input);
     const Kernels& kernels = kernels_for(isa);
-    const nb::gil_scoped_release released;
-    job.run(target, source, indices, count, kernels);
+    without_gil([&] { job.run(target, source, indices.first, indices.second, kernels); });
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ def test_small_chains(every_kernel):
 
 def test_chains_large_enough_for_tiles_and_threads(every_kernel):
     rng = random.Random(str(every_kernel))
-    for _ in range(30):
+    for _ in range(20):
         chains.check(rng, size=200_000, longest=3)
 
 

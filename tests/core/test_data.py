@@ -16,8 +16,9 @@ from restride import _core
 from restride._cache import Cache
 
 DTYPES = [
-    "?", "i1", "<u2", ">u2", "f2", ">f4", "f8", np.longdouble, "c8", ">c16", "M8[ns]", "m8[s]", "S5",
-    "U3", "V7", [("a", "u1"), ("b", ">f8", (2,))], ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn,
+    "?", "i1", "<u2", ">u2", "f2", ">f4", "f8", np.longdouble, "c8", ">c16", "M8[ns]", "m8[s]",
+    "S5", "U3", "V7", [("a", "u1"), ("b", ">f8", (2,))],
+    ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn,
 ]  # fmt: skip
 
 

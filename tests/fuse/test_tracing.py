@@ -40,7 +40,7 @@ class Sample:
         lambda x: np.concatenate([x, x.astype("i8")], -1),
         lambda x: np.concatenate([np.broadcast_to(X[:1, :1], (len(x), 1, 4)), x], 1),
         lambda x: np.hstack([x[0, 0], [1, 2], 7]),
-        lambda x: np.stack([row for row in x[0]], np.ndim(x) - 2),
+        lambda x: np.stack(list(x[0]), np.ndim(x) - 2),
         lambda x: np.block([[x[0], np.zeros_like(x[1])], [np.ones((1, 8), x.dtype)]]),
         lambda x: np.pad(x, ((0, 1), (2, 0), (1, 1)), constant_values=((1, 2), (3, 4), (5, 6))),
         lambda x: np.fft.ifftshift(np.fft.fftshift(x, 1), (0, 2)),

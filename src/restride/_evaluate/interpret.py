@@ -170,8 +170,10 @@ class Interpreter:
     def _subscript(self, base: Any, key: Any, node: ast.expr) -> Any:
         if is_array(base):
             return self._member(base, "__getitem__")(key)
-        if base is np.s_ or isinstance(base, list | tuple | range | dict):
-            self._spend(len(base) if isinstance(key, slice) and base is not np.s_ else 0)
+        if base is np.s_:
+            return key
+        if isinstance(base, list | tuple | dict):
+            self._spend(len(base) if isinstance(key, slice) else 0)
             return base[key]
         raise unsupported(node)
 

@@ -7,7 +7,7 @@ import warnings
 from restride._errors import ArgumentTypeError, ExpressionError
 from restride._typed import to_ascii
 
-MAX_LENGTH = 1_000_000
+MAX_LENGTH = 200_000
 MAX_DEPTH = 200
 
 

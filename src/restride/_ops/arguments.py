@@ -13,7 +13,7 @@ Int = SupportsIndex
 Ints = Int | Sequence[Int] | np.ndarray[Any, Any]
 Pairs = Sequence[Sequence[Int]] | np.ndarray[Any, Any]
 
-MAX_PIECES = 10_000_000
+MAX_PIECES = 2_000_000
 
 
 def shown(value: object) -> str:

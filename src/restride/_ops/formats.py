@@ -42,7 +42,7 @@ class _Blocking(NamedTuple):
 
     def steps(self, strides: Shape) -> dict[str, int]:
         """The step of each part, given the stored array's strides."""
-        steps = {}
+        steps: dict[str, int] = {}
         for group, stride in zip(self.groups, strides, strict=True):
             inner = dense_strides([self.lengths[part] for part in group])
             steps |= {part: step * stride for part, step in zip(group, inner, strict=True)}

@@ -1,5 +1,6 @@
 """Windows that slide along axes."""
 
+import math
 from itertools import pairwise
 
 from restride._eager import copying, view
@@ -8,6 +9,7 @@ from restride._ops.arguments import (
     Ints,
     Pairs,
     axis_of,
+    check_pieces,
     integers,
     is_sequence,
     pairs,
@@ -16,6 +18,7 @@ from restride._ops.arguments import (
 )
 from restride._plan.box import Plan, dense_strides
 from restride._plan.layout import Layout
+from restride._plan.operator import check_shape
 from restride._plan.separable import AxisMap, Piece, kept, product
 
 __all__ = ["im2col", "sliding_windows"]
@@ -61,7 +64,7 @@ def im2col(
         raise ArgumentError("the input must have four axes, NCHW")
     sizes, hops = per_axis(size, "size", 2, 1), per_axis(stride, "stride", 2, 1)
     spreads, padding = per_axis(dilation, "dilation", 2, 1), plain(padding)
-    if is_sequence(padding) and any(is_sequence(plain(row)) for row in padding):  # type: ignore[union-attr]
+    if is_sequence(padding) and any(is_sequence(plain(row)) for row in padding):
         pads = pairs(padding, "padding", 2)
     else:
         pads = [(p, p) for p in per_axis(padding, "padding", 2, 0)]
@@ -72,12 +75,18 @@ def im2col(
             raise ArgumentError(f"size spans {extent}, but axis {2 + i} has {room} with padding")
         counts.append((room - extent) // hops[i] + 1)
     batch, channels = x.shape[:2]
+    shape = (batch, channels * sizes[0] * sizes[1], counts[0] * counts[1])
+    check_shape(shape, x.dtype.itemsize)
+    if 0 in shape:
+        return Plan(shape, ())
+    # Each tap that reaches into the padding needs boxes of its own.
+    check_pieces(math.prod(min(sizes[i], sum(pads[i]) + 1) for i in (0, 1)))
     dst = dense_strides((batch, channels, *sizes, *counts))
     maps = [kept(*x.axes[i], dst[i]) for i in (0, 1)]
     for i in (0, 1):
         taps, windows = (sizes[i], spreads[i], dst[2 + i]), (counts[i], hops[i], dst[4 + i])
         maps.append(_tapped(*x.axes[2 + i], pads[i][0], taps, windows))
-    return product(x, (batch, channels * sizes[0] * sizes[1], counts[0] * counts[1]), maps)
+    return product(x, shape, maps)
 
 
 def _tapped(

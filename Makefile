@@ -1,0 +1,75 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# One environment per framework, since they cannot share one.
+RESTRIDE_FRAMEWORKS ?= $(CURDIR)/.frameworks
+export RESTRIDE_FRAMEWORKS
+FRAMEWORKS := $(addprefix $(RESTRIDE_FRAMEWORKS)/,paddlepaddle mindspore tensorflow-cpu)
+CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h')
+
+.PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
+	test-sanitizers test-aarch64 test-large test-packages fuzz
+
+help:
+	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
+
+run: $(VENV)/.restride  ## set up, then time real work beside NumPy
+	$(BIN)/python examples/tour.py
+
+test: $(VENV)/.restride $(VENV)/.test  ## set up, then run the tests
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.restride $(VENV)/.test $(VENV)/.lint  ## ruff, mypy --strict and clang-format
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
+
+format: $(VENV)/.lint
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CPP)
+
+bench: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## speed against the peers and the copy limit
+	$(BIN)/python -m bench $(ARGS)
+
+test-native: $(VENV)/.restride  ## the core alone, under the three sanitizers
+	$(BIN)/python -m checks.native.run address thread
+
+test-sanitizers: $(VENV)/.restride $(VENV)/.test  ## the property tests under ASan and UBSan
+	$(BIN)/python -m checks.native.module
+
+test-aarch64: $(VENV)/.restride  ## cross-compile the core, and run it under qemu-user
+	$(BIN)/python -m checks.native.run aarch64
+
+test-large: $(VENV)/.restride $(VENV)/.test  ## past 2**32 elements (10 GiB), and a million calls
+	$(BIN)/python -m pytest checks/large
+
+test-packages: $(VENV)/.build  ## the sdist, a wheel and a git install, with GCC and Clang
+	$(BIN)/python -m checks.packages.run $(PYTHONS)
+
+fuzz: $(VENV)/.restride  ## a million chains, then ten minutes of expressions
+	$(PIP) atheris
+	$(BIN)/python -m checks.fuzz.planner
+	$(BIN)/python -m checks.fuzz.expressions
+
+$(VENV)/.pip:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+$(addprefix $(VENV)/.,build lint docs test): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
+	$(PIP) --group $*
+	touch $@
+
+$(VENV)/.restride: $(VENV)/.build CMakeLists.txt $(filter csrc/%,$(CPP))
+	PATH="$(abspath $(BIN)):$$PATH" $(PIP) --no-build-isolation --editable .
+	touch $@
+
+# The versions of the recorded answers.
+paddlepaddle := 3.3.1
+mindspore := 2.10.0
+tensorflow-cpu := 2.22.0
+$(FRAMEWORKS):
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet $(@F)==$($(@F)) || { rm -r $@; false; }
