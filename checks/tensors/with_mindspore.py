@@ -6,8 +6,6 @@ from round_trips import RAMP, RoundTrips
 
 import restride as rs
 
-mindspore.runtime.launch_blocking()
-
 
 class MindSpore(RoundTrips, unittest.TestCase):
     kind = mindspore.Tensor
@@ -27,7 +25,7 @@ class MindSpore(RoundTrips, unittest.TestCase):
         return (x.float() if x.dtype == mindspore.bfloat16 else x).asnumpy().real.astype(float)
 
     def address(self, x):
-        return x.view(mindspore.int8).asnumpy().ctypes.data
+        return x.data_ptr()
 
     def total(self, x):
         return x.float().sum()
@@ -44,6 +42,22 @@ class MindSpore(RoundTrips, unittest.TestCase):
         if isinstance(x, mindspore.Parameter):
             return mindspore.grad(lambda: loss(x), None, [x])()[0]
         return mindspore.grad(loss)(x)
+
+    def test_a_kernel_that_is_still_running_is_waited_for(self):
+        x = mindspore.ops.ones((600, 600))
+        for i in range(1, 6):
+            self.agree(rs.flip(x @ x * i), np.full((600, 600), 600 * i))
+
+    def test_tensors_that_are_filled_on_first_use(self):
+        ones = mindspore.common.initializer.initializer
+        for x in (ones("ones", (2, 3)), mindspore.Parameter(ones("ones", (2, 3)))):
+            self.agree(rs.flip(x), np.ones((2, 3)))
+        self.agree(rs.flip(mindspore.Tensor([1, 2])), [2, 1])
+
+    def test_elements_that_share_memory_get_gradients_of_their_own(self):
+        weights = self.tensor([1, 2, 3], "float32")
+        x = self.tensor([7], "float32").broadcast_to((3,))
+        self.agree(self.gradient(lambda x: (rs.flip(x) * weights).sum(), x), [3, 2, 1])
 
     def test_refusals(self):
         indices = mindspore.Tensor([[0, 1]], mindspore.int32)

@@ -68,9 +68,10 @@ class TensorFlow(RoundTrips, unittest.TestCase):
         ]:
             with self.refuses(words):
                 rs.flip(x)
-        for autograph in (True, False):
-            with self.refuses("symbolic"):
-                tf.function(lambda x: rs.flip(x), autograph=autograph)(tf.ones(2))
+        with self.refuses("symbolic"):
+            tf.function(lambda x: rs.flip(x), autograph=False)(tf.ones(2))
+        with self.assertRaisesRegex(Exception, "symbolic"):  # AutoGraph wraps it in its own class
+            tf.function(lambda x: rs.flip(x))(tf.ones(2))
 
     def test_py_function_is_the_way_into_a_graph(self):
         flip = tf.function(lambda x: tf.py_function(rs.flip, [x], x.dtype))

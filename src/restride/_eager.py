@@ -1,6 +1,7 @@
 """The one mechanism behind every operator: plan, cache and run, or record the call when traced."""
 
 import functools
+import gc
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
@@ -27,6 +28,9 @@ OPERATORS: dict[str, Operator] = {}
 _VIEWING: set[Operator] = set()  # those that return views where they can
 _prepared: Cache[Prepared] = Cache(64 << 20)
 _MAX_KEY_BYTES = 1 << 16  # a longer array of indices is unlikely to come again
+# Planning makes several tuples for each input and no cycles. With the garbage collector walking
+# them again and again, 100,000 inputs took 15 times as long as 10,000.
+_MANY_INPUTS = 1000
 
 
 class ViewOperator(Protocol[P]):
@@ -116,6 +120,7 @@ def _declare(operator: Operator, takes_out: bool) -> Any:
     joins, ndarray = operator.joins, np.ndarray
     call_key, empty, lookup = _core.call_key, _core.empty, _prepared.get
     call.__signature__ = _public_signature(operator, takes_out)  # type: ignore[attr-defined]
+    call.autograph_info__ = None  # type: ignore[attr-defined]  # or tf.function rewrites it
     if not takes_out:
         _VIEWING.add(operator)
     if not operator.name.startswith("_"):
@@ -150,6 +155,12 @@ def _call(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any, key:
     specs: list[Spec] = []
     try:
         arrays = _sequence_of(first) if operator.joins else (first,)
+        if len(arrays) > _MANY_INPUTS and gc.isenabled():
+            gc.disable()
+            try:
+                return _call(operator, arrays, args, kwargs, out, key)
+            finally:
+                gc.enable()
         if graph := graph_of(arrays):
             if out is not None:
                 raise TraceError("out= is an in-place write, which cannot be traced")

@@ -1,13 +1,14 @@
 """What the adapters share whose gradients are worked out in NumPy, on the library's own memory."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from restride import _core
-from restride._arrays.dtypes import is_inexact, name_of
-from restride._arrays.library import Host, Library
+from restride._arrays.dtypes import name_of
+from restride._arrays.library import Host, Library, Spec, dense_spec, overlaps
 from restride._arrays.numpy import NumPy
 from restride._backends.gradient import Derivative, gradient_of
 from restride._backends.runner import Runner
@@ -18,22 +19,34 @@ Function = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class Hosted(Library):
+    aligned = True
+
+    @abstractmethod
+    def inspect(self, x: Any) -> Spec: ...
+
+    def describe(self, x: Any) -> Spec:
+        spec = self.inspect(x)
+        # Elements that share memory still have gradients of their own, so `record` parts them.
+        return dense_spec(spec[0], spec[2]) if self.tracks((x,)) and overlaps(spec) else spec
+
     def promote(self, dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
         names = ", ".join(map(name_of, dtypes))
         raise ArgumentTypeError(f"{self.name} does not join different dtypes ({names}); cast first")
 
-    def needs_gradient(self, x: Any) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def needs_gradient(self, x: Any) -> bool: ...
 
+    @abstractmethod
     def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:
-        """`forward(arrays)` as one node of the library's autograd; all its outputs carry gradients."""
-        raise NotImplementedError
+        """`forward(arrays)` as one node of the library's autograd."""
 
     def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
         specs = list(map(self.describe, arrays))
-        needs = [
-            is_inexact(s[2]) and self.needs_gradient(x) for x, s in zip(arrays, specs, strict=True)
+        arrays = [
+            x if spec == self.inspect(x) else x.contiguous()
+            for x, spec in zip(arrays, specs, strict=True)
         ]
+        needs = list(map(self.needs_gradient, arrays))
         gradient = gradient_of(runner, specs, needs)
         if not (gradient.wanted and gradient.carried):
             return runner.execute(self, arrays)

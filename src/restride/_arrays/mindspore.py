@@ -10,9 +10,10 @@ import numpy as np
 from mindspore.common._grad_function import _Function
 from mindspore.common.api import _pynative_executor
 
+from restride import _core
 from restride._arrays.dtypes import dtype_named, is_native, name_of
 from restride._arrays.hosted import Function, Hosted
-from restride._arrays.library import NO_VIEWS, Host, Spec, dense_spec
+from restride._arrays.library import Host, Spec, dense_spec
 from restride._errors import ArgumentTypeError
 
 
@@ -49,17 +50,17 @@ def _mindspore_dtype(dtype: np.dtype[Any]) -> Any:
     return found
 
 
+@_retried
 def _reinterpreted(x: Any, dtype: Any) -> Any:
-    """asnumpy and from_numpy refuse bfloat16 under NumPy 2, so its bits cross as integers."""
+    """from_numpy refuses bfloat16 under NumPy 2, so its bits cross as integers."""
     return x.view(dtype) if x.ndim else x.unsqueeze(0).view(dtype).squeeze()
 
 
 class _MindSpore(Hosted):
     name = "mindspore"
-    aligned = True
     steps = _STEPS
 
-    def describe(self, x: Any) -> Spec:
+    def inspect(self, x: Any) -> Spec:
         if not isinstance(x, mindspore.Tensor):
             raise ArgumentTypeError(f"a {type(x).__name__} has no strides; make it a dense tensor")
         if min(x.shape, default=0) < 0:
@@ -68,13 +69,16 @@ class _MindSpore(Hosted):
             )
         if not x.device.startswith("CPU"):
             raise ArgumentTypeError(f"MindSpore tensors must be on the CPU, not on {x.device}")
-        return dense_spec(tuple(x.shape), _dtype_of(x))
+        shape, dtype = tuple(x.shape), _dtype_of(x)
+        if x.has_init or x.is_contiguous() or 0 in shape:
+            return dense_spec(shape, dtype)
+        return shape, tuple([stride * dtype.itemsize for stride in x.stride()]), dtype
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
         return x.astype(_mindspore_dtype(dtype))
 
     def ways(self, x: Any) -> frozenset[str]:
-        return NO_VIEWS if 0 in x.shape else _WAYS
+        return _WAYS
 
     def needs_gradient(self, x: Any) -> bool:
         return bool(x._requires_grad or getattr(x, "requires_grad", False))
@@ -89,14 +93,14 @@ class _MindSpore(Hosted):
         return outputs if isinstance(outputs, tuple) else (outputs,)
 
     def hosts(self, arrays: Sequence[Any]) -> Sequence[Host]:
+        # Not asnumpy(), which copies a view and refuses bfloat16.
+        arrays = [x.init_data() if x.has_init else x for x in arrays]
+        mindspore.runtime.synchronize()  # the kernels that fill them may still be running
         hosts = []
         for x in arrays:
-            dtype = _dtype_of(x)
-            if 0 in x.shape:
-                hosts.append(np.empty(x.shape, dtype))
-                continue
-            bits = x if is_native(dtype) else _reinterpreted(x, _integer(dtype))
-            hosts.append(np.asarray(bits.asnumpy(), order="C").view(dtype))
+            shape, strides, dtype = self.inspect(x)
+            steps = tuple([stride // dtype.itemsize for stride in strides])
+            hosts.append(_core.borrow(x, 0 if 0 in shape else x.data_ptr(), shape, steps, dtype))
         return hosts
 
     def wrap(self, host: Host, like: Sequence[Any]) -> Any:
@@ -108,10 +112,6 @@ class _MindSpore(Hosted):
 
 def _dtype_of(x: Any) -> np.dtype[Any]:
     return _numpy_dtype(str(x.dtype).lower(), x.itemsize)
-
-
-def _integer(dtype: np.dtype[Any]) -> Any:
-    return getattr(mindspore, f"int{8 * dtype.itemsize}")
 
 
 class _Node(_Function):  # type: ignore[misc]

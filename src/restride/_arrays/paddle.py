@@ -11,8 +11,7 @@ from restride import _core
 from restride._arrays.capsules import exported
 from restride._arrays.dtypes import dtype_named, name_of
 from restride._arrays.hosted import Function, Hosted
-from restride._arrays.library import NO_VIEWS, Host, Spec, View, dense_spec, overlaps
-from restride._backends.runner import Runner
+from restride._arrays.library import Host, Spec, View, dense_spec
 from restride._errors import ArgumentError, ArgumentTypeError
 
 _STEPS = {
@@ -40,7 +39,6 @@ def _paddle_dtype(dtype: np.dtype[Any]) -> Any:
 
 class _Paddle(Hosted):
     name = "paddle"
-    aligned = True
     steps = _STEPS
 
     def inspect(self, x: Any) -> Spec:
@@ -57,17 +55,10 @@ class _Paddle(Hosted):
             raise ArgumentTypeError(f"Paddle tensors must be on the CPU, not on {x.place}")
         return shape, tuple([stride * dtype.itemsize for stride in x.strides]), dtype
 
-    def describe(self, x: Any) -> Spec:
-        spec = self.inspect(x)
-        # Elements that share memory still have gradients of their own, so `record` parts them.
-        return dense_spec(spec[0], spec[2]) if self.tracks((x,)) and overlaps(spec) else spec
-
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
         return x.astype(_paddle_dtype(dtype)).contiguous()
 
     def ways(self, x: Any) -> frozenset[str]:
-        if 0 in x.shape:  # Paddle's reshape reads a 0 as "keep this length"
-            return NO_VIEWS
         return _TRACKED if self.tracks((x,)) else _UNTRACKED
 
     def view(self, x: Any, view: View) -> Any:
@@ -80,10 +71,6 @@ class _Paddle(Hosted):
 
     def tracks(self, arrays: Sequence[Any]) -> bool:
         return any(map(self.needs_gradient, arrays)) and paddle.is_grad_enabled()
-
-    def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
-        parted = [x if self.describe(x) == self.inspect(x) else x.contiguous() for x in arrays]
-        return super().record(runner, parted)
 
     def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:
         outputs: Sequence[Any] = _Node.apply(forward, backward, *arrays)

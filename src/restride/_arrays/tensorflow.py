@@ -17,9 +17,8 @@ from restride._errors import ArgumentTypeError
 class _TensorFlow(Hosted):
     name = "tensorflow"
     has_views = False
-    aligned = True
 
-    def describe(self, x: Any) -> Spec:
+    def inspect(self, x: Any) -> Spec:
         if not isinstance(x, tf.Tensor | tf.Variable):
             raise ArgumentTypeError(f"a {type(x).__name__} has no strides; make it a dense tensor")
         if tf.is_symbolic_tensor(x) or not tf.executing_eagerly():

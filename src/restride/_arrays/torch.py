@@ -49,6 +49,7 @@ _STEPS = {
     "stride": lambda x, axis, step: x[(slice(None),) * axis + (slice(None, None, step),)],
     "unfold": lambda x, axis, size, step: x.unfold(axis, size, step),
     "diagonal": lambda x, axis1, axis2: x.diagonal(0, axis1, axis2),
+    "empty": lambda x, shape: x[None][:0].reshape(shape),
     "split": _split,
 }
 # as_strided is one call, but its gradient is a copy, and a guess where the input overlaps itself.

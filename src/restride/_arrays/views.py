@@ -15,6 +15,7 @@ from restride._plan.operator import Outcome
 # The operations, after the array:
 #   reshape(shape), permute(axes), expand(shape), narrow(axis, start, count), stride(axis, step),
 #   unfold(axis, size, step) and diagonal(axis1, axis2), whose new axis goes last,
+#   empty(shape), a view of no elements,
 #   split(axis, sizes, shapes), which returns all the pieces of a cut
 Step = tuple[Any, ...]
 
@@ -79,7 +80,7 @@ def _reshaping(x: Layout, view: Layout) -> list[Step] | None:
     same = x.reshaped(view.shape) if x.size == view.size else None
     if same is None or (view.size and _moves(same) != _moves(view)):
         return None
-    return [("reshape", view.shape)]
+    return [("reshape" if view.size else "empty", view.shape)]
 
 
 def _moves(x: Layout) -> list[int]:
@@ -98,8 +99,7 @@ def _steps(spaced: Layout, outcome: Layout, x: Layout, view: Layout) -> list[Ste
     if outcome.shape != view.shape:
         return None
     if view.size == 0:
-        emptied = [("narrow", 0, 0, 0)] if x.ndim else [("reshape", (1,)), ("narrow", 0, 0, 0)]
-        return [*(emptied if x.size else []), ("reshape", view.shape)]
+        return [("empty", view.shape)]
     start, *moves = indices = [_index(move, spaced) for move in _moves(outcome)]
     # An operator that names strides outright does not mean the same on the spaced ones.
     if [sum(map(int.__mul__, index, x.strides)) for index in indices] != _moves(view):

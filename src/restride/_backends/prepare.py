@@ -17,10 +17,13 @@ def prepare(
     operator: Operator, ways: frozenset[str], specs: list[Spec], args: Any, kwargs: Any
 ) -> Prepared:
     """`ways` are those in which the library can make a view; failing them, it gets a copy."""
-    layouts, units = [], {}
+    layouts: list[Layout] = []
+    units, last = {}, None
     for i, spec in enumerate(specs):
-        layout, units[i] = layout_of(spec, i)
-        layouts.append(layout)
+        if spec != last:  # the inputs of a long join are mostly alike
+            last, (x, unit) = spec, layout_of(spec, i)
+        layouts.append(Layout(x.shape, x.strides, 0, i, x.dtype))
+        units[i] = unit
     outcome = operator.apply(layouts, args, kwargs)
     x = layouts[0]
 
