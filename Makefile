@@ -33,6 +33,15 @@ format: $(VENV)/.lint
 bench: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## speed against the peers and the copy limit
 	$(BIN)/python -m bench $(ARGS)
 
+bench-gpu: $(VENV)/.restride $(VENV)/.test  ## the workloads on a CUDA device
+	$(BIN)/python -m bench.gpu $(ARGS)
+
+test-frameworks: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## against the real frameworks
+	$(BIN)/python -m checks.dialects.live
+
+records: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## record the frameworks' answers afresh
+	$(BIN)/python -m checks.dialects.record
+
 test-native: $(VENV)/.restride  ## the core alone, under the three sanitizers
 	$(BIN)/python -m checks.native.run address thread
 

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._arrays import library_of
+from restride._arrays.dtypes import dtype_named
 from restride._arrays.library import Library, check_copyable
 from restride._arrays.numpy import NUMPY
 from restride._dialects import dialect_named, proxy_for
@@ -21,7 +23,7 @@ from restride._ops.arguments import integers, is_sequence
 from restride._plan.layout import Layout
 from restride._plan.operator import check_shape
 from restride._trace.graph import Graph, Value
-from restride._typed import parse_shape
+from restride._typed import parse_shape, suggestion
 
 
 class Traced(NamedTuple):
@@ -45,6 +47,8 @@ def trace(
         raise ArgumentTypeError(
             f"shapes must map names to shapes, not be a {type(shapes).__name__}"
         )
+    if unknown := (dtypes or {}).keys() - shapes.keys():
+        raise ArgumentError(f"dtypes names {', '.join(sorted(unknown))}, which has no shape")
     inputs: dict[str, Value] = {}
     constants = constants or {}
 
@@ -52,7 +56,7 @@ def trace(
         def traced(name: str, shape: Any) -> Any:
             if is_sequence(shape) and any(map(is_sequence, shape)):
                 return [traced(f"{name}[{i}]", each) for i, each in enumerate(shape)]
-            dtype = np.dtype((dtypes or {}).get(name.partition("[")[0], np.float32))
+            dtype = _dtype((dtypes or {}).get(name.partition("[")[0], np.float32))
             check_copyable(dtype)
             shape = parse_shape(shape) if isinstance(shape, str) else shape
             lengths = integers(shape, f"the shape of {name}", 0)
@@ -75,6 +79,17 @@ def trace(
     if not outputs and not is_sequence(result):
         raise ArgumentError(f"the result is {result!r}, which is not an array")
     return Traced(graph, inputs, outputs, isinstance(result, tuple | list) or len(outputs) != 1)
+
+
+def _dtype(given: Any) -> np.dtype[Any]:
+    if isinstance(given, str) and (small := re.fullmatch(r"bfloat(16)|float(8)_\w+", given)):
+        return dtype_named(given, int(small[1] or small[2]) // 8)
+    try:
+        dtype: np.dtype[Any] = np.dtype(given)
+    except (TypeError, ValueError, SyntaxError):
+        hint = suggestion(str(given), map(str, np.sctypeDict))
+        raise ArgumentTypeError(f"{given!r} is not a dtype{hint}") from None
+    return dtype
 
 
 def _graph_for(dialect: str) -> Graph:

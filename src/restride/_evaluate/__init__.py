@@ -65,6 +65,7 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
             arrays.append(x)
             return graph.wrap(value)
 
+        graph.tracked = graph.library.tracks(data)
         return {**inputs, **map_leaves(traced, used)}
 
     return Program(*expression.trace(library_of(data), bind)).run(arrays)

@@ -112,16 +112,17 @@ class Fused(Generic[R]):
     def _program(self, call: "_Call") -> Program:
         library = library_of(call.arrays, self._backend)
         args, kwargs = call.arguments
-        key: Hashable = (call.structure, library, *map(library.describe, call.arrays))
+        tracked = library.tracks(call.arrays)
+        key: Hashable = (call.structure, library, tracked, *map(library.describe, call.arrays))
         if len(args) == 1 and type(args[0]) is _ndarray and not kwargs:
             key = library.describe(args[0])
         trace = self._traces.get(key)
         if trace and trace[0].hold():
             return trace[1]
         guards = Guards([self.__wrapped__, *call.objects])
-        captures = Captures(guards.may_write or guards.volatile)
+        captures = Captures(guards.may_write)
         graph = Graph(library, proxy_for(library))
-        graph.on_capture = captures.add
+        graph.on_capture, graph.tracked = captures.add, tracked
         try:
             args, kwargs = map_leaves(
                 lambda x: graph.wrap(add_input(graph, x)) if _is_data(x) else x, call.arguments

@@ -24,7 +24,7 @@ class Captures:
 
     def _mark(self, array: Any) -> Any:
         if isinstance(array, np.ndarray):
-            return self._may_write and array.flags.writeable and zlib.crc32(array.tobytes())
+            return self._may_write and zlib.crc32(array.ravel("K").view(np.uint8).data)
         try:
             return array._version
         except (

@@ -30,7 +30,7 @@ from restride._dialects.table import Api
 from restride._eager import is_array
 from restride._fuse.bytecode import names_in
 
-_MAX_OBJECTS = 2000  # beyond these, checking would cost more than tracing
+_MAX_OBJECTS = 5000  # beyond these, checking would cost more than tracing
 _MAX_ARRAY_BYTES = 1 << 16
 _MISSING = object()
 
@@ -132,10 +132,13 @@ class _Search:
         # Namespaces, whether all of each is read, and the names already watched in it.
         self.namespaces: list[tuple[Any, bool, set[str]]] = []
         self.tallies: list[tuple[str, Any, Callable[[], None]]] = []
-        while self.queue and not guards.volatile:
-            while self.queue and not guards.volatile:
-                self._visit(self.queue.pop())
-            self._widen()
+        while self.queue:
+            if len(self.seen) + len(self.queue) > _MAX_OBJECTS:
+                guards.volatile = guards.may_write = True
+                return
+            self._visit(self.queue.pop())
+            if not self.queue:
+                self._widen()
 
     def _widen(self) -> None:
         """New code may name attributes of objects that were found earlier."""
@@ -170,9 +173,7 @@ class _Search:
         if x is _MISSING or id(x) in self.seen or type(x) in (int, str, float):
             return
         self.seen[id(x)] = x
-        if len(self.seen) > _MAX_OBJECTS:
-            self.guards.volatile = True
-        elif isinstance(x, FunctionType):
+        if isinstance(x, FunctionType):
             self._function(x)
         elif isinstance(x, ModuleType):
             self._module(x)
@@ -262,7 +263,6 @@ class _Search:
         if isinstance(x, _CONTAINERS):
             items = _items(x)
             self.queue += items
-            self.guards.volatile |= len(items) > _MAX_OBJECTS
             if not isinstance(x, tuple | frozenset):
                 self.guards._contents.append((x, items))
         elif not _keeps_state_in_python(kind):

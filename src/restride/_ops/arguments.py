@@ -24,7 +24,16 @@ def plain(value: Any) -> Any:
     """An array of any library as Python numbers and lists; anything else unchanged."""
     if isinstance(value, int | list | tuple | range) or not hasattr(value, "__array__"):
         return value
-    return np.asarray(value).tolist()
+    return _on_host(value).tolist()
+
+
+def _on_host(value: Any) -> np.ndarray[Any, Any]:
+    """Plans are made on the host, so an argument on a device has to be fetched."""
+    if hasattr(type(value), "is_cuda") and not hasattr(type(value), "_restride_value"):
+        value = value.detach().cpu()
+    elif hasattr(type(value), "__cuda_array_interface__") and hasattr(type(value), "get"):
+        value = value.get()
+    return np.asarray(value)
 
 
 def is_sequence(value: object) -> bool:
@@ -56,7 +65,7 @@ def integers(value: Any, name: str, least: int | None = None) -> tuple[int, ...]
 def integer_array(value: Any, name: str) -> np.ndarray[Any, np.dtype[np.int64]]:
     """For arguments that may be long, or of any rank."""
     try:
-        array = np.asarray(value)
+        array = _on_host(value)
     except Error:
         raise
     except ValueError:

@@ -68,6 +68,7 @@ class Graph:
         self.on_capture: Callable[[Any], None] = lambda array: None
         self.known: dict[int, Any] = {}  # inputs whose values may be used as indices, by buffer
         self.uses: list[Any] = []  # the dialects' calls, as `_dialects.table.Use`
+        self.tracked = False  # whether gradients are being recorded for any input
         self.finished = False
 
     def add_input(self, layout: Layout, unit: int) -> Value:
