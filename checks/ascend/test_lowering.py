@@ -64,7 +64,8 @@ def lower(variant, chip):
 
 
 def is_scalar(device_ir):
-    return bool(re.search(r"memref\.(load|store) .*address_space<gm>", device_ir))
+    """Whether it works out addresses one at a time, in place of one transfer for the tile."""
+    return "memref.load" in device_ir
 
 
 def buffer_bytes(device_ir):

@@ -1,6 +1,6 @@
 // The rest of libcuda.so.1 that Triton links against. Each call succeeds and does nothing.
 #define IDLE(name) \
-  int name(void) { return 0; }
+    int name(void) { return 0; }
 
 IDLE(cuCtxGetDevice)
 IDLE(cuCtxGetLimit)

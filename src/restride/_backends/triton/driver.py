@@ -77,6 +77,10 @@ def _kernels(interpret: bool) -> Any:
     with _lock, runtime.scope():
         runtime.interpret = interpret
         spec.loader.exec_module(module)
+    if interpret:  # it would patch the language again at each call, which is most of its time
+        for name, helper in list(vars(module).items()):
+            if name.startswith("_") and hasattr(helper, "rewrite"):
+                setattr(module, name, helper.rewrite())
     return module
 
 

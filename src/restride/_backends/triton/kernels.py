@@ -3,7 +3,7 @@
 
 A program moves one tile of ROWS x COLS elements. Each of the two axes is up to three of a box's
 loops, flattened; the box's other loops are decoded from the program's number. The constants
-(`launches.Variant`) make this a row copy, a transpose, a copy of short loops or an index-table copy.
+(`launches.Variant`) make this a row copy, a transpose, a copy of short loops or a lookup.
 
 Every number arrives as an int64 that the compiler knows nothing about, so no shape causes a
 compilation. Source offsets count in units of LOAD elements, and destination offsets in units of

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restride._backends.triton.pieces import SECTOR_BYTES, WORD_BYTES, Piece
+from restride._backends.triton.pieces import SECTOR_BYTES, Piece
 from restride._plan.box import Loop, Loops, reach
 
 VECTOR_BYTES = 16
