@@ -7,11 +7,10 @@ import random
 import re
 import sys
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import restride as rs
 from checks.dialects.framework import Framework
-from checks.dialects.mutate import mutated
+from checks.dialects.mutate import further_calls, mutated
 from tests.dialects.conformance import (
     EXACT,
     FRAMEWORKS,
@@ -26,16 +25,9 @@ REFUSED_SHARE = 0.15  # of the calls that restride refuses, which most random ca
 
 
 def seeds(framework):
-    """The recorded calls that have results, and lines of `call | x=2,3 y=4`, by API."""
+    """The recorded calls that have results, and the further ones, by API."""
     cases = [record for record in records(framework) if "outputs" in record]
-    extra = Path(__file__).with_name("seeds") / f"{framework}.txt"
-    for line in extra.read_text().splitlines() if extra.exists() else ():
-        call, _, shapes = line.partition(" | ")
-        inputs = {
-            name: {"shape": list(map(int, re.findall(r"\d+", lengths))), "dtype": "float32"}
-            for name, lengths in (given.split("=") for given in shapes.split())
-        }
-        cases.append({"api": re.match(r"[\w.]+\[?", call)[0], "call": call, "inputs": inputs})
+    cases += further_calls(framework)
     by_api = defaultdict(list)
     for case in cases:
         by_api[case["api"]].append(case)

@@ -2,8 +2,22 @@
 
 import ast
 import copy
+import re
+from pathlib import Path
 
 DTYPES = ("float32", "float64", "float16", "int32", "int64", "uint8")
+
+
+def further_calls(framework):
+    """Calls of the methods and functions that the records lack, as lines of `call | x=2,3 y=4`."""
+    path = Path(__file__).with_name("seeds") / f"{framework}.txt"
+    for line in path.read_text().splitlines() if path.exists() else ():
+        call, _, shapes = line.partition(" | ")
+        inputs = {
+            name: {"shape": list(map(int, re.findall(r"\d+", lengths))), "dtype": "float32"}
+            for name, lengths in (given.split("=") for given in shapes.split())
+        }
+        yield {"api": re.match(r"[\w.]*\[?", call)[0], "call": call, "inputs": inputs}
 
 
 def mutated(case, rng):

@@ -5,6 +5,7 @@ import json
 import sys
 
 from checks.dialects.framework import Framework
+from checks.dialects.mutate import further_calls
 from restride._atomic import replacing
 from tests.dialects.conformance import FRAMEWORKS, RECORDS, records
 
@@ -26,6 +27,10 @@ def afresh(real, old):
     return old if _answer(new) == _answer(old) else {"id": old["id"], "api": old["api"], **new}
 
 
+def _lines(answers):
+    return "\n".join(json.dumps(answer, separators=(",", ":")) for answer in answers)
+
+
 def _write(name, text):
     with replacing(RECORDS / name) as path:
         path.write_text(text + "\n", encoding="utf-8")
@@ -40,14 +45,16 @@ def main():
     for framework in args.frameworks:
         with Framework(framework, timeout=10) as real:
             pairs = [(old, afresh(real, old)) for old in records(framework)]
+            further = [real.ask(case["call"], case["inputs"]) for case in further_calls(framework)]
         changed = [(old, new) for old, new in pairs if old is not new]
         for old, new in changed:
             print(f"{old['id']} {old['call']}\n  was {_answer(old)}\n  now {_answer(new)}")
         print(f"{framework} {real.version}: {len(changed)} of {len(pairs)} answers changed")
         stale |= bool(changed)
         if not args.check:
-            lines = [json.dumps(new, separators=(",", ":")) for _, new in pairs]
-            _write(f"{framework}.jsonl", "\n".join(lines))
+            _write(f"{framework}.jsonl", _lines(new for _, new in pairs))
+            if further:
+                _write(f"{framework}-further.jsonl", _lines(further))
             versions[framework] = real.version
             _write("versions.json", json.dumps(versions, indent=1))
     return int(args.check and stale)

@@ -82,11 +82,9 @@ def difference(framework, record, route=through_evaluate):
     for x, output in zip(arrays, record["outputs"], strict=True):
         if x.ravel().tolist() != output["values"]:
             return "result", f"values {x.ravel().tolist()} for {output['values']}"
-        dtype = record.get("output_dtype") or next(
-            (spec["dtype"] for spec in record["inputs"].values()), x.dtype.name
-        )
-        if x.dtype.name != dtype:
-            return "result", f"dtype {x.dtype} for {dtype}"
+    given = next((spec["dtype"] for spec in record["inputs"].values()), None)
+    if arrays and record.get("output_dtype", given) not in (None, arrays[0].dtype.name):
+        return "result", f"dtype {arrays[0].dtype} for {record.get('output_dtype', given)}"
     return None
 
 

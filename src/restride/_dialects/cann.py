@@ -11,7 +11,7 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._dialects.common import shape_of
-from restride._dialects.graph_ops import dtype_of
+from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import INT_LIST, Kind, OptionalInt, Tensor, Text
 from restride._dialects.table import Dialect
 from restride._eager import is_array

@@ -7,12 +7,12 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._arrays import library_of
-from restride._arrays.dtypes import dtype_named, name_of
+from restride._arrays.dtypes import name_of
 from restride._dialects.common import rank_of, shape_of
+from restride._dialects.dtypes import DTYPES, dtype_of
 from restride._dialects.indexing import index
 from restride._dialects.kinds import Kind
-from restride._eager import inspect_array
-from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Error
+from restride._errors import ArgumentError, ArgumentTypeError, Error
 from restride._ops.arguments import axis_of, integer_array, pairs, shown
 from restride._ops.picks import select
 from restride._trace.graph import value_of
@@ -22,15 +22,15 @@ NUMBERS = (*INTEGERS, "float16", "bfloat16", "float32", "float64", "complex64", 
 
 
 def dtype_constants(root: str) -> dict[str, np.dtype[Any]]:
-    return {f"{root}.{name}": dtype_named(name, 2) for name in ("bool", *NUMBERS)}
+    return {f"{root}.{name}": DTYPES[name] for name in ("bool", *NUMBERS)}
 
 
 def _dtype(value: Any, name: str) -> np.dtype[Any]:
     """Also reads the real frameworks' objects, which print as "<dtype: 'int8'>" or "Int8"."""
     text = str(getattr(value, "name", value)).lower()
     if text in NUMBERS or text == "bool":
-        return dtype_named(text, 2)
-    if value is not None and isinstance(value, type | np.dtype):
+        return DTYPES[text]
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return np.dtype(value)
     raise ArgumentTypeError(f"{name} {shown(value)} is not a data type")
 
@@ -38,10 +38,6 @@ def _dtype(value: Any, name: str) -> np.dtype[Any]:
 _DTYPE = Kind("dtype", _dtype)
 DType = Annotated[np.dtype[Any], _DTYPE]
 OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]
-
-
-def dtype_of(x: Any) -> np.dtype[Any]:
-    return inspect_array(x).dtype
 
 
 def require_one_dtype(xs: Sequence[Any], refusal: type[Error]) -> None:
@@ -55,11 +51,12 @@ def require_axes(x: Any, *ranks: int) -> None:
         raise ArgumentError(f"the input must have {' or '.join(map(str, ranks))} axes")
 
 
-def beside(constant: np.ndarray[Any, Any], x: Any) -> Any:
-    """A constant, as an array that can be joined with `x`."""
-    if value_of(x) or not (library := library_of([x])).in_core:
-        return constant
-    return library.wrap(rs.copy(constant), [x])
+def together(xs: Sequence[Any]) -> list[Any]:
+    """A dialect's constants are NumPy's; beside another library's tensors they become its own."""
+    other = next((x for x in xs if not isinstance(x, np.ndarray)), None)
+    if other is None or value_of(other) or not (library := library_of([other])).in_core:
+        return list(xs)
+    return [library.wrap(rs.copy(x), [other]) if isinstance(x, np.ndarray) else x for x in xs]
 
 
 def nothing(x: Any, shape: Sequence[int]) -> Any:
@@ -117,8 +114,6 @@ def gather(x: Any, indices: Any, axis: int, batch_axes: int) -> Any:
     batch = batch_axes + table.ndim if batch_axes < 0 else batch_axes
     if not 0 <= batch <= min(axis, table.ndim) or table.shape[:batch] != shape[:batch]:
         raise ArgumentError(f"batch_dims {batch_axes} does not suit indices of shape {table.shape}")
-    if table.size and table.min() < 0:
-        raise BoundsError(f"indices holds {table.min()}, and cannot count from the end")
     if not batch:
         return rs.take(x, table, axis)
     grid = np.indices(table.shape, sparse=True)[:batch]

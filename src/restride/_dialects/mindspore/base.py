@@ -1,12 +1,16 @@
 """MindSpore's table, and how MindSpore reads arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
-from restride._dialects.kinds import INT, INT_LIST, Kind
+import numpy as np
+
+from restride._dialects.graph_ops import masked_key
+from restride._dialects.kinds import Kind
 from restride._dialects.table import Dialect
+from restride._eager import is_array
 from restride._errors import ArgumentTypeError
-from restride._ops.arguments import integer, is_sequence, shown
+from restride._ops.arguments import integer, integers, is_sequence, plain, shown
 
 DIALECT = Dialect("mindspore", "mindspore", "mindspore.Tensor")
 api = DIALECT.api
@@ -30,24 +34,50 @@ def _sequence(types: tuple[type, ...], read: Callable[[Any, str], int]) -> Kind:
     return Kind(label, read_all)
 
 
-def _one_or_many(value: Any, name: str) -> int | tuple[int, ...]:
-    return _PLAIN_LIST.read(value, name) if is_sequence(value) else python_int(value, name)  # type: ignore[no-any-return]
+def _one_or_many(value: Any, name: str) -> Any:
+    read: Callable[[Any, str], Any] = _PLAIN_LIST.read if is_sequence(value) else python_int
+    return read(value, name)
+
+
+def _length(value: Any, name: str) -> int:
+    """An integer, or a tensor of one element."""
+    if isinstance(value, np.generic):
+        raise ArgumentTypeError(f"{name} takes Python's integers, not {shown(value)}")
+    items = plain(value) if is_array(value) else None
+    return integer(items[0] if isinstance(items, list) and len(items) == 1 else value, name)
+
+
+def _shape(value: Any, name: str) -> tuple[int, ...]:
+    if is_array(value) and not isinstance(value, np.generic):
+        return integers(value, name)
+    return _INT_SEQUENCE.read(value, name)  # type: ignore[no-any-return]
 
 
 def _all_axes(value: Any, name: str) -> tuple[int, ...]:
     """A method's `*shape`: separate integers, or one sequence."""
-    if len(value) == 1 and is_sequence(value[0]):
-        value = value[0]
-    return INT_LIST.read([INT.read(item, name) for item in value], name)  # type: ignore[no-any-return]
+    whole = len(value) == 1 and (is_sequence(value[0]) or is_array(value[0]))
+    return _shape(value[0] if whole else value, name)
 
 
+def slice_key(
+    begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Sequence[int]
+) -> tuple[Any, ...]:
+    """As in TensorFlow, but begin_mask holds for an axis that shrinks too."""
+    integers(masks, "each mask", 0)
+    starts = [0 if (masks[0] & masks[4]) >> i & 1 else start for i, start in enumerate(begin)]
+    return masked_key(starts, end, strides, masks)
+
+
+INT_OR_LIST = Kind("int or ints", _one_or_many)
 _PLAIN_INT = Kind("int", python_int)
+_INT_SEQUENCE = _sequence((tuple, list), _length)
 _PLAIN_LIST = _sequence((tuple, list), python_int)
 
 PlainInt = Annotated[int, _PLAIN_INT]
 OptionalPlainInt = Annotated[int | None, _PLAIN_INT.or_none()]
 PlainList = Annotated[tuple[int, ...], _PLAIN_LIST]
-IntOrList = Annotated[Any, Kind("int or ints", _one_or_many)]
-IntSequence = Annotated[tuple[int, ...], _sequence((tuple, list), integer)]
+IntOrList = Annotated[Any, INT_OR_LIST]
+IntSequence = Annotated[tuple[int, ...], _INT_SEQUENCE]
+Shape = Annotated[tuple[int, ...], Kind("ints or a tensor", _shape)]
 IntTuple = Annotated[tuple[int, ...], _sequence((tuple,), integer)]
 Spread = Annotated[Any, Kind("ints", _all_axes)]

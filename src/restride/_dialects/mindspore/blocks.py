@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.graph_ops import dtype_of
+from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Kind, Tensor
 from restride._dialects.mindspore import traps
-from restride._dialects.mindspore.base import IntOrList, PlainInt, api, python_int
+from restride._dialects.mindspore.base import INT_OR_LIST, IntOrList, PlainInt, api, python_int
 from restride._errors import ArgumentError, ArgumentTypeError, OperationError
 from restride._ops.arguments import integers, is_sequence, pairs, shown
 
@@ -31,6 +31,13 @@ def _tuple_margins(value: Any, name: str) -> list[tuple[int, int]]:
     return _margins(value, name)
 
 
+def _block_shape(value: Any, name: str) -> Any:
+    if is_sequence(value) and any(map(is_sequence, value)):
+        raise ArgumentError(f"{name} must have one axis, got {shown(value)}")
+    return INT_OR_LIST.read(value, name)
+
+
+Block = Annotated[Any, Kind(INT_OR_LIST.label, _block_shape)]
 Margins = Annotated[list[tuple[int, int]], Kind("pairs of ints", _margins)]
 TupleMargins = Annotated[list[tuple[int, int]], Kind("tuple of pairs of ints", _tuple_margins)]
 
@@ -48,13 +55,13 @@ def _block(x: Any, given: Any, margins: list[tuple[int, int]], name: str) -> tup
     if not block or len(block) != len(margins):
         raise ArgumentError(f"{name} {given} needs a pair for each of one or more blocked axes")
     common.require_rank(x, 2)
-    if dtype_of(x).kind == "b":
-        raise ArgumentTypeError("the input must hold numbers, not bools")
+    if dtype_of(x).kind in "bc":
+        raise ArgumentTypeError("the input must hold real numbers")
     return block
 
 
 @api("ops.batch_to_space_nd")
-def batch_to_space_nd(input_x: Tensor, block_shape: IntOrList, crops: Margins) -> Any:
+def batch_to_space_nd(input_x: Tensor, block_shape: Block, crops: Margins) -> Any:
     block = _block(input_x, block_shape, crops, "block_shape")
     common.require_rank(input_x, len(block) + 1)
     for length, size, crop in zip(shape_of(input_x)[-len(block) :], block, crops, strict=True):
@@ -64,7 +71,7 @@ def batch_to_space_nd(input_x: Tensor, block_shape: IntOrList, crops: Margins) -
 
 
 @api("ops.space_to_batch_nd", traps=[traps.LOST_PADDING])
-def space_to_batch_nd(input_x: Tensor, block_size: IntOrList, paddings: Margins) -> Any:
+def space_to_batch_nd(input_x: Tensor, block_size: Block, paddings: Margins) -> Any:
     block = _block(input_x, block_size, paddings, "block_size")
     if rank_of(input_x) <= len(block):
         refusal = OperationError if rank_of(input_x) == len(block) else ArgumentError
@@ -86,11 +93,13 @@ def _on_images(move: Callable[..., Any], x: Any, factor: int) -> Any:
     return rs.reshape(result, (*leading, *shape_of(result)[1:]))
 
 
+@api("nn.PixelShuffle", role="layer")
 @api("ops.pixel_shuffle")
 def pixel_shuffle(input: Tensor, upscale_factor: PlainInt) -> Any:
     return _on_images(rs.depth_to_space, input, upscale_factor)
 
 
+@api("nn.PixelUnshuffle", role="layer")
 @api("ops.pixel_unshuffle")
 def pixel_unshuffle(input: Tensor, downscale_factor: PlainInt) -> Any:
     return _on_images(rs.space_to_depth, input, downscale_factor)

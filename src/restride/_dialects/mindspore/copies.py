@@ -6,8 +6,17 @@ from typing import Any
 from restride import _ops as rs
 from restride._dialects import common, graph_ops
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.graph_ops import require_one_dtype
-from restride._dialects.kinds import Int, IntList, Ints, OptionalInts, Tensor, Tensors, Text
+from restride._dialects.graph_ops import require_one_dtype, together
+from restride._dialects.kinds import (
+    Int,
+    IntList,
+    Ints,
+    OptionalInts,
+    OptionalNumber,
+    Tensor,
+    Tensors,
+    Text,
+)
 from restride._dialects.mindspore import traps
 from restride._dialects.mindspore.base import (
     IntSequence,
@@ -17,9 +26,8 @@ from restride._dialects.mindspore.base import (
     PlainList,
     api,
 )
-from restride._errors import ArgumentError, ArgumentTypeError, OperationError
-from restride._ops.arguments import integer, one_of
-from restride._ops.picks import select
+from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, OperationError
+from restride._ops.arguments import axis_of, integer, one_of
 
 _MODES = {
     "constant": "constant",
@@ -31,7 +39,7 @@ _MODES = {
 
 
 def _joined(join: Callable[[Sequence[Any]], Any], tensors: Sequence[Any]) -> Any:
-    result = join(tensors)  # shapes are checked before dtypes
+    result = join(together(tensors))  # shapes are checked before dtypes
     require_one_dtype(tensors, OperationError)
     return result
 
@@ -44,7 +52,7 @@ def concat(tensors: Tensors, axis: Int = 0) -> Any:
 @api("ops.stack")
 def stack(tensors: Tensors, axis: PlainInt = 0) -> Any:
     require_one_dtype(tensors, ArgumentTypeError)
-    return rs.stack(tensors, axis)
+    return rs.stack(together(tensors), axis)
 
 
 @api("ops.stack")
@@ -85,6 +93,7 @@ def flip(input: Tensor, dims: IntSequence) -> Any:
 
 @api("ops.reverse", ".reverse")
 def reverse(x: Tensor, axis: IntSequence) -> Any:
+    common.require_rank(x, 1)
     return rs.flip(x, axis)
 
 
@@ -115,58 +124,68 @@ def roll(input: Tensor, shifts: Ints, dims: OptionalInts = None) -> Any:
 
 @api("ops.tile")
 def tile(input: Tensor, dims: IntTuple) -> Any:
-    return rs.tile(input, dims)
+    result = rs.tile(input, dims)
+    grown = [i - len(dims) for i, count in enumerate(dims) if count != 1]
+    if len(grown) == 1 and dims[grown[0]] and 0 in shape_of(input)[grown[0] :]:
+        raise OperationError("MindSpore cannot tile an empty input along one axis")
+    return result
 
 
 @api("ops.repeat_elements")
 def repeat_elements(x: Tensor, rep: PlainInt, axis: PlainInt = 0) -> Any:
-    return rs.repeat(x, integer(rep, "rep", 1), axis)
+    count, axis = integer(rep, "rep", 1), axis_of(axis, rank_of(x))
+    if count > 1 and 0 in shape_of(x)[axis + 1 :]:
+        raise OperationError("MindSpore cannot repeat elements that are empty")
+    return rs.repeat(x, count, axis)
 
 
 @api("ops.repeat_interleave")
 def repeat_interleave(input: Tensor, repeats: Ints, axis: OptionalPlainInt = None) -> Any:
+    if axis is not None:
+        axis_of(axis, rank_of(input))
     if not any(repeats):
-        raise ArgumentTypeError(f"repeats {repeats} must have a count above 0")
+        refusal = ArgumentTypeError if len(repeats) == 1 else ArgumentError
+        raise refusal(f"repeats {repeats} must have a count above 0")
+    if len(repeats) == 1 and axis is not None:
+        return repeat_elements(input, repeats[0], axis)
     return rs.repeat(input, repeats, axis)
 
 
-@api("ops.gather", ".gather")
+@api("ops.gather", ".gather", refusals={BoundsError: OperationError})
 def gather(input_params: Tensor, input_indices: Tensor, axis: Int, batch_dims: Int = 0) -> Any:
     return graph_ops.gather(input_params, input_indices, axis, batch_dims)
 
 
-@api("ops.index_select", ".index_select")
+@api("ops.index_select", ".index_select", refusals={BoundsError: OperationError})
 def index_select(input: Tensor, axis: PlainInt, index: Tensor) -> Any:
     graph_ops.require_axes(index, 1)
     return graph_ops.gather(input, index, axis, 0)
 
 
-@api("ops.pad", traps=[traps.LONG_CIRCULAR])
-def pad(input_x: Tensor, padding: IntList, mode: Text = "constant", value: Any = None) -> Any:
+@api("ops.pad", traps=[traps.LONG_CIRCULAR, traps.EMPTY_EDGE])
+def pad(
+    input_x: Tensor, padding: IntList, mode: Text = "constant", value: OptionalNumber = None
+) -> Any:
     """The pairs start at the last axis, and a negative number crops."""
-    if not any(padding):
-        return input_x
     shape, count = shape_of(input_x), len(padding) // 2
-    mode = _MODES[one_of(mode, "mode", list(_MODES))]
-    if len(padding) % 2 or count > len(shape):
-        raise ArgumentError(f"padding {padding} must hold pairs, at most one for each axis")
-    widths = [(0, 0)] * (len(shape) - count) + [*zip(padding[::2], padding[1::2], strict=True)][
-        ::-1
-    ]
+    mode, widths = (
+        _MODES[one_of(mode, "mode", list(_MODES))],
+        common.last_first(padding, len(shape)),
+    )
+    if not padding:
+        return input_x
     if mode != "constant":
         if value is not None:
             raise ArgumentError("value applies only to mode 'constant'")
         if count > (2 if mode == "reflect" else 3) or len(shape) - count not in (1, 2):
             raise ArgumentError(f"this mode cannot pad {count} of {len(shape)} axes")
     for axis, (length, pair) in enumerate(zip(shape, widths, strict=True)):
-        if min(pair) < -length or (any(pair) and length + sum(pair) < 1):
+        if min(pair) < -length or length + sum(pair) < 1:
             raise ArgumentError(f"padding {pair} leaves nothing of axis {axis}")
-        if mode == "reflect" and max(pair) >= max(length, 1):
-            raise ArgumentError(f"padding {pair} is more than axis {axis} has to mirror")
-    grown = [(max(before, 0), max(after, 0)) for before, after in widths]
-    crop = tuple([slice(max(-before, 0), min(after, 0) or None) for before, after in widths])
-    if min(padding) >= 0:
-        return rs.pad(input_x, grown, mode, value=value or 0)
+    if mode == "reflect":
+        common.check_reflection(input_x, widths)
     if mode == "wrap":
-        return rs.pad(select(input_x, crop), grown, mode)
-    return rs.copy(select(rs.pad(input_x, grown, mode, value=value or 0), crop))
+        return common.extend(common.crop(input_x, widths), widths, mode)
+    fill = 0 if value is None else common.converted_fill(value, input_x)
+    padded = common.extend(input_x, widths, mode, fill)
+    return rs.copy(common.crop(padded, widths)) if min(padding) < 0 else padded

@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import common
+from restride._dialects import common, constants
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.graph_ops import DType, OptionalDType, dtype_constants, dtype_of
+from restride._dialects.dtypes import dtype_of
+from restride._dialects.graph_ops import DType, OptionalDType, dtype_constants
 from restride._dialects.indexing import index
 from restride._dialects.kinds import Int, Ints, OptionalInt, Tensor, Text
 from restride._dialects.mindspore import copies, traps, views
-from restride._dialects.mindspore.base import DIALECT, IntOrList, IntSequence, Spread, api
-from restride._dialects.numpy.base import as_array
-from restride._eager import cast, is_array
+from restride._dialects.mindspore.base import DIALECT, IntOrList, IntSequence, Shape, Spread, api
+from restride._eager import cast
 from restride._errors import ArgumentError
 
 DIALECT.constants |= dtype_constants("mindspore") | {"mindspore.bool_": np.dtype(bool)}
-_FLOAT32 = np.dtype(np.float32)
 
 api(".shape", role="property")(shape_of)
 api(".ndim", role="property")(rank_of)
@@ -41,10 +40,7 @@ def shape(input_x: Tensor) -> tuple[int, ...]:
 
 @api("Tensor", "tensor", role="factory")
 def tensor(input_data: Any, dtype: OptionalDType = None) -> Any:
-    x = as_array(input_data, "input_data")
-    if dtype is None and not is_array(input_data) and dtype_of(x) == np.float64:
-        dtype = _FLOAT32
-    return x if dtype is None else cast(x, dtype)
+    return constants.tensor(input_data, dtype)
 
 
 @api("ops.full", role="factory")
@@ -82,13 +78,18 @@ def copy(input: Tensor, /) -> Any:
     return rs.copy(input)
 
 
-@api(".__getitem__")
+@api(".__getitem__", traps=traps.INDEXING)
 def getitem(input: Tensor, key: Any, /) -> Any:
-    return index(input, key, integers_pick=False)
+    return index(input, key)
 
 
 @api(".reshape", ".view")
 def reshape(input: Tensor, /, *shape: Spread) -> Any:
+    return views.reshape(input, shape)
+
+
+@api(".reshape", ".view")
+def _reshape_named(input: Tensor, /, shape: Shape) -> Any:
     return views.reshape(input, shape)
 
 
@@ -110,6 +111,11 @@ def _flatten_in_order(
     return views.flatten(input, order, start_dim=start_dim, end_dim=end_dim)
 
 
+@api("nn.Flatten", role="layer")
+def _flatten_layer(x: Tensor, start_dim: Int = 1, end_dim: Int = -1) -> Any:
+    return rs.flatten(x, start_dim, end_dim)
+
+
 @api(".squeeze")
 def squeeze(input: Tensor, /, *axis: Spread) -> Any:
     return views.squeeze(input, axis)
@@ -123,6 +129,8 @@ def _squeeze_named(input: Tensor, /, axis: Any) -> Any:
 @api(".transpose")
 def _swap(input: Tensor, /, dim0: Int, dim1: Int) -> Any:
     """Two integers are swapped, so `x.transpose(0, 1)` of a matrix is not the identity."""
+    if not rank_of(input) and {dim0, dim1} <= {0, -1}:
+        return input
     return rs.swapaxes(input, dim0, dim1)
 
 
@@ -158,11 +166,6 @@ def diagonal(input: Tensor, /, offset: Int = 0, axis1: Int = 0, axis2: Int = 1) 
     return rs.diagonal(input, offset, axis1, axis2)
 
 
-@api(".narrow")
-def narrow(input: Tensor, /, dim: Int, start: Int, length: Int) -> Any:
-    return rs.narrow(input, dim, start, length)
-
-
 @api(".split", aliases={"split_size_or_sections": "split_size", "axis": "dim"})
 def split(input: Tensor, /, split_size: IntOrList, dim: Int = 0) -> tuple[Any, ...]:
     return views.split(input, split_size, dim)
@@ -175,11 +178,17 @@ def chunk(input: Tensor, /, chunks: Int, dim: Int = 0) -> tuple[Any, ...]:
 
 @api(".tile", aliases={"reps": "dims"})
 def tile(input: Tensor, /, dims: IntSequence) -> Any:
-    return rs.tile(input, dims)
+    return copies.tile(input, dims)
 
 
-@api(".repeat")
+@api(".tile")
+def _tile_spread(input: Tensor, /, *reps: Spread) -> Any:
+    return copies.tile(input, reps)
+
+
+@api(".repeat", dtypes={"CPU": ()})
 def repeat(input: Tensor, /, *repeats: Spread) -> Any:
+    """As documented; the real one has no kernel for the CPU."""
     if len(repeats) < rank_of(input):
         raise ArgumentError(f"repeats {repeats} needs a number for each axis")
     return rs.tile(input, repeats)

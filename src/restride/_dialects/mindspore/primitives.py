@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from restride import _ops as rs
 from restride._dialects import common, graph_ops
-from restride._dialects.common import rank_of
+from restride._dialects.common import rank_of, shape_of
+from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import NUMBERS, require_axes
 from restride._dialects.kinds import Int, IntList, Tensor, Tensors, Text
 from restride._dialects.mindspore import blocks, copies, traps, views
@@ -15,11 +16,12 @@ from restride._dialects.mindspore.base import (
     IntSequence,
     IntTuple,
     PlainInt,
+    Shape,
     api,
 )
-from restride._dialects.mindspore.blocks import Margins
+from restride._dialects.mindspore.blocks import Block, Margins
 from restride._dialects.table import Api
-from restride._errors import ArgumentError, ArgumentTypeError
+from restride._errors import ArgumentError, ArgumentTypeError, OperationError
 from restride._ops.arguments import integer, one_of, pairs
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -65,12 +67,12 @@ def parallel_concat(values: Tensors, /) -> Any:
 
 
 @_primitive("BatchToSpaceND")
-def batch_to_space_nd(input_x: Tensor, /, block_shape: IntOrList, crops: Margins) -> Any:
+def batch_to_space_nd(input_x: Tensor, /, block_shape: Block, crops: Margins) -> Any:
     return blocks.batch_to_space_nd(input_x, block_shape, crops)
 
 
 @_primitive("SpaceToBatchND", traps=[traps.LOST_PADDING])
-def space_to_batch_nd(input_x: Tensor, /, block_shape: IntOrList, paddings: Margins) -> Any:
+def space_to_batch_nd(input_x: Tensor, /, block_shape: Block, paddings: Margins) -> Any:
     return blocks.space_to_batch_nd(input_x, block_shape, paddings)
 
 
@@ -90,17 +92,23 @@ def space_to_depth(x: Tensor, /, block_size: PlainInt) -> Any:
 
 @_primitive("Pad", traps=[traps.EMPTY_PAD])
 def pad(input_x: Tensor, /, paddings: blocks.TupleMargins) -> Any:
+    if not rank_of(input_x):
+        raise OperationError("the input needs at least 1 axis")
     return rs.pad(input_x, pairs(paddings, "paddings", rank_of(input_x)))
 
 
 @_primitive("MirrorPad")
 def mirror_pad(input_x: Tensor, paddings: Tensor, /, mode: Text = "REFLECT") -> Any:
     mode = one_of(mode, "mode", ("REFLECT", "SYMMETRIC"))
+    if dtype_of(paddings).kind != "i":
+        raise ArgumentTypeError(f"paddings must hold integers, not {dtype_of(paddings)}")
+    if mode == "REFLECT" and 0 in shape_of(input_x):
+        raise ArgumentError("an empty axis has nothing to reflect")
     return graph_ops.mirror_pad(input_x, paddings, mode.lower())
 
 
 @_primitive("Reshape")
-def reshape(input: Tensor, shape: IntList, /) -> Any:
+def reshape(input: Tensor, shape: Shape, /) -> Any:
     return views.reshape(input, shape)
 
 
@@ -121,12 +129,12 @@ def squeeze(input_x: Tensor, /, axis: IntOrList = ()) -> Any:
 
 
 @_primitive("Transpose")
-def transpose(input: Tensor, dims: IntList, /) -> Any:
+def transpose(input: Tensor, dims: IntSequence, /) -> Any:
     return rs.permute_dims(input, dims)
 
 
 @_primitive("BroadcastTo")
-def broadcast_to(input: Tensor, /, shape: IntList) -> Any:
+def broadcast_to(input: Tensor, /, shape: Shape) -> Any:
     return views.broadcast_to(input, shape)
 
 
@@ -153,12 +161,12 @@ def split(input_x: Tensor, /, axis: Int = 0, output_num: Int = 1) -> tuple[Any, 
 
 @_primitive("Tile")
 def tile(input: Tensor, dims: IntTuple, /) -> Any:
-    return rs.tile(input, dims)
+    return copies.tile(input, dims)
 
 
 @_primitive("ReverseV2")
 def reverse(input: Tensor, /, axis: IntSequence) -> Any:
-    return rs.flip(input, axis)
+    return copies.reverse(input, axis)
 
 
 @_primitive("Slice")

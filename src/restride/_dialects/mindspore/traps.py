@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.graph_ops import masked_key
+from restride._dialects.mindspore.base import slice_key
 from restride._dialects.table import Trap
 from restride._errors import Error
 
@@ -133,37 +133,52 @@ LOST_PADDING = Trap(
     _lost_padding,
 )
 
-MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+EMPTY_EDGE = Trap(
+    "Replicating the edge of an empty axis is accepted, and gives stale memory.",
+    "对长度为 0 的轴做 replicate 填充不会报错，结果是残留的内存内容。",
+    "mode is 'replicate', and the input has no elements",
+    "mindspore.ops.pad(x, [1, 1], 'replicate')",
+    {"x": (1, 2, 0)},
+    lambda a: a["mode"] in ("replicate", "edge") and 0 in shape_of(a["input_x"]),
+)
+
+_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
-def _key(a: _Arguments) -> tuple[Any, ...]:
+def _key(a: _Arguments) -> list[Any]:
+    """Of `x[key]` or of a strided slice."""
+    if "key" in a:
+        return list(a["key"]) if isinstance(a["key"], tuple) else [a["key"]]
     try:
-        return masked_key(a["begin"], a["end"], a["strides"], [a[name] for name in MASKS])
+        return list(slice_key(a["begin"], a["end"], a["strides"], [a[name] for name in _MASKS]))
     except Error:
-        return ()
+        return []
 
 
-def _spans(a: _Arguments) -> list[tuple[Any, int]]:
-    """Each entry of the key that uses an axis, with that axis's length."""
-    shape, key = shape_of(a["input_x"]), [entry for entry in _key(a) if entry is not None]
-    at = key.index(...) if ... in key else len(key)
-    key[at : at + 1] = [slice(None, None, 1)] * (len(shape) - len(key) + (at < len(key)))
-    return list(zip(key, shape, strict=False))
+def _spans(a: _Arguments) -> list[tuple[Any, range, int]]:
+    """For each axis: its entry of the key, the indices that this takes, and its length."""
+    shape, key = shape_of(_first(a)), [entry for entry in _key(a) if entry is not None]
+    at = next((i for i, entry in enumerate(key) if entry is ...), len(key))
+    key[at : at + 1] = [slice(None)] * (len(shape) - len(key) + (at < len(key)))
+    try:
+        return [
+            (entry, range(n)[entry] if isinstance(entry, slice) else range(1), n)
+            for entry, n in zip(key, shape, strict=True)
+        ]
+    except (TypeError, ValueError):  # the call is refused
+        return []
 
 
 def _starts_outside(a: _Arguments) -> bool:
-    return any(
-        isinstance(entry, slice) and entry.step < 0 and (entry.start or 0) >= length
-        for entry, length in _spans(a)
-    )
+    return any(span.step < 0 and (entry.start or 0) >= n > 0 for entry, span, n in _spans(a))
 
 
 def _not_reversed(a: _Arguments) -> bool:
-    picked = [
-        (range(n)[entry] if isinstance(entry, slice) else range(1), n) for entry, n in _spans(a)
+    spans = [
+        (span, n) for entry, span, n in _spans(a) if isinstance(entry, slice) or "key" not in a
     ]
-    cut = [span for span, length in picked if len(span) != length]
-    return len(cut) == 1 and any(len(span) == n > 1 and span.step < 0 for span, n in picked)
+    cut = [span for span, length in spans if len(span) != length]
+    return len(cut) == 1 and any(len(span) == n > 1 and span.step < 0 for span, n in spans)
 
 
 def _shifted_begin(a: _Arguments) -> bool:
@@ -196,3 +211,4 @@ SHIFTED_BEGIN = Trap(
     _shifted_begin,
 )
 STRIDED_SLICE = (STARTS_OUTSIDE, NOT_REVERSED, SHIFTED_BEGIN)
+INDEXING = (STARTS_OUTSIDE, NOT_REVERSED)

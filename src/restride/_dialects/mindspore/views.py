@@ -1,6 +1,5 @@
 """MindSpore's functions that reshape, reorder and cut."""
 
-import math
 from typing import Any
 
 from restride import _ops as rs
@@ -10,8 +9,11 @@ from restride._dialects.kinds import Int, IntList, Tensor, Text
 from restride._dialects.mindspore import traps
 from restride._dialects.mindspore.base import (
     IntOrList,
+    IntSequence,
     PlainInt,
+    Shape,
     api,
+    slice_key,
 )
 from restride._errors import (
     ArgumentTypeError,
@@ -22,7 +24,7 @@ from restride._ops.picks import select
 
 
 @api("ops.reshape")
-def reshape(input: Tensor, shape: IntList) -> Any:
+def reshape(input: Tensor, shape: Shape) -> Any:
     """Beside a 0, the -1 is 0."""
     if 0 in shape and shape.count(-1) == 1:
         shape = tuple([0 if length == -1 else length for length in shape])
@@ -50,11 +52,8 @@ def ravel(input: Tensor) -> Any:
 @api("ops.squeeze")
 def squeeze(input: Tensor, axis: Any = None) -> Any:
     """A named axis that is longer than 1 stays."""
-    shape = shape_of(input)
-    named = {axis_of(i, len(shape) or 1) for i in (() if axis is None else integers(axis, "axis"))}
-    return rs.squeeze(
-        input, [i for i, n in enumerate(shape) if n == 1 and (i in named or not named)]
-    )
+    axes = () if axis is None else integers(axis, "axis")
+    return common.squeeze_ones(input, axes or range(rank_of(input)))
 
 
 @api("ops.expand_dims", ".expand_dims")
@@ -68,12 +67,12 @@ def unsqueeze(input: Tensor, dim: Int) -> Any:
 
 
 @api("ops.transpose")
-def transpose(input: Tensor, dims: IntList) -> Any:
+def transpose(input: Tensor, dims: IntSequence) -> Any:
     return rs.permute_dims(input, dims)
 
 
 @api("ops.permute")
-def permute(input: Tensor, axis: IntList) -> Any:
+def permute(input: Tensor, axis: IntSequence) -> Any:
     return rs.permute_dims(input, axis)
 
 
@@ -93,12 +92,11 @@ def moveaxis(x: Tensor, source: IntOrList, destination: IntOrList) -> Any:
 
 
 @api("ops.broadcast_to")
-def broadcast_to(input: Tensor, shape: IntList) -> Any:
+def broadcast_to(input: Tensor, shape: Shape) -> Any:
     """-1 keeps the length of an axis that the input has."""
-    old = (-1,) * (len(shape) - rank_of(input)) + shape_of(input)
-    if len(old) == len(shape):
-        shape = tuple([n if new == -1 else new for n, new in zip(old, shape, strict=True)])
-    return rs.broadcast_to(input, shape)
+    if min(shape, default=0) < -1:
+        raise OperationError(f"shape {shape} holds a number below -1")
+    return common.expand(input, shape)
 
 
 @api("ops.diagonal")
@@ -106,6 +104,7 @@ def diagonal(input: Tensor, offset: PlainInt = 0, dim1: PlainInt = 0, dim2: Plai
     return rs.diagonal(input, offset, dim1, dim2)
 
 
+@api(".narrow", aliases={"dim": "axis"})
 @api("ops.narrow")
 def narrow(input: Tensor, axis: PlainInt, start: PlainInt, length: PlainInt) -> Any:
     return rs.narrow(input, axis, integer(start, "start", 0), integer(length, "length", 1))
@@ -114,7 +113,7 @@ def narrow(input: Tensor, axis: PlainInt, start: PlainInt, length: PlainInt) -> 
 @api("ops.slice")
 def slice_(input_x: Tensor, begin: IntList, size: IntList) -> Any:
     common.require_rank(input_x, 1)
-    if min(size, default=0) < -1:
+    if len(begin) == len(size) == rank_of(input_x) and min(size) < -1 < min(begin):
         raise OperationError(f"size {size} holds a number below -1")
     return graph_ops.slice_box(input_x, begin, size)
 
@@ -133,7 +132,7 @@ def strided_slice(
 ) -> Any:
     common.require_rank(input_x, 1)
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return select(input_x, graph_ops.masked_key(begin, end, strides, masks))
+    return select(input_x, slice_key(begin, end, strides, masks))
 
 
 @api("ops.tensor_split", ".tensor_split", traps=[traps.EMPTY_SECTIONS[None]])
@@ -172,7 +171,7 @@ def split(tensor: Tensor, split_size_or_sections: IntOrList, axis: PlainInt = 0)
 @api("ops.chunk")
 def chunk(input: Tensor, chunks: PlainInt, axis: PlainInt = 0) -> tuple[Any, ...]:
     length = shape_of(input)[axis_of(axis, rank_of(input))]
-    return rs.split(input, size=math.ceil(length / integer(chunks, "chunks", 1)), axis=axis)
+    return rs.split(input, size=-(-length // integer(chunks, "chunks", 1)), axis=axis)
 
 
 @api("ops.unstack")

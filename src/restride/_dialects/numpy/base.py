@@ -7,7 +7,7 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._dialects.common import rank_of
-from restride._dialects.kinds import Kind
+from restride._dialects.kinds import NO_OUT, Kind
 from restride._dialects.table import Dialect
 from restride._eager import inspect_array, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error, TraceError
@@ -77,13 +77,6 @@ def _dtype(value: Any, name: str) -> np.dtype[Any]:
         raise ArgumentTypeError(f"{name} {shown(value)} is not a data type") from None
 
 
-def _nothing(value: Any, name: str) -> None:
-    if value is not None:
-        raise TraceError(
-            f"{name}= is an in-place write; use the result, or a fused function's out="
-        )
-
-
 _INDICES = Kind("int or ints", _indices)
 _DTYPE = Kind("dtype", _dtype)
 
@@ -95,7 +88,7 @@ OptionalIndices = Annotated[tuple[int, ...] | None, _INDICES.or_none()]
 Order = Annotated[str, Kind("string", _order)]
 DType = Annotated[np.dtype[Any], _DTYPE]
 OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]
-NoOut = Annotated[None, Kind("None", _nothing)]
+NoOut = Annotated[None, NO_OUT]
 
 
 def own_strides(x: Any, need: str) -> tuple[int, ...]:
@@ -107,5 +100,5 @@ def own_strides(x: Any, need: str) -> tuple[int, ...]:
         )
     if not value.exact:
         raise TraceError(f"{need} depends on the strides of an intermediate copy, which has none")
-    unit = value.graph.buffers[layout.source].origin.unit  # type: ignore[union-attr]
+    unit = getattr(value.graph.buffers[layout.source].origin, "unit", layout.dtype.itemsize)
     return tuple([stride * unit for stride in layout.strides])

@@ -1,6 +1,6 @@
 """NumPy's functions that join, pad, repeat and pick."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,9 +36,17 @@ from restride._ops.padding import MODES, read_widths
 _COMPUTED_MODES = ("linear_ramp", "maximum", "mean", "median", "minimum", "empty")
 
 
-def _converted(arrays: list[Any], dtype: np.dtype[Any] | None, casting: str) -> list[Any]:
-    if dtype is None and casting != "same_kind" and arrays:
-        dtype = np.result_type(*[inspect_array(x).dtype for x in arrays])
+def _are_numbers(dtypes: Iterable[np.dtype[Any]]) -> bool:
+    return all(dtype.kind in "biufc" for dtype in dtypes)
+
+
+def _converted(
+    arrays: list[Any], dtype: np.dtype[Any] | None = None, casting: str = "same_kind"
+) -> list[Any]:
+    dtypes = {inspect_array(x).dtype: None for x in arrays}
+    # Other libraries' arrays would otherwise promote by their own rules.
+    if dtype is None and len(dtypes) > 1 and (casting != "same_kind" or _are_numbers(dtypes)):
+        dtype = np.result_type(*dtypes)
     return (
         arrays if dtype is None else [astype(x, dtype, casting=casting, copy=False) for x in arrays]
     )
@@ -83,12 +91,12 @@ def vstack(tup: Arrays, *, dtype: OptionalDType = None, casting: Text = "same_ki
 
 @api("dstack")
 def dstack(tup: Arrays) -> Any:
-    return common.dstack(tup)
+    return common.dstack(_converted(tup))
 
 
 @api("column_stack")
 def column_stack(tup: Arrays) -> Any:
-    return common.column_stack(tup)
+    return common.column_stack(_converted(tup))
 
 
 @api("append")
@@ -111,7 +119,7 @@ def block(arrays: Any) -> Any:
 
     def join(item: Any, depth: int) -> Any:
         if depth:
-            return rs.concat([join(part, depth - 1) for part in item], -depth)
+            return concatenate([join(part, depth - 1) for part in item], -depth)
         x = as_array(item)
         return rs.expand_dims(x, range(max(levels, rank) - rank_of(x)))
 
@@ -157,6 +165,7 @@ def ifftshift(x: Array, axes: OptionalIndices = None) -> Any:
 
 
 def _roll_halves(x: Any, axes: tuple[int, ...] | None, sign: int) -> Any:
+    common.require_rank(x, 1)
     shape = shape_of(x)
     axes = tuple(range(len(shape))) if axes is None else axes
     return rs.roll(x, [sign * (shape[axis_of(i, len(shape))] // 2) for i in axes], axes)
@@ -206,7 +215,7 @@ def pad(array: Array, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> 
     if isinstance(pad_width, Mapping):
         named = {axis_of(axis, rank): read_widths(width, 1)[0] for axis, width in pad_width.items()}
         pad_width = [named.get(axis, (0, 0)) for axis in range(rank)]
-    widths = read_widths(pad_width, rank)
+    widths = read_widths(integer_array(pad_width, "pad_width") if rank else pad_width, rank)
     if "constant_values" not in kwargs:
         if mode == "constant" and inspect_array(array).dtype.kind in "SU":
             return rs.pad(array, widths, value="0")  # NumPy converts its default 0

@@ -3,8 +3,6 @@
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, shape_of
@@ -57,7 +55,7 @@ def _reshape_method(a: Array, /, *shape: Any, order: Order = "C", copy: Any = No
 
 @api("ravel", ".ravel")
 def ravel(a: Array, order: Order = "C") -> Any:
-    if order == "K" and rank_of(a) > 1:
+    if order == "K" and rank_of(a) > 1 and 0 not in shape_of(a):
         strides = own_strides(a, "order='K'")
         if any(stride == 0 for stride, n in zip(strides, shape_of(a), strict=True) if n > 1):
             raise ArgumentError("order 'K' has no one meaning for a broadcast array")
@@ -137,12 +135,7 @@ def broadcast_to(array: Array, shape: Ints, subok: Any = False) -> Any:
 
 @api("broadcast_arrays")
 def broadcast_arrays(*args: Any, subok: Any = False) -> tuple[Any, ...]:
-    arrays = [as_array(x) for x in args]
-    try:
-        shape = np.broadcast_shapes(*map(shape_of, arrays))
-    except ValueError:
-        raise ArgumentError("the inputs do not broadcast together") from None
-    return tuple([rs.broadcast_to(x, shape) for x in arrays])
+    return tuple(common.broadcast_together([as_array(x) for x in args]))
 
 
 @api("diagonal", ".diagonal")

@@ -7,7 +7,8 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.graph_ops import DType, OptionalDType, dtype_constants, dtype_of
+from restride._dialects.dtypes import dtype_of
+from restride._dialects.graph_ops import DType, OptionalDType, dtype_constants
 from restride._dialects.indexing import index
 from restride._dialects.kinds import Ints, OptionalInts
 from restride._dialects.tensorflow.base import DIALECT, Tensor, Vector, api, as_tensor

@@ -1,29 +1,43 @@
 """TensorFlow's functions that move blocks of space. Images are channels last."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from restride import _ops as rs
 from restride._dialects.common import shape_of
-from restride._dialects.graph_ops import nothing, require_axes
-from restride._dialects.kinds import Int, IntList, Kind, Text
+from restride._dialects.dtypes import dtype_of
+from restride._dialects.graph_ops import NUMBERS, nothing, require_axes
+from restride._dialects.kinds import Int, IntList, Text, checked
+from restride._dialects.table import Trap
 from restride._dialects.tensorflow.base import Matrix, Tensor, api, index_tensor
 from restride._errors import ArgumentError
-from restride._ops.arguments import integer, is_sequence, one_of
+from restride._ops.arguments import integer, one_of
 from restride._ops.picks import select
 
 _MAX_BLOCKED = 4
 _LAYOUTS = {"NHWC": "channels_last", "NCHW": "channels_first"}
-_VECTOR = index_tensor(1)
+_REAL = [name for name in NUMBERS if not name.startswith("complex")]
+_NO_KERNEL = Trap(
+    "The CPU has no kernel for bools or complex numbers, though the docs allow any type.",
+    "文档允许任意类型，但 CPU 上没有 bool 和复数类型的内核。",
+    "the input holds bools or complex numbers",
+    "tf.space_to_batch(tf.cast(x, tf.bool), [2], [[0, 0]])",
+    {"x": (1, 2)},
+    lambda a: dtype_of(a["input"]).kind in "bc",
+)
+_NOT_ON_CPU = Trap(
+    "data_format='NCHW' is documented, but refused on the CPU.",
+    "文档中有 data_format='NCHW'，但在 CPU 上会报错。",
+    "data_format is 'NCHW'",
+    "tf.nn.depth_to_space(x, 2, 'NCHW')",
+    {"x": (1, 4, 1, 1)},
+    lambda a: a["data_format"] == "NCHW",
+)
 
-
-def _block_shape(value: Any, name: str) -> Any:
-    if is_sequence(value) and all(isinstance(item, int) for item in value):
-        value = list(map(int, value))  # it is converted with a dtype, so bools pass
-    return _VECTOR.read(value, name)
-
-
-BlockShape = Annotated[tuple[int, ...], Kind("ints", _block_shape)]
+BlockShape = Annotated[tuple[int, ...], index_tensor(1, typed=True)]
+BlockSize = Annotated[int, checked("an int", lambda value: isinstance(value, int))]
+_batch_api = partial(api, traps=[_NO_KERNEL], dtypes={"CPU": _REAL})
 
 
 def _blocked(move: Callable[..., Any], x: Any, block: tuple[int, ...], margins: Any) -> Any:
@@ -40,60 +54,64 @@ def _square(x: Any, block_size: int, least: int = 2) -> tuple[int, int]:
     return (integer(block_size, "block_size", least),) * 2
 
 
-@api("batch_to_space")
-def _batch_to_space_square(input: Tensor, block_shape: Int, crops: Matrix, name: Any = None) -> Any:
-    return rs.batch_to_space_nd(input, (block_shape, block_shape), crops)
+@_batch_api("batch_to_space")
+def _batch_to_space_square(
+    input: Tensor, block_shape: BlockSize, crops: Matrix, name: Any = None
+) -> Any:
+    return rs.batch_to_space_nd(input, (int(block_shape),) * 2, crops)
 
 
-@api("batch_to_space", "compat.v1.batch_to_space_nd")
+@_batch_api("batch_to_space", "compat.v1.batch_to_space_nd")
 def batch_to_space(input: Tensor, block_shape: BlockShape, crops: Matrix, name: Any = None) -> Any:
     return _blocked(rs.batch_to_space_nd, input, block_shape, crops)
 
 
-@api("space_to_batch", "space_to_batch_nd", "nn.space_to_batch", "compat.v1.space_to_batch_nd")
+@_batch_api(
+    "space_to_batch", "space_to_batch_nd", "nn.space_to_batch", "compat.v1.space_to_batch_nd"
+)
 def space_to_batch(
     input: Tensor, block_shape: BlockShape, paddings: Matrix, name: Any = None
 ) -> Any:
     return _blocked(rs.space_to_batch_nd, input, block_shape, paddings)
 
 
-@api("compat.v1.batch_to_space", aliases={"block_shape": "block_size"})
+@_batch_api("compat.v1.batch_to_space", aliases={"block_shape": "block_size"})
 def _batch_to_space_v1(input: Tensor, crops: Matrix, block_size: Int, name: Any = None) -> Any:
     return rs.batch_to_space_nd(input, _square(input, block_size), crops)
 
 
-@api("compat.v1.space_to_batch", aliases={"block_shape": "block_size"})
+@_batch_api("compat.v1.space_to_batch", aliases={"block_shape": "block_size"})
 def _space_to_batch_v1(input: Tensor, paddings: Matrix, block_size: Int, name: Any = None) -> Any:
     return rs.space_to_batch_nd(input, _square(input, block_size, 1), paddings)
 
 
-@api("raw_ops.BatchToSpaceND")
+@_batch_api("raw_ops.BatchToSpaceND")
 def _raw_batch_to_space_nd(
     *, input: Tensor, block_shape: BlockShape, crops: Matrix, name: Any = None
 ) -> Any:
     return batch_to_space(input, block_shape, crops)
 
 
-@api("raw_ops.SpaceToBatchND")
+@_batch_api("raw_ops.SpaceToBatchND")
 def _raw_space_to_batch_nd(
     *, input: Tensor, block_shape: BlockShape, paddings: Matrix, name: Any = None
 ) -> Any:
     return space_to_batch(input, block_shape, paddings)
 
 
-@api("raw_ops.BatchToSpace")
+@_batch_api("raw_ops.BatchToSpace")
 def _raw_batch_to_space(*, input: Tensor, crops: Matrix, block_size: Int, name: Any = None) -> Any:
     return rs.batch_to_space_nd(input, _square(input, block_size), crops)
 
 
-@api("raw_ops.SpaceToBatch")
+@_batch_api("raw_ops.SpaceToBatch")
 def _raw_space_to_batch(
     *, input: Tensor, paddings: Matrix, block_size: Int, name: Any = None
 ) -> Any:
     return rs.space_to_batch_nd(input, _square(input, block_size), paddings)
 
 
-@api("nn.depth_to_space")
+@api("nn.depth_to_space", traps=[_NOT_ON_CPU])
 def depth_to_space(
     input: Tensor, block_size: Int, data_format: Text = "NHWC", name: Any = None
 ) -> Any:
@@ -101,7 +119,7 @@ def depth_to_space(
     return rs.depth_to_space(input, _square(input, block_size)[0], order="DCR", layout=layout)
 
 
-@api("nn.space_to_depth")
+@api("nn.space_to_depth", traps=[_NOT_ON_CPU])
 def space_to_depth(
     input: Tensor, block_size: Int, data_format: Text = "NHWC", name: Any = None
 ) -> Any:
@@ -110,7 +128,7 @@ def space_to_depth(
 
 
 def _spatial(values: tuple[int, ...], name: str) -> tuple[int, ...]:
-    if len(values) != 4 or values[::3] != (1, 1) or min(values) < 1:
+    if len(values) < 4 or values[:4:3] != (1, 1) or min(values[:4]) < 1:
         raise ArgumentError(f"{name} must be [1, rows, columns, 1], all positive, not {values}")
     return values[1:3]
 

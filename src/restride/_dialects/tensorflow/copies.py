@@ -1,5 +1,6 @@
 """TensorFlow's functions that join, pad, repeat and pick."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._dialects import common, graph_ops
 from restride._dialects.common import rank_of, shape_of
+from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import require_one_dtype
 from restride._dialects.kinds import Int, IntList, OptionalInt, Text
 from restride._dialects.table import Trap
@@ -14,6 +16,7 @@ from restride._dialects.tensorflow.base import (
     Matrix,
     Scalar,
     ScalarOrVector,
+    Single,
     Tensor,
     Tensors,
     Vector,
@@ -21,6 +24,7 @@ from restride._dialects.tensorflow.base import (
     as_tensor,
     as_tensors,
 )
+from restride._eager import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._ops.arguments import integer_array, is_sequence, one_of, pairs
 
@@ -35,7 +39,7 @@ _UNWRITTEN_ROWS = Trap(
 
 
 @api("concat")
-def concat(values: Any, axis: Scalar, name: Any = "concat") -> Any:
+def concat(values: Any, axis: Single, name: Any = "concat") -> Any:
     """A lone tensor comes back as it is, whatever the axis."""
     tensors = as_tensors(values if is_sequence(values) else [values], "values")
     require_one_dtype(tensors, ArgumentError)
@@ -44,8 +48,10 @@ def concat(values: Any, axis: Scalar, name: Any = "concat") -> Any:
 
 @api("stack")
 def stack(values: Any, axis: Int = 0, name: Any = "stack") -> Any:
-    if axis == 0 and not (is_sequence(values) and values):
-        return rs.copy(as_tensor(values, "values"))
+    if not (is_sequence(values) and any(map(is_array, values))):
+        whole = as_tensor(values, "values")
+        if axis == 0:
+            return rs.copy(whole)
     tensors = as_tensors(values, "values")
     require_one_dtype(tensors, ArgumentError)
     return rs.stack(tensors, axis)
@@ -78,8 +84,19 @@ def pad(
     name: Any = None,
 ) -> Any:
     if one_of(mode.upper(), "mode", ("CONSTANT", "REFLECT", "SYMMETRIC")) != "CONSTANT":
+        _limit_rank(rank_of(tensor), 5)
         return graph_ops.mirror_pad(tensor, paddings, mode.lower())
-    return rs.pad(tensor, pairs(paddings, "paddings", rank_of(tensor)), value=constant_values)
+    widths = pairs(paddings, "paddings", rank_of(tensor))
+    # The kernel merges neighbouring axes that are not padded.
+    _limit_rank(sum(any(a + b) for a, b in pairwise([(1, 1), *widths])), 6)
+    if isinstance(constant_values, float) and dtype_of(tensor).kind in "iu":
+        raise ArgumentTypeError(f"constant_values {constant_values} is not an integer")
+    return rs.pad(tensor, widths, value=constant_values)
+
+
+def _limit_rank(rank: int, most: int) -> None:
+    if rank > most:
+        raise ArgumentError(f"TensorFlow's kernel works on at most {most} axes")
 
 
 @api("tile")
@@ -96,6 +113,7 @@ def repeat(input: Tensor, repeats: Any, axis: OptionalInt = None, name: Any = No
 
 @api("reverse")
 def reverse(tensor: Tensor, axis: Vector, name: Any = None) -> Any:
+    _limit_rank(rank_of(tensor), 8)
     return rs.flip(tensor, axis)
 
 
@@ -116,6 +134,8 @@ def gather(
     batch_dims: Int = 0,
     name: Any = None,
 ) -> Any:
+    if integer_array(indices, "indices").min(initial=0) < 0:
+        raise BoundsError("indices cannot count from the end")
     return graph_ops.gather(params, indices, batch_dims if axis is None else axis, batch_dims)
 
 

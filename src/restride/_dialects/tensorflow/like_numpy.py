@@ -9,7 +9,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.graph_ops import dtype_of
+from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Int, Ints
 from restride._dialects.numpy import views as numpy
 from restride._dialects.numpy.base import Array, Arrays

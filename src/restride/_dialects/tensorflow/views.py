@@ -1,20 +1,23 @@
 """TensorFlow's functions that reshape, reorder and cut."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
+
+import numpy as np
 
 from restride import _ops as rs
 from restride._dialects import common, graph_ops
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.graph_ops import dtype_of
-from restride._dialects.kinds import Int, Ints, OptionalInt, OptionalInts, Text
+from restride._dialects.dtypes import dtype_of
+from restride._dialects.kinds import Int, Ints, Kind, OptionalInt, OptionalInts, Text
 from restride._dialects.tensorflow.base import (
     OptionalVector,
     Scalar,
-    ScalarOrVector,
+    Single,
     Tensor,
     Vector,
     api,
+    index_tensor,
 )
 from restride._errors import ArgumentError, AxisError, TraceError
 from restride._ops.arguments import axis_of, one_of
@@ -36,9 +39,7 @@ def squeeze(input: Tensor, axis: OptionalInts = None, name: Any = None) -> Any:
 
 
 @api("expand_dims")
-def expand_dims(input: Tensor, axis: ScalarOrVector, name: Any = None) -> Any:
-    if isinstance(axis, tuple) and len(axis) != 1:
-        raise ArgumentError(f"axis must be one number, not {axis}")
+def expand_dims(input: Tensor, axis: Single, name: Any = None) -> Any:
     return rs.expand_dims(input, axis)
 
 
@@ -86,6 +87,8 @@ def strided_slice(
     var: Any = None,
     name: Any = None,
 ) -> Any:
+    if not begin:
+        raise ArgumentError("begin is empty")
     if ellipsis_mask & (ellipsis_mask - 1):
         raise ArgumentError(f"ellipsis_mask {ellipsis_mask} has more than one bit set")
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
@@ -93,15 +96,20 @@ def strided_slice(
     return select(input_, graph_ops.masked_key(begin, end, steps, masks))
 
 
+def _splits(value: Any, name: str) -> Any:
+    """A tensor of rank 0 is not a count."""
+    return value if isinstance(value, int | np.integer) else index_tensor(1).read(value, name)
+
+
 @api("split")
 def split(
     value: Tensor,
-    num_or_size_splits: ScalarOrVector,
+    num_or_size_splits: Annotated[Any, Kind("int or ints", _splits)],
     axis: Scalar = 0,
     num: OptionalInt = None,
     name: Any = "split",
 ) -> list[Any]:
-    if isinstance(num_or_size_splits, int):
+    if not isinstance(num_or_size_splits, tuple):
         return list(common.split_evenly(value, num_or_size_splits, axis))
     if not num_or_size_splits or num not in (None, len(num_or_size_splits)):
         raise ArgumentError(f"num_or_size_splits must hold {num or 'one or more'} sizes")
