@@ -45,8 +45,8 @@ FAULTS = """() => {
   ).map(({x, y}) => ({l: x, r: x, t: y, b: y}));
   texts.forEach((a, i) => {
     const name = a.e.textContent, cell = a.e.closest("[data-tensor]");
-    if (!within(a, {l: 0, t: 0, r: frame.width, b: frame.height})) faults.push(`${name} is clipped`);
-    for (const b of texts.slice(i + 1)) if (meet(a, b)) faults.push(`${name} on ${b.e.textContent}`);
+    if (!within(a, {l: 0, t: 0, r: frame.width, b: frame.height})) faults.push(`${name} cut off`);
+    for (const b of texts.slice(i + 1)) if (meet(a, b)) faults.push(`${name} on other text`);
     for (const b of squares) {
       if (b.e.parentNode === cell ? !within(a, b) : meet(a, b)) faults.push(`${name} on a cell`);
     }

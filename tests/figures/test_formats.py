@@ -123,12 +123,16 @@ def test_png_is_small_and_opaque(call, shape, options, paper):
 
 
 def test_png_names_the_missing_font(monkeypatch, tmp_path):
-    latin = subprocess.check_output(["fc-match", "-f", "%{file}", "DejaVu Sans"], text=True)
+    latin = subprocess.check_output(["fc-match", "-f", "%{file}", "DejaVu Serif"], text=True)
     render = resvg_py.svg_to_bytes
     monkeypatch.setattr(resvg_py, "svg_to_bytes", lambda **k: render(**k, skip_system_fonts=True))
     with pytest.raises(rs.Error, match="no font"):
         rs.draw(*RESHAPE).png()
+    monkeypatch.setenv("RESTRIDE_FONT", __file__)
+    with pytest.raises(rs.Error, match="no font"):
+        rs.draw(*RESHAPE).png()
     monkeypatch.setenv("RESTRIDE_FONT", latin)
+    assert rs.draw(*RESHAPE, label="code").png() != rs.draw(*RESHAPE, label="edoc").png()
     rs.draw(*RESHAPE).save(tmp_path / "a.png")
     before = (tmp_path / "a.png").read_bytes()
     with pytest.raises(rs.Error, match=r"Chinese glyphs.*fonts-noto-cjk"):
@@ -193,6 +197,15 @@ def test_terminal_text_fits_the_width():
     text = rs.draw("flatten(x)", {"x": (5, 4, 6)}).text(columns=60)
     assert max(map(len, text.splitlines())) <= 60
     assert all(len(re.findall(rf"\b{n}\b", text)) >= 2 for n in range(1, 121))
+
+
+def test_command_draws_a_function_from_a_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "m.py").write_text("import numpy as np\ndef turn(x):\n    return np.rot90(x)\n")
+    assert main(["draw", f"{tmp_path}/m.py:turn", "x=2,3"]) == 0
+    assert "np.rot90(x)" in capsys.readouterr().out
+    assert main(["draw", f"{tmp_path}/m.py:turns", "x=2,3"]) == 2
+    assert "did you mean turn?" in capsys.readouterr().err
 
 
 def test_command_writes_files_and_a_snippet(tmp_path, capsys):

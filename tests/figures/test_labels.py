@@ -83,7 +83,8 @@ def check_formula(figure, x, out):
     if "indices" in rule:
         return 0
     held = 0
-    for index in np.ndindex(out.shape):
+    some = np.argwhere(np.ones(out.shape, bool))[:: 1 + out.size // 500].tolist()
+    for index in {*map(tuple, some), *marked(cells(figure.svg)["out"], "followed")}:
         scope = dict(zip(match[1].split(", "), index, strict=False))
         scope["n"] = eval(position or "0", scope)
         if eval(conditions or "True", scope):
@@ -117,7 +118,7 @@ def check_chain(rng, size):
     sums = np.bincount(out.ravel(), weights.ravel(), x.size + 1)[1:].reshape(shape)
     backward = rs.draw(chain.ours, {"x": shape}, gradient=True, max_cells=600)
     assert_shows(backward, {"x": sums, "out": weights}, whole=False)
-    return check_formula(figure, x, out) if out.size < 2000 else 0
+    return check_formula(figure, x, out)
 
 
 @pytest.mark.parametrize(("size", "count"), [(40, 80), (5000, 12)])
@@ -205,6 +206,36 @@ def test_elision_keeps_both_sides_of_each_cut():
     out = cells(rs.draw("pad(x, [[40, 7], [0, 0]])", {"x": (900, 1000)}).svg)["out"]
     assert {row for row, _ in marked(out, "padding")} >= {0, 39, 940, 946}
     assert {(40, 0), (939, 0)} <= set(out) - marked(out, "padding")
+
+
+@pytest.mark.parametrize(
+    ("call", "tensor", "cuts"),
+    [
+        ("tensor_split(x, [2, 3], 1)", "x", [2, 3]),
+        ("concat([x, y], 1)", "out", [5]),
+        ("pad(x, [[0, 0], [1, 2]])", "out", []),
+    ],
+)
+def test_cuts_are_drawn_between_pieces(call, tensor, cuts):
+    svg = rs.draw(call, {"x": (2, 5), "y": (2, 1)}).svg
+    lines = re.findall(r'd="M([\d.]+) [\d.]+L\1 [\d.]+"[^>]*dasharray="5 3"', svg)
+    lefts = [cell.box[0] for (row, _), cell in cells(svg)[tensor].items() if row == 0]
+    assert [sum(left < float(x) for left in lefts) for x in lines] == cuts
+
+
+def test_scalars_unit_axes_and_empty_axes_differ():
+    scalar, unit, empty = (rs.draw("copy(x)", {"x": shape}).svg for shape in [(), (1,), (0,)])
+    assert "shape (), scalar" in texts(scalar) and "axis 0" not in texts(scalar)
+    assert {"axis 0", "0"} <= set(texts(unit)) and "axis 1" not in texts(unit)
+    assert "empty" in texts(empty) and not cells(empty)
+
+
+def test_the_exploded_view_has_the_same_cells_elsewhere():
+    flat, solid = (rs.draw("flip(x)", {"x": (2, 3, 4)}, exploded=e) for e in (False, True))
+    x = numbered({"x": (2, 3, 4)})["x"]
+    for figure, rises in (flat, False), (solid, True):
+        drawn = assert_shows(figure, {"x": x, "out": np.flip(x)})["x"]
+        assert (drawn[1, 0, 0].box[1] < drawn[0, 0, 0].box[1]) == rises
 
 
 def test_the_gradient_of_a_huge_broadcast_is_summed_exactly():

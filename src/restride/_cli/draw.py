@@ -2,14 +2,18 @@
 
 import argparse
 import os
+import re
+import runpy
 import shutil
 import sys
+from typing import Any
 
 from restride._cli.inputs import parse_shape, split_inputs
 from restride._errors import ArgumentError
 from restride._figures import DEFAULT_CELLS, LANGUAGES, MOST_CELLS, THEMES, draw
 from restride._figures.figure import check_suffix
 from restride._plan.box import Shape
+from restride._typed import suggestion
 
 _ASCII = str.maketrans({"→": "->", "↓": "v", "≤": "<="})
 
@@ -17,7 +21,7 @@ _ASCII = str.maketrans({"→": "->", "↓": "v", "≤": "<="})
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     parser.epilog = 'example: restride draw "paddle.reshape(x, [6, 8])" x=2,4,6 -o reshape.svg'
-    add("call", help="an expression in any dialect")
+    add("call", help="an expression in any dialect, or a function as model.py:f")
     add("inputs", nargs="*", metavar="NAME=SHAPE", help="each input's shape, as x=2,4,6")
     add(
         "-o",
@@ -46,7 +50,7 @@ def main(args: argparse.Namespace) -> int:
     if args.snippet and not images:
         raise ArgumentError("--snippet embeds an image, so it needs -o with a .svg or .png file")
     figure = draw(
-        args.call,
+        _function(args.call) if re.fullmatch(r".+\.py:\w+", args.call) else args.call,
         {name: parse_shape(text) for name, text in split_inputs(args.inputs).items()},
         lang=args.lang,
         theme=args.theme,
@@ -69,6 +73,20 @@ def main(args: argparse.Namespace) -> int:
     else:
         _print(figure.text(_wants_colour(args.color), shutil.get_terminal_size((100, 24)).columns))
     return 0
+
+
+def _function(text: str) -> Any:
+    path, _, name = text.rpartition(":")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))  # as for `python model.py`
+    try:
+        names = runpy.run_path(path)
+    except OSError:
+        raise
+    except Exception as error:
+        raise ArgumentError(f"{path} raised {type(error).__name__}: {error}") from error
+    if not callable(names.get(name)):
+        raise ArgumentError(f"{path} has no function {name}{suggestion(name, names)}")
+    return names[name]
 
 
 def _element(text: str) -> Shape | tuple[str, Shape]:

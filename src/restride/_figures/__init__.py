@@ -5,12 +5,14 @@ what each drawn cell holds, which makes a story (`narrate`). The story is placed
 written as SVG, PNG or HTML, or goes straight to the terminal.
 """
 
+import ast
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from restride._errors import ArgumentError, ArgumentTypeError
+from restride._evaluate.parse import parse
 from restride._figures.answers import narrate_answers
 from restride._figures.chain import Chain
 from restride._figures.elide import DEFAULT_CELLS, MOST_CELLS
@@ -67,7 +69,7 @@ def draw(
     wanted = _element(follow)
     traced = trace(call_or_fn, shapes, dtypes=dtypes, dialect=dialect)
     chain = Chain(traced.graph, traced.inputs, traced.outputs, traced.is_sequence)
-    written = label or (to_ascii(call_or_fn) if isinstance(call_or_fn, str) else "")
+    written = label or (_statements(call_or_fn) if isinstance(call_or_fn, str) else "")
     name = getattr(call_or_fn, "__name__", "")
     fallback = f"{name if name.isidentifier() else 'f'}({', '.join(traced.inputs)})"
     story = partial(
@@ -100,6 +102,14 @@ def _check_style(lang: str, theme: str) -> None:
     for name, value, choices in (("lang", lang, LANGUAGES), ("theme", theme, THEMES)):
         if not isinstance(value, str) or value not in choices:
             raise ArgumentError(f"draw: {name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def _statements(code: str) -> str:
+    """As one line of code, in ASCII."""
+    text = to_ascii(code)
+    if "\n" in text:
+        return "; ".join(map(ast.unparse, parse(code)))
+    return text
 
 
 def _one_line(text: str) -> str:

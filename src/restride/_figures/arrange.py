@@ -25,6 +25,7 @@ from restride._figures.story import Cell, Panel, Row, Story
 from restride._figures.words import Words
 
 _ROOM = 820  # pixels; scaled down to a column of 700, the smallest text still has 9
+_BESIDE = 730  # before and after stand side by side only if that needs little scaling
 _MARGIN = 18
 _LINE = 20
 _BETWEEN = 34  # panels of a row
@@ -57,17 +58,21 @@ def _metrics(story: Story) -> Metrics:
     style = LABEL._replace(size=font)
     widths = [width_of(label, style) for label in labels]
     widths += [width_of(str(p.shape[-1]), TICK) for p in story.panels if p.shape]
-    return Metrics(
+    metrics = Metrics(
         max(32, 2 * math.ceil(max(widths, default=0) / 2) + 6) + 6 * story.gradient,
         font,
         _ROOM - 20,
     )
 
+    sideways = any(sheets.is_lanky(panel, metrics) for panel in story.panels)
+    return metrics._replace(sideways=sideways)
+
 
 def _panel(panel: Panel, metrics: Metrics, words: Words, explode: bool) -> Picture:
     """The tensor under its name and shape. The heading's middle is at y = 0."""
     solid = explode and len(panel.shape) == 3 and panel.size
-    body = (exploded if solid else sheets).lay_out(panel, metrics, words)
+    slabs = exploded.lay_out(panel, metrics, words) if solid else None
+    body = slabs or sheets.lay_out(panel, metrics, words)
     picture = Picture()
     picture.add(Text(0, 0, panel.heading, NAME))
     shape = words("shape", panel.shape) + ("" if panel.shape else f", {words('scalar')}")
@@ -133,20 +138,19 @@ def _heading(story: Story, number: int, words: Words) -> str:
 def _side_by_side(story: Story, rows: Sequence[Picture], words: Words) -> Picture | None:
     """Before and after with the call under an arrow, if that fits the page."""
     before, after = rows
-    room = min(_ROOM + 20 - before.width - after.width - 40, 300)
+    room = min(_BESIDE - before.width - after.width - 40, 300)
     call, heading = story.rows[1].call, _heading(story, 1, words)
     name = call.partition("(")[0] + "("
     if room < max(120, width_of(name, CODE), width_of(heading, NOTE)):
         return None
     lines = wrap(call, CODE, room)
-    if len(lines) > 4 or any(line.count("[") != line.count("]") for line in lines):
+    if len(lines) > 2 or any(line.count("[") != line.count("]") for line in lines):
         return None
     width = max(90, width_of(heading, NOTE), *(width_of(line, CODE) for line in lines))
     picture, left = Picture(), before.width + 20
-    y = max(before.middle, after.middle)
-    picture.place(before, 0, y - before.middle, 0)
-    picture.place(after, left + width + 20, y - after.middle, 1)
-    y = round(y - min(len(lines) - 1, 1) * 10)
+    picture.place(before, 0, 0, 0)
+    picture.place(after, left + width + 20, 0, 1)
+    y = round(min(before.middle, after.middle))
     picture.add(*arrow([(left, y), (left + width, y)], "flow"), step=1)
     if heading:
         picture.add(Text(left + width / 2, y - 16, heading, NOTE, "middle"), step=1)
@@ -160,7 +164,7 @@ def _downwards(story: Story, rows: Sequence[Picture], words: Words, rail: bool) 
     picture = Picture()
     picture.place(rows[0], 0, 0, 0)
     x = 92 if min(row.width for row in rows) > 130 else 24
-    room = max(440, max(row.width for row in rows) - x - 16)
+    room = max(580, max(row.width for row in rows) - x - 16)
     for number, row in enumerate(rows[1:], 1):
         heading = _heading(story, number, words)
         texts = [(heading, NOTE)] if heading else []

@@ -73,6 +73,10 @@ class Chain:
         """The inputs that are numbered."""
         return [tensor for tensor in self.inputs if tensor.values is None]
 
+    @property
+    def is_one_call(self) -> bool:
+        return [step.results for step in self.steps] == [self.outputs] and not self._passed_on
+
     def _steps(self) -> list[Step]:
         reader = {x: group for group in self._groups for c in group.calls for x in c.operands}
         steps = []

@@ -24,13 +24,14 @@ _LEVELS = (
     ((1, 1), (1, 1), 2),
     ((1, 1), (1, 1), 0),
 )
-_ROOMY = 4  # levels before this one are taken only while the panel stays small
+_ROOMY = 5  # levels before this one are taken only while the panel stays small
 
 
 class Request(NamedTuple):
     shape: Shape
     seams: Collection[tuple[int, int]] = ()  # axis, and the first index after the seam
     followed: Shape | None = None
+    jumps: Collection[tuple[int, int]] = ()  # lesser seams, as in a roll: kept while there is room
 
 
 def share(requests: Sequence[Request], max_cells: int) -> list[list[list[int]]]:
@@ -62,10 +63,14 @@ def _keep(request: Request, whole: int, allowance: int) -> list[list[int]]:
         return [_axis(request, axis, (1, 1), 0) for axis in range(len(shape))]
     if math.prod(shape) <= whole:
         return [list(range(length)) for length in shape]
-    for level, (inner, outer, cuts) in enumerate(_LEVELS):
+    generous = request._replace(seams=[*request.seams, *request.jumps])
+    attempts = [(generous, level, min(allowance, _SMALL)) for level in _LEVELS[: _ROOMY + 1]]
+    attempts += [(request, level, min(allowance, _SMALL)) for level in _LEVELS[:_ROOMY]]
+    attempts += [(request, level, allowance) for level in _LEVELS[_ROOMY:]]
+    for asked, (inner, outer, cuts), most in attempts:
         edges = [inner if axis >= len(shape) - 2 else outer for axis in range(len(shape))]
-        kept = [_axis(request, axis, edge, cuts) for axis, edge in enumerate(edges)]
-        if _count(kept) <= (min(allowance, _SMALL) if level < _ROOMY else allowance):
+        kept = [_axis(asked, axis, edge, cuts) for axis, edge in enumerate(edges)]
+        if _count(kept) <= most:
             return kept
     for axis in range(len(shape)):
         kept[axis] = [request.followed[axis] if request.followed else 0]

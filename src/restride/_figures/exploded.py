@@ -17,23 +17,30 @@ from restride._figures.sheets import Metrics, downwards, rightwards, sheet
 from restride._figures.story import Panel
 from restride._figures.words import Words
 
+_LABELS = 190  # the width that the axes take
+_LEAST_SHIFT = 24  # any less would not look like depth
 _DEPTH = 9  # a slab's thickness, as seen along each direction of the page
 
 
-def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
-    metrics = metrics._replace(room=10**9)  # a slab cannot wrap
+def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture | None:
+    """None if that would be wider than the page."""
+    room, metrics = metrics.room, metrics._replace(room=10**9)  # a slab cannot wrap
     plain = sheet(panel, (panel.kept[0][0],), metrics, ticks=False)
     squares = [mark for mark in plain.marks if isinstance(mark, Square)]
     width = round(max(square.x for square in squares)) + metrics.cell
     height = round(max(square.y for square in squares)) + metrics.cell
     # Slabs clear each other upwards or sideways, whichever takes the shorter step.
-    if height <= width:
+    slots = panel.slots(0)
+    widest = (room - width - _LABELS) // max(len(slots) - 1, 1)
+    upwards = height <= width or width + _DEPTH + 44 > widest
+    if upwards:
         dy = height + _DEPTH + 28
-        dx = round(min(dy, max(width * 0.45, 56)))
+        dx = round(min(dy, max(width * 0.6, 56), widest))
     else:
         dx = width + _DEPTH + 44
         dy = round(dx * 0.55)
-    slots = panel.slots(0)
+    if dx < _LEAST_SHIFT:
+        return None
     far = (len(slots) - 1) * dx, -(len(slots) - 1) * dy
     lean = _DEPTH * min(1, dx / dy), -_DEPTH * min(1, dy / dx)
 
@@ -57,9 +64,7 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
         picture.add(Text(*at, f"[{slot}]", INDEX))
         if (0, slot) in panel.cuts:
             line = (
-                ((-8, height + 13), (width, height + 13))
-                if height <= width
-                else ((-12, -6), (-12, height))
+                ((-8, height + 13), (width, height + 13)) if upwards else ((-12, -6), (-12, height))
             )
             picture.add(Stroke(x, y, line, "cut"))
         if i == 0:

@@ -113,7 +113,7 @@ class Figure:
         return f"<Figure: {self.caption}>"
 
     def __str__(self) -> str:
-        return self.text()
+        return self.text().rstrip("\n")
 
 
 def check_suffix(path: str | os.PathLike[str]) -> str:

@@ -51,7 +51,11 @@ def formula(hop: Hop, result: Named, source: Named, read: Callable[[int], int | 
         assert isinstance(work, Lookup)
         return f"{left} = {_looked_up(work, letters, result, source)}"
     solved = _solve(box, result.shape, source.shape)
-    sums, limits = solved or _solve_flat(box, result.shape, source.shape)
+    flat = None if solved else _solve(box, (math.prod(result.shape),), source.shape)
+    while not (solution := solved or flat):
+        box = _thinner(box, hop.offset)
+        solved = _solve(box, result.shape, source.shape)
+    sums, limits = solution
     names = letters if solved else ["n"]
     position = "" if solved else f"; n = {_position(letters, result.shape)}"
 
@@ -124,15 +128,16 @@ def _solve(box: Box, result: Shape, source: Shape) -> tuple[list[_Sum], list[lis
     return None
 
 
-def _solve_flat(box: Box, result: Shape, source: Shape) -> tuple[list[_Sum], list[list[str]]]:
-    """In terms of the position in C order, which any box allows."""
-    size = math.prod(result)
-    if solved := _solve(box, (size,), source):
-        return solved
-    # Steps that do not divide each other have no short formula: state the box's first row.
-    solved = _solve(box._replace(loops=box.loops[-1:]), (size,), source)
-    assert solved is not None
-    return solved
+def _thinner(box: Box, offset: int) -> Box:
+    """Without its shortest loop, but still writing `offset`. Steps that do not divide each other
+    have no short formula, so a part of the box has to do."""
+    left, counters = offset - box.dst, []
+    for _, _, step in box.loops:
+        counters.append(left // step)
+        left %= step
+    i = min(range(len(box.loops)), key=lambda i: box.loops[i][0])
+    k, (_, src, dst) = counters[i], box.loops[i]
+    return Box(box.source, box.src + k * src, box.dst + k * dst, box.loops[:i] + box.loops[i + 1 :])
 
 
 def _split(loops: Sequence[Loop], reads: Shape, writes: Shape) -> list[Loop]:
@@ -210,18 +215,13 @@ def _fitted(table: _Table, result: Shape, source: Shape) -> list[_Sum] | None:
         for index, src in known.items():
             if after := known.get((*index[:axis], index[axis] + 1, *index[axis + 1 :])):
                 moves[index[axis]] = tuple(b - a for a, b in zip(src, after, strict=True))
-        still = (0,) * len(source)
-        for block, shift in ((n, k) for n in range(1, min(length, 32) + 1) for k in range(n)):
-            within = {move for i, move in moves.items() if (i + shift + 1) % block}
-            across = {move for i, move in moves.items() if not (i + shift + 1) % block}
-            if len(within) <= 1 and len(across) <= 1:
-                break
-        else:
+        fits = (
+            _blocked(moves, axis, block, len(source)) for block in range(1, min(length, 32) + 1)
+        )
+        if not (options := next(filter(None, fits), None)):
             return None
-        steps = zip(terms, min(within, default=still), min(across, default=still), strict=True)
-        for own, step, jump in steps:
-            pair = (0, block, jump + (block - 1) * step), (block, 1, step)
-            own += [_Term(axis, -shift, *term) for term in pair if term[2]]
+        for own, found in zip(terms, min(options, key=lambda fit: sum(map(len, fit))), strict=True):
+            own += found
     index, src = next(iter(known.items()))
     sums = [_Sum(k - _Sum(0, own).at(index), own) for k, own in zip(src, terms, strict=True)]
     for index, wanted in table.items():
@@ -229,6 +229,21 @@ def _fitted(table: _Table, result: Shape, source: Shape) -> list[_Sum] | None:
         if wanted != (got if all(0 <= k < n for k, n in zip(got, source, strict=True)) else None):
             return None
     return sums
+
+
+def _blocked(moves: dict[int, Shape], axis: int, block: int, rank: int) -> list[list[list[_Term]]]:
+    """For each placing of the blocks that explains the moves, the terms of each source axis."""
+    fits = []
+    for shift in range(block):
+        within = {move for i, move in moves.items() if (i + shift + 1) % block} or {(0,) * rank}
+        across = {move for i, move in moves.items() if not (i + shift + 1) % block} or {(0,) * rank}
+        if len(within) == len(across) == 1:
+            pairs = [
+                ((0, block, jump + (block - 1) * step), (block, 1, step))
+                for step, jump in zip(within.pop(), across.pop(), strict=True)
+            ]
+            fits.append([[_Term(axis, -shift, *t) for t in pair if t[2]] for pair in pairs])
+    return fits
 
 
 def _looked_up(lookup: Lookup, letters: list[str], result: Named, source: Named) -> str:

@@ -1,7 +1,6 @@
 """From a chain to a story: which cells are drawn, what each holds, and how it is marked."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, product
@@ -13,10 +12,12 @@ from restride._figures import elide
 from restride._figures.chain import Chain, Step, Tensor
 from restride._figures.follow import Followed, follow
 from restride._figures.gradient import reverse
-from restride._figures.routes import Place, Route, Run, TooTangled, ravel, unravel
+from restride._figures.routes import Place, Route, Run, ravel, unravel
+from restride._figures.seams import Seam, find_seams
 from restride._figures.story import Cell, Panel, Row, Story, number_label, paint, subscript
-from restride._plan.box import Fill, Plan, Shape, reach
+from restride._plan.box import Fill, Plan, Shape
 
+_SEAMS = 32  # tried at each end of a tensor, for elision to keep
 _CELLS_PER_PANEL = 100  # of max_cells: how many tensors of a row, or steps, are worth a panel
 
 
@@ -32,7 +33,7 @@ def narrate(
 ) -> Story:
     """`call` is the text of the whole call if there is one; `fallback` stands in for a chain's."""
     most = max(6, max_cells // _CELLS_PER_PANEL)
-    call = call or (chain.steps[0].text if len(chain.steps) == 1 else fallback)
+    call = call or (chain.steps[0].text if chain.is_one_call else fallback)
     stepped = steps and 1 < len(chain.steps) <= most
     narrator = _Narrator(chain, chain.steps if stepped else [Step(call, chain.outputs)])
     followed = follow(chain, narrator.fused, narrator.trail, wanted)
@@ -43,7 +44,7 @@ def narrate(
         [(tensor.name, tensor.shape) for tensor in chain.variables],
         [(tensor.name, tensor.shape) for tensor in chain.outputs],
         steps=len(chain.steps),
-        passes=len(narrator.fused.stages) if len(chain.steps) > 1 else 0,
+        passes=len(narrator.fused.stages) - len(chain.outputs) + 1 if len(chain.steps) > 1 else 0,
         in_order=narrator.keeps_order(),
     )
     story.constants = chain.variables != chain.inputs
@@ -117,13 +118,12 @@ class _Narrator:
             for layer in self.layers
         ]
         drawn = [layer[i] for layer, some in zip(self.layers, chosen, strict=True) for i in some]
-        seams = self._seams()
-        requests = [
-            elide.Request(
-                t.shape, seams[t], unravel(on_trail[t], t.shape) if t in on_trail else None
-            )
-            for t in drawn
-        ]
+        seams: dict[Tensor, list[Seam]] = {tensor: [] for tensor in drawn}
+        by_buffer = {tensor.own.source: tensor for tensor in drawn}
+        for number, step in enumerate(self.steps, 1):
+            for tensor, seam in find_seams(self.route("step", number), step.results, by_buffer):
+                seams[tensor].append(seam)
+        requests = [_request(tensor, seams[tensor], on_trail.get(tensor)) for tensor in drawn]
         kept = elide.share(requests, max_cells)
         for tensor, request, indices in zip(drawn, requests, kept, strict=True):
             panel = Panel(
@@ -133,7 +133,7 @@ class _Narrator:
             for index in product(*indices):
                 panel.cells[index] = self._cell(tensor, index)
                 panel.cells[index].followed = index == request.followed
-            panel.cuts = {seam for seam in seams[tensor] if self._is_cut(tensor, *seam)}
+            panel.cuts = {(s.axis, s.at) for s in seams[tensor] if s.is_cut(tensor, panel)}
         self._colour()
         rows = []
         for layer, some, text in zip(
@@ -181,60 +181,9 @@ class _Narrator:
         self.origins[cell] = source, offset
         return cell
 
-    def _seams(self) -> dict[Tensor, set[tuple[int, int]]]:
-        """Where each step's boxes begin and end, in what they read and in what they write."""
-        seams: dict[Tensor, set[tuple[int, int]]] = defaultdict(set)
-
-        def mark(tensor: Tensor, first: int, last: int) -> None:
-            corners = unravel(first, tensor.shape), unravel(last, tensor.shape), tensor.shape
-            for axis, (low, high, length) in enumerate(zip(*corners, strict=True)):
-                seams[tensor].update((axis, at) for at in (low, high + 1) if 0 < at < length)
-
-        for layer, step in enumerate(self.steps, 1):
-            route = self.route("step", layer)
-            results = dict(zip(route.outputs, step.results, strict=True))
-            for target, work, _ in route.stages.values():
-                for box in work.boxes if isinstance(work, Plan) else ():
-                    if target in results:
-                        mark(results[target], *reach(box.dst, [(n, d) for n, _, d in box.loops]))
-                    if isinstance(box.source, int) and box.source in self.by_buffer:
-                        mark(self.by_buffer[box.source], *reach(box.src, box.loops))
-        return seams
-
-    def _is_cut(self, tensor: Tensor, axis: int, at: int) -> bool:
-        """Whether all neighbours across a seam go to, or come from, different tensors."""
-        panel, layer = self.panels[tensor], self.position[tensor][0]
-        if not panel.cells or not {at - 1, at} <= set(panel.kept[axis]):
-            return False
-        sides = [
-            [ravel(index, tensor.shape) for index in panel.cells if index[axis] == k]
-            for k in (at - 1, at)
-        ]
-        pairs = list(zip(*sides, strict=True))
-        if layer:
-            route, number = self.route("step", layer), self.position[tensor][1]
-            sources = [[route.source(number, offset) for offset in pair] for pair in pairs]
-            if all(
-                isinstance(a, Place) and isinstance(b, Place) and a[0] != b[0] for a, b in sources
-            ):
-                return True
-        return any(
-            all(self._piece(later, tensor, a) != self._piece(later, tensor, b) for a, b in pairs)
-            for later in range(layer + 1, len(self.layers))
-            if len(self.layers[later]) > 1
-        )
-
-    def _piece(self, layer: int, tensor: Tensor, offset: int, kind: str = "step") -> int | None:
-        """The first of a layer's tensors that an element goes to."""
-        source = tensor.traced.source if kind == "labels" else tensor.own.source
-        try:
-            run = next(self.route(kind, layer).forward(Place(source, offset)), None)
-        except TooTangled:
-            return None
-        return run.result if run else None
-
     def _colour(self) -> None:
-        inputs = self.chain.variables
+        read = {number for stage in self.fused.stages.values() for number in stage.work.sources}
+        inputs = [tensor for tensor in self.chain.variables if tensor.traced.source in read]
         cut = next((n for n, layer in enumerate(self.layers) if n and len(layer) > 1), None)
         groups: dict[tuple[Tensor, int], int] = {}
         for tensor, offset in set(self.origins.values()):
@@ -242,12 +191,22 @@ class _Narrator:
             if len(inputs) > 1:
                 group = self.position[tensor][1]
             elif cut:
-                piece = self._piece(cut, tensor, offset, "labels")
+                piece = self.route("labels", cut).first_result(Place(tensor.traced.source, offset))
                 group = len(self.layers[cut]) if piece is None else piece
             else:  # the parts of the slowest axis
                 group = offset // math.prod(lengths[1:]) if len(lengths) > 1 else 0
             groups[tensor, offset] = group
-        paint({cell: (groups[origin], origin[1]) for cell, origin in self.origins.items()})
+        paint({cell: (groups[at], at[1]) for cell, at in self.origins.items() if not cell.dropped})
+
+
+def _request(tensor: Tensor, seams: Sequence[Seam], followed: int | None) -> elide.Request:
+    ends = seams if len(seams) <= 2 * _SEAMS else [*seams[:_SEAMS], *seams[-_SEAMS:]]
+    return elide.Request(
+        tensor.shape,
+        [(seam.axis, seam.at) for seam in ends if seam.parts(tensor)],
+        None if followed is None else unravel(followed, tensor.shape),
+        [(seam.axis, seam.at) for seam in ends],
+    )
 
 
 def _fill_label(fill: Fill, dtype: np.dtype[Any]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from restride._errors import Error
-from restride._figures.svg import SANS, escape
+from restride._figures.svg import MONO, SANS, escape
 from restride._optional import require
 
 LIMIT = 200_000  # bytes
@@ -56,11 +56,20 @@ def _indexed(image: Any) -> tuple[Any, bytes]:
 
 def _render(svg: str, zoom: float = 1) -> bytes:
     files = [path for path in os.environ.get("RESTRIDE_FONT", "").split(os.pathsep) if path]
-    for path in files:
-        if not os.path.isfile(path):
-            raise FontError(f"draw: RESTRIDE_FONT names {path}, which is not a file")
+    # A font whose name the figure does not list serves as the generic family.
+    family = [_family_of(path) for path in files][0] if files else None
     render = require("resvg_py", "png").svg_to_bytes
-    return bytes(render(svg_string=svg, zoom=zoom, font_files=files))
+    svg = svg.replace(MONO, f"{MONO},{SANS}")  # or code would vanish where no font is monospaced
+    return bytes(render(svg_string=svg, zoom=zoom, font_files=files, sans_serif_family=family))
+
+
+def _family_of(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return str(require("PIL.ImageFont", "png").truetype(file).getname()[0])
+    except OSError as error:
+        reason = error.strerror or error
+        raise FontError(f"draw: RESTRIDE_FONT names {path}, which is no font: {reason}") from None
 
 
 def _check_fonts(text: str) -> None:

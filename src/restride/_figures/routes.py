@@ -138,6 +138,13 @@ class Route:
         except TooTangled:
             return None
 
+    def first_result(self, place: Place) -> int | None:
+        """The number of a result that holds an element, if one is known to."""
+        try:
+            return next((run.result for run in self.forward(place)), None)
+        except TooTangled:
+            return None
+
     def hop(self, stage: Stage, offset: int) -> Hop:
         work = stage.work
         if isinstance(work, Lookup):

@@ -31,13 +31,15 @@ Slot = int | range
 _GAP = 16  # between the sheets of the fastest outer axis; each slower axis adds _WIDER
 _WIDER = 12
 _SKIP = 24  # the height of skipped rows
-_TALL = 330  # a grid of narrow sheets that would be taller than this spreads sideways
+_CUT = 8  # the gap that a cut opens in a sheet
+_TALL = 400  # a grid of narrow sheets that would be taller than this spreads sideways
 
 
 class Metrics(NamedTuple):
     cell: int
     font: int
     room: float  # the width that a panel should stay within
+    sideways: bool = False  # the slowest axes run rightwards too, throughout the figure
 
 
 class _Spread(NamedTuple):
@@ -66,7 +68,7 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
     )
     body = max(first.right, width_of(subscript(name, longest), INDEX) if outer else 0)
     size = (math.ceil(body - first.left), math.ceil(first.height + (20 if outer else 0)))
-    spreads = _spreads(panel, size, metrics.room - 56 * max(outer - 1, 1))
+    spreads = _spreads(panel, size, metrics)
     corner = (first.left, -20.0 if outer else 0.0)
 
     picture = Picture()
@@ -123,14 +125,19 @@ def sheet(panel: Panel, prefix: Shape, metrics: Metrics, ticks: bool = True) -> 
     rows: Sequence[Slot | None] = panel.slots(last - 1) if last else [None]
     lit = panel.followed is not None and panel.followed[: len(prefix)] == prefix
     top = 0.0
-    for band in _bands(panel.slots(last), metrics):
-        xs = [0.0]
+    for band in _bands(panel, metrics):
+        spans, right = [], 0.0
         for column in band:
-            xs.append(xs[-1] + _column_width(column, size))
+            left = right + _CUT * ((last, column) in panel.cuts)
+            right = left + _column_width(column, size)
+            spans.append((column, left, right))
         y, cuts = top, []
         for row in rows:
+            if (last - 1, row) in panel.cuts:
+                cuts.append(Stroke(0, y + _CUT / 2, ((-3, 0), (right + 3, 0)), "cut"))
+                y += _CUT
             height = _SKIP if isinstance(row, range) else size
-            for column, x, end in zip(band, xs, xs[1:], strict=False):
+            for column, x, end in spans:
                 if isinstance(row, int | None) and isinstance(column, int):
                     index = (*prefix, *([] if row is None else [row]), column)
                     picture.add(Square(x, y, size, panel.cells[index], panel.name, metrics.font))
@@ -138,14 +145,12 @@ def sheet(panel: Panel, prefix: Shape, metrics: Metrics, ticks: bool = True) -> 
                     picture.add(*dots((x + end) / 2, y + height / 2, isinstance(column, range)))
             if row is not None and ticks:
                 picture.add(tick(panel, last - 1, row, (-8, y + height / 2), lit, "end"))
-            if (last - 1, row) in panel.cuts:
-                cuts.append(Stroke(0, y, ((-5, 0), (xs[-1] + 6, 0)), "cut"))
             y += height
-        for column, x, end in zip(band, xs, xs[1:], strict=False):
+        for column, x, end in spans:
             if ticks:
                 picture.add(tick(panel, last, column, ((x + end) / 2, y + 11), lit, "middle"))
             if (last, column) in panel.cuts:
-                cuts.append(Stroke(x, top, ((0, -4), (0, y - top + 8)), "cut"))
+                cuts.append(Stroke(x - _CUT / 2, top, ((0, -2), (0, y - top + 6)), "cut"))
         picture.add(*cuts)
         top = y + 28
     if ticks and last:  # the same room on every sheet, whichever tick is bold
@@ -160,9 +165,12 @@ def _column_width(column: Slot, size: int) -> int:
     return size if isinstance(column, int) else math.ceil(width_of(f"+{len(column)}", TICK)) + 8
 
 
-def _bands(columns: list[Slot], metrics: Metrics) -> list[list[Slot]]:
+def _bands(panel: Panel, metrics: Metrics) -> list[list[Slot]]:
+    last = len(panel.shape) - 1
+    columns = panel.slots(last)
     total = sum(_column_width(column, metrics.cell) for column in columns)
-    count = min(math.ceil(total / (metrics.room - 20)), len(columns))
+    total += _CUT * sum((last, column) in panel.cuts for column in columns)
+    count = min(math.ceil(total / (metrics.room - 56 * min(last, 4))), len(columns))
     length = math.ceil(len(columns) / count)
     return [columns[i : i + length] for i in range(0, len(columns), length)]
 
@@ -172,14 +180,24 @@ def _origin(spreads: Sequence[_Spread], prefix: Shape) -> Point:
     return sum(x for x, _ in offsets), sum(y for _, y in offsets)
 
 
-def _spreads(panel: Panel, size: Point, room: float) -> list[_Spread]:
+def is_lanky(panel: Panel, metrics: Metrics) -> bool:
+    """Whether its grid of sheets would be a tall, thin column."""
+    if len(panel.shape) < 4:
+        return False
+    *slow, across, rows, columns = map(len, panel.kept)
+    height = math.prod(slow) * (rows * metrics.cell + 50)
+    return height > _TALL and 3 * across * (columns * metrics.cell + 36) <= metrics.room
+
+
+def _spreads(panel: Panel, size: Point, metrics: Metrics) -> list[_Spread]:
+    room = metrics.room - 56 * (1 if metrics.sideways else max(len(panel.shape) - 3, 1))
     spreads: list[_Spread] = []
     gap, may_cross = _GAP, True
     for axis in reversed(range(len(panel.shape) - 2)):
         slots = panel.slots(axis)
         # Only while everything faster lies in one line can sheets go on rightwards in C order.
-        narrow = not spreads or size[1] * len(slots) > _TALL
-        across = may_cross and narrow and (len(slots) == 1 or 2 * size[0] + gap <= room)
+        wanted = not spreads or metrics.sideways
+        across = may_cross and wanted and (len(slots) == 1 or 2 * size[0] + gap <= room)
         spread = _spread(axis, slots, size, gap, room if across else 0)
         spreads.insert(0, spread)
         may_cross &= spread.size[1] == size[1]

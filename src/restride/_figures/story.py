@@ -71,7 +71,7 @@ class Story:
     rivals: bool = False  # the rows after the first are alternatives, not steps
     constants: bool = False  # some inputs hold their own values, and are drawn like padding
     steps: int = 1
-    passes: int = 0  # over memory, once the steps are fused; 0 if nothing was fused
+    passes: int = 0  # that an element makes at most once the steps are fused; 0 if none were
     in_order: bool = False  # read in C order, the results are the inputs
     trail: str = ""  # the followed element's coordinates
     formula: list[str] = field(default_factory=list)

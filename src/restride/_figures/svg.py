@@ -15,7 +15,7 @@ from restride._figures.palette import THEMES, Theme
 CHINESE_FONTS = (
     "'PingFang SC','Microsoft YaHei','Noto Sans CJK SC','Source Han Sans SC','WenQuanYi Micro Hei'"
 )
-SANS = f"Helvetica,Arial,'Liberation Sans','DejaVu Sans',{CHINESE_FONTS},sans-serif"
+SANS = f"Helvetica,Arial,'Liberation Sans','DejaVu Sans','Noto Sans',{CHINESE_FONTS},sans-serif"
 MONO = f"Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono',{CHINESE_FONTS},monospace"
 
 # The theme's colours for the stroke and the fill, and other attributes.
@@ -24,7 +24,7 @@ _LOOKS = {
     "axis-head": ("", "muted", ""),
     "flow": ("ink", "", 'stroke-width="1.8" stroke-linejoin="round"'),
     "flow-head": ("", "ink", ""),
-    "cut": ("ink", "", 'stroke-width="2.2" stroke-dasharray="5 3"'),
+    "cut": ("ink", "", 'stroke-width="1.8" stroke-dasharray="5 3"'),
     "guide": ("muted", "", 'stroke-width="0.8" stroke-dasharray="3 3"'),
     "rule": ("rule", "", 'stroke-width="0.7"'),
     "dot": ("muted", "", 'stroke-width="2.4" stroke-linecap="round"'),

@@ -1,4 +1,3 @@
-# ruff: noqa: RUF001
 """All the prose of a figure, in English and Chinese. Code is never translated."""
 
 from collections.abc import Sequence
@@ -22,7 +21,7 @@ _CATALOGUE = {
     # The key
     "padding": ("padding", "填充值"),
     "constant": ("padding or constant", "填充值或常量"),
-    "dropped": ("dropped", "被丢弃"),
+    "dropped": ("not in the result", "不进入输出"),
     "repeated": ("repeated", "被重复使用"),
     "cut": ("boundary between pieces", "各部分的分界"),
     "skipped": ("+n: indices skipped", "+n：省略的下标个数"),

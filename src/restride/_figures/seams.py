@@ -1,0 +1,66 @@
+"""Where a step parts a tensor: between pieces, inputs, padding and what is dropped."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from restride._figures.chain import Tensor
+from restride._figures.routes import Place, Route, ravel, unravel
+from restride._figures.story import Panel
+from restride._plan.box import Plan, Shape, reach
+
+
+class Seam(NamedTuple):
+    """Before position `at` of an axis. `corner` is an index on it, where a box starts or ends."""
+
+    axis: int
+    at: int
+    corner: Shape
+    route: Route  # of the step
+    result: int | None  # the tensor's number among the step's results; None if the step reads it
+
+    def sides(self, tensor: Tensor, index: Shape) -> list[int | None]:
+        """For the two neighbours across the seam, the tensor that each came from or goes to."""
+        found = []
+        for k in (self.at - 1, self.at):
+            offset = ravel((*index[: self.axis], k, *index[self.axis + 1 :]), tensor.shape)
+            if self.result is None:
+                found.append(self.route.first_result(Place(tensor.own.source, offset)))
+            else:
+                source = self.route.source(self.result, offset)
+                found.append(source.buffer if isinstance(source, Place) else None)
+        return found
+
+    def parts(self, tensor: Tensor) -> bool:
+        return len(set(self.sides(tensor, self.corner))) > 1
+
+    def is_cut(self, tensor: Tensor, panel: Panel) -> bool:
+        """Whether it runs right through the panel, between two tensors."""
+        if not {self.at - 1, self.at} <= set(panel.kept[self.axis]):
+            return False
+        pairs = (self.sides(tensor, index) for index in panel.cells if index[self.axis] == self.at)
+        pieces = self.result is None and len(self.route.outputs) > 1
+        return all(a != b and (pieces or None not in (a, b)) for a, b in pairs)
+
+
+def find_seams(
+    route: Route, results: Sequence[Tensor], drawn: Mapping[int, Tensor]
+) -> list[tuple[Tensor, Seam]]:
+    """The edges of a step's boxes, in the `drawn` tensors (by buffer) that it reads and writes."""
+    found: dict[tuple[Tensor, int, int], Seam] = {}
+
+    def mark(tensor: Tensor, ends: tuple[int, int], result: int | None) -> None:
+        for after, offset in enumerate(ends):
+            corner = unravel(offset, tensor.shape)
+            for axis, k in enumerate(corner):
+                if 0 < (at := k + after) < tensor.shape[axis]:
+                    found.setdefault((tensor, axis, at), Seam(axis, at, corner, route, result))
+
+    numbers = {buffer: i for i, buffer in enumerate(route.outputs)}
+    for target, work, _ in route.stages.values():
+        number = numbers.get(target)
+        for box in work.boxes if isinstance(work, Plan) else ():
+            if number is not None and results[number].own.source in drawn:
+                mark(results[number], reach(box.dst, [(n, d) for n, _, d in box.loops]), number)
+            if isinstance(box.source, int) and box.source in drawn:
+                mark(drawn[box.source], reach(box.src, box.loops), None)
+    return [(tensor, seam) for (tensor, _, _), seam in found.items()]
