@@ -108,6 +108,17 @@ def windows(x: Any, axis: int, size: int, step: int) -> Any:
     return select(rs.sliding_windows(rs.reshape(x, (1,)), size, axis, step=step), 0)
 
 
+def each(value: int | tuple[int, ...], count: int) -> tuple[int, ...]:
+    """A lone integer serves `count` times. A list stays as it is, even a list of one."""
+    return (value,) * count if isinstance(value, int) else value
+
+
+def height_and_width(value: int | tuple[int, ...], name: str) -> tuple[int, ...]:
+    if len(pair := each(value, 2)) != 2:
+        raise ArgumentError(f"{name} must be one integer or a pair, not {value}")
+    return pair
+
+
 def last_first(pad: Sequence[int], rank: int) -> list[tuple[int, int]]:
     """(before, after) for every axis, from a flat list that starts at the last axis."""
     if len(pad) % 2 or len(pad) > 2 * rank:
@@ -188,8 +199,7 @@ def filled_like(x: Any, shape: Sequence[int], value: Any, dtype: np.dtype[Any] |
 
 
 def needs_gradients(graph: Graph) -> bool:
-    tracked = getattr(graph, "tracked", graph.library.name in ("torch", "paddle"))
-    return bool(tracked or graph.library.tracks(list(graph.captured.values())))
+    return bool(graph.tracked or graph.library.tracks(list(graph.captured.values())))
 
 
 def detach(x: Any) -> Any:

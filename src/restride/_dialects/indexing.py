@@ -8,7 +8,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._dialects.proxy import contents
 from restride._eager import inspect_array, is_array
-from restride._errors import BoundsError
+from restride._errors import BoundsError, Error
 from restride._ops.arguments import integer_array, is_sequence, shown
 from restride._ops.picks import select
 from restride._trace.graph import value_of
@@ -33,6 +33,19 @@ def index(x: Any, key: Any, *, integers_pick: bool = True) -> Any:
         return rs.take(x, tables[axes[0]], first)
     lengths = [shape[axis] for axis in axes]
     return rs.take(rs.flatten(x, first, first + len(axes) - 1), _flat(tables, lengths), first)
+
+
+def picks_outside(shape: tuple[int, ...], key: Any) -> bool:
+    """Whether a list in an otherwise sound key holds a position outside its axis."""
+    try:
+        entries = [_read(entry) for entry in (key if isinstance(key, tuple) else [key])]
+        if not any(isinstance(entry, np.ndarray) for entry in entries):
+            return False
+        basic, tables, _ = _separate(entries, shape, integers_pick=False)
+        lengths = select(np.broadcast_to(np.False_, shape), basic).shape
+    except Error:
+        return False
+    return any(((t < -lengths[i]) | (t >= lengths[i])).any() for i, t in tables.items())
 
 
 def _read(entry: Any) -> Any:

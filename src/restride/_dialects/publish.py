@@ -48,7 +48,9 @@ def _function(api: Api, module_name: str) -> Any:
 
     signatures = []
     for overload in api.overloads:
-        parameters = list(overload.signature.parameters.values())[api.role == "layer" :]
+        parameters = list(overload.signature.parameters.values())
+        if api.role == "layer":  # its inputs come later, when the instance is called
+            del parameters[: sum(p.kind is p.POSITIONAL_ONLY for p in parameters) or 1]
         signatures.append(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
     call.__module__, call.__qualname__ = module_name, api.path.partition(".")[2]
     call.__name__ = api.path.rpartition(".")[2]

@@ -26,7 +26,7 @@ def known_layout(x: Any) -> Layout | None:
         layout, origin = value.layout, value.graph.buffers[value.layout.source].origin
         unit = getattr(origin, "unit", layout.dtype.itemsize)
     else:
-        layout, unit = layout_of(library_of([x]).describe(x), 0)
+        layout, unit = layout_of(library_of([x]).inspect(x), 0)
     return layout if unit == layout.dtype.itemsize else None
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from restride._arrays import compiling, uncompiled
 from restride._dialects.kinds import Kind
 from restride._eager import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
@@ -101,6 +102,8 @@ class Api:
 
     def run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """A refusal's `traps` attribute lists those that apply to the call."""
+        if compiling():
+            return uncompiled(self.run)(args, kwargs)
         arrays, traps = list(_arrays_in([*args, *kwargs.values()])), []
         try:
             overload, bound = self.resolve(args, kwargs)

@@ -70,6 +70,10 @@ def _ints(value: Any, name: str) -> tuple[int, ...]:
     return (_item(value, name),)
 
 
+def _int_or_list(value: Any, name: str) -> int | tuple[int, ...]:
+    return _int(value, name) if isinstance(value, int) else read_int_list(value, name)
+
+
 def _spread(value: tuple[Any, ...], name: str) -> tuple[int, ...]:
     if not value:
         raise ArgumentTypeError(f"{name} is missing")
@@ -96,6 +100,7 @@ IntList = Annotated[tuple[int, ...], _INT_LIST]
 OptionalIntList = Annotated[tuple[int, ...] | None, _INT_LIST.or_none()]
 Ints = Annotated[tuple[int, ...], _INTS]
 OptionalInts = Annotated[tuple[int, ...] | None, _INTS.or_none()]
+IntOrList = Annotated[int | tuple[int, ...], Kind("int or ints", _int_or_list)]
 Spread = Annotated[int, Kind("ints", _spread)]  # for `*shape`, as in x.reshape(2, 3)
 DType = Annotated[np.dtype[Any], _DTYPE]
 OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]

@@ -1,6 +1,7 @@
 """Paddle's joins, reorderings and repeats."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
@@ -25,8 +26,8 @@ from restride._dialects.paddle.base import (
     both,
 )
 from restride._eager import inspect_array
-from restride._errors import ArgumentError
-from restride._ops.arguments import axis_of, integer, integer_array, one_of
+from restride._errors import ArgumentError, ArgumentTypeError
+from restride._ops.arguments import axis_of, integer, one_of
 
 _JOIN_NAMES = {"tensors": "x", "dim": "axis"}
 _Index = Annotated[Any, checked("a tensor", is_tensor)]  # anything else may suit the next overload
@@ -56,8 +57,8 @@ _stack(common.column_stack, "column_stack")
 
 @both("flip", "reverse")
 def flip(x: Tensor, axis: Ints, name: Any = None) -> Any:
-    """An axis named both from the start and from the end is flipped once."""
-    if len(set(axis)) != len(axis):
+    """An axis named twice is flipped once. Only equal neighbours are refused."""
+    if any(a == b for a, b in pairwise(axis)):
         raise ArgumentError(f"axis {axis} names an axis twice")
     return rs.flip(x, sorted({axis_of(each, rank_of(x)) for each in axis}))
 
@@ -119,7 +120,10 @@ def repeat_interleave(
 
 
 def _table(tensor: Any, name: str = "index") -> np.ndarray[Any, Any]:
-    return integer_array(values_of(tensor, name), name)
+    table = values_of(tensor, name)
+    if table.dtype not in (np.int32, np.int64):
+        raise ArgumentTypeError(f"{name} must be int32 or int64, not {table.dtype}")
+    return table.astype(np.int64)
 
 
 def _vector(table: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:

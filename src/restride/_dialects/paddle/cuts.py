@@ -70,7 +70,7 @@ def _as_slice(span: range, length: int) -> slice:
     return slice(span.start, span.stop if span.stop >= 0 else None, span.step)
 
 
-@both("slice", traps=[traps.MISSING_AXIS])
+@both("slice", traps=[traps.MISSING_AXIS, traps.REPEATED_AXIS])
 def _slice(input: Tensor, axes: _Axes, starts: IntList, ends: IntList) -> Any:
     return _sliced(input, axes, starts, ends)
 
@@ -87,10 +87,11 @@ def narrow(input: Tensor, dim: Int, start: Int, length: Int) -> Any:
     return rs.narrow(input, dim, start, length)
 
 
-@api("crop")
+@api("crop", traps=[traps.NEGATIVE_OFFSET])
 def crop(
     x: Tensor, shape: OptionalIntList = None, offsets: OptionalIntList = None, name: Any = None
 ) -> Any:
+    require_rank(x, 1)
     old = shape_of(x)
     shape, offsets = old if shape is None else shape, offsets or (0,) * len(old)
     if not len(shape) == len(offsets) == len(old):
@@ -101,12 +102,15 @@ def crop(
     return x
 
 
-@both("split")
+@both("split", traps=[traps.NEGATIVE_COUNT])
 def split(x: Tensor, num_or_sections: _Sizes, axis: Int = 0, name: Any = None) -> list[Any]:
     """A number is how many pieces; a list holds their sizes."""
     if isinstance(num_or_sections, int):
         return list(common.split_evenly(x, num_or_sections, axis))
-    return list(rs.split(x, sizes=num_or_sections, axis=axis))
+    pieces = list(rs.split(x, sizes=num_or_sections, axis=axis))
+    if -1 in num_or_sections and shape_of(pieces[num_or_sections.index(-1)])[axis] == 0:
+        raise ArgumentError(f"sizes {num_or_sections} leave nothing for the -1")
+    return pieces
 
 
 @api(".split_with_sizes")
@@ -118,13 +122,14 @@ def split_with_sizes(x: Tensor, split_sizes: IntList, dim: Int = 0) -> list[Any]
 def _compat_split(tensor: Tensor, split_size_or_sections: _Sizes, dim: Int = 0) -> tuple[Any, ...]:
     """torch's meaning: a number is the size of a piece."""
     if isinstance(split_size_or_sections, int):
-        return rs.split(tensor, size=integer(split_size_or_sections, "the size", 1), axis=dim)
+        pieces = rs.split(tensor, size=integer(split_size_or_sections, "the size", 1), axis=dim)
+        return pieces if shape_of(tensor)[dim] else ()
     return tuple(split_with_sizes(tensor, split_size_or_sections, dim))
 
 
 @both("chunk", aliases=INPUT_DIM)
 def chunk(x: Tensor, chunks: Int, axis: Int = 0, name: Any = None) -> list[Any]:
-    return split(x, integer(chunks, "chunks", 1), axis)
+    return list(common.split_evenly(x, chunks, axis))
 
 
 _CUT_NAMES = dict.fromkeys(("indices_or_sections", "indices", "sections"), "num_or_indices")

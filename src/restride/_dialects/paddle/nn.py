@@ -1,5 +1,6 @@
 """paddle.nn's layout functions and layers."""
 
+from collections.abc import Callable
 from typing import Any
 
 from restride import _ops as rs
@@ -7,15 +8,16 @@ from restride._dialects import common
 from restride._dialects.common import rank_of
 from restride._dialects.kinds import Number, Text
 from restride._dialects.paddle import traps, views
-from restride._dialects.paddle.base import INPUT, Int, IntList, Ints, Tensor, api
+from restride._dialects.paddle.base import INPUT, Int, IntList, IntOrList, Tensor, api
+from restride._dialects.table import F
 from restride._errors import ArgumentError
-from restride._ops.arguments import one_of, per_axis
+from restride._ops.arguments import one_of
 
 _MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
 
-@api("nn.functional.pad", aliases=INPUT, traps=[traps.ODD_PAD])
+@api("nn.functional.pad", aliases=INPUT, traps=traps.of_padding("paddle.nn.functional.pad(x, {})"))
 def pad(
     x: Tensor,
     pad: IntList,
@@ -82,38 +84,42 @@ def channel_shuffle(x: Tensor, groups: Int, data_format: Text = "NCHW", name: An
 @api("nn.functional.unfold")
 def unfold(
     x: Tensor,
-    kernel_sizes: Ints,
-    strides: Ints = 1,  # type: ignore[assignment]
-    paddings: Ints = 0,  # type: ignore[assignment]
-    dilations: Ints = 1,  # type: ignore[assignment]
+    kernel_sizes: IntOrList,
+    strides: IntOrList = 1,
+    paddings: IntOrList = 0,
+    dilations: IntOrList = 1,
     name: Any = None,
 ) -> Any:
     """Four paddings are top, left, bottom, right. Negative ones crop."""
     if rank_of(x) != 4:
         raise ArgumentError("the input must have 4 axes, NCHW")
-    four = isinstance(paddings, tuple) and len(paddings) == 4
-    top, left, bottom, right = paddings if four else per_axis(paddings, "paddings", 2) * 2
+    given = {"kernel_sizes": kernel_sizes, "strides": strides, "dilations": dilations}
+    size, strides, dilations = (common.height_and_width(v, k) for k, v in given.items())
+    sides = common.each(paddings, 4)
+    if len(sides) != 4:
+        sides = common.height_and_width(sides, "paddings, unless there are four,") * 2
+    top, left, bottom, right = sides
     padding = [(top, bottom), (left, right)]
     if min(top, left, bottom, right) < 0:
         widths = [(0, 0), (0, 0), *padding]
         x, padding = common.crop(common.extend(x, widths, "constant"), widths), [(0, 0)] * 2
-    return rs.im2col(x, kernel_sizes, stride=strides, dilation=dilations, padding=padding)
+    return rs.im2col(x, size, stride=strides, dilation=dilations, padding=padding)
 
 
 @api("nn.Unfold", role="layer")
 def _unfold(
     x: Tensor,
-    kernel_sizes: Ints,
-    dilations: Ints = 1,  # type: ignore[assignment]
-    paddings: Ints = 0,  # type: ignore[assignment]
-    strides: Ints = 1,  # type: ignore[assignment]
+    kernel_sizes: IntOrList,
+    dilations: IntOrList = 1,
+    paddings: IntOrList = 0,
+    strides: IntOrList = 1,
     name: Any = None,
 ) -> Any:
     """The layer's second argument is the dilation, and the function's the stride."""
     return unfold(x, kernel_sizes, strides, paddings, dilations)
 
 
-@api("nn.functional.zeropad2d")
+@api("nn.functional.zeropad2d", traps=traps.of_padding("paddle.nn.functional.zeropad2d(x, {})", 2))
 def zeropad2d(x: Tensor, padding: IntList, data_format: Text = "NCHW", name: Any = None) -> Any:
     return pad(x, padding, data_format=data_format)
 
@@ -134,30 +140,34 @@ def _identity(x: Tensor, *args: Any, **kwargs: Any) -> Any:
 def _pad_layers(count: int) -> None:
     usual = _FORMATS[count + 2][0]
 
-    def paths(kind: str) -> list[str]:
-        return [f"nn.{kind}Pad{count}D", f"nn.{kind}Pad{count}d"]
+    def layer_api(kind: str, mode: str = "constant", more: str = "") -> Callable[[F], F]:
+        path = f"nn.{kind}Pad{count}"
+        paths = [f"{path}D", f"{path}d"] if kind else [f"{path}D"]
+        its_traps = traps.of_padding(f"paddle.{path}D({{}}{more})(x)", count, mode)
+        return api(*paths, role="layer", traps=its_traps)
 
-    @api(f"nn.Pad{count}D", role="layer")
+    @layer_api("")
     def padded(
         x: Tensor,
-        padding: Ints,
+        padding: IntOrList,
         mode: Text = "constant",
         value: Number = 0.0,
         data_format: Text = usual,
         name: Any = None,
     ) -> Any:
-        widths = padding * 2 * count if len(padding) == 1 else padding
-        return pad(x, widths, mode, value, data_format)
+        return pad(x, common.each(padding, 2 * count), mode, value, data_format)
 
-    @api(*paths("Constant"), role="layer")
+    @layer_api("Constant", more=", 0.0")
     def constant(
-        x: Tensor, padding: Ints, value: Number, data_format: Text = usual, name: Any = None
+        x: Tensor, padding: IntOrList, value: Number, data_format: Text = usual, name: Any = None
     ) -> Any:
         return padded(x, padding, "constant", value, data_format)
 
     def layer(kind: str, mode: str) -> None:
-        @api(*paths(kind), role="layer")
-        def with_mode(x: Tensor, padding: Ints, data_format: Text = usual, name: Any = None) -> Any:
+        @layer_api(kind, mode)
+        def with_mode(
+            x: Tensor, padding: IntOrList, data_format: Text = usual, name: Any = None
+        ) -> Any:
             return padded(x, padding, mode, 0.0, data_format)
 
     layer("Zero", "constant")

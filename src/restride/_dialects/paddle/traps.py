@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
-from restride._dialects.common import rank_of, shape_of
+from restride._dialects.common import each, rank_of, shape_of
+from restride._dialects.indexing import picks_outside
 from restride._dialects.kinds import is_tensor
 from restride._dialects.table import Trap
+from restride._eager import inspect_array
 from restride._trace.graph import value_of
 
 _Arguments = Mapping[str, Any]
@@ -126,17 +128,111 @@ NONE_BEFORE_LIST = Trap(
     {"x": (2, 3)},
     _mixes_none_and_list,
 )
-ODD_PAD = Trap(
-    "A pad list of odd length, or longer than twice the rank, is accepted; the documentation "
-    "forbids both.",
-    "长度为奇数或超过维数两倍的 pad 也会被接受；而文档不允许这两种情况。",
-    "mode is 'constant', and pad has an odd length or more than two entries for each axis",
-    "paddle.nn.functional.pad(x, [1, 1, 1])",
-    {"x": (2, 2)},
-    lambda a: (
-        a["mode"] == "constant" and (len(a["pad"]) % 2 or len(a["pad"]) > 2 * rank_of(a["x"]))
-    ),
+UNCHECKED_INDEX = Trap(
+    "A list in an index is not always checked against its axis, and then other memory is read.",
+    "索引中的列表不一定会做越界检查，此时会读到其他位置的内存。",
+    "a list or a tensor in the index holds a position outside its axis",
+    "x[0, :, [0, 4]]",
+    {"x": (2, 4, 3)},
+    lambda a: picks_outside(shape_of(a["x"]), a["key"]),
 )
+
+
+def _is_unsound_view(a: _Arguments) -> bool:
+    shape, strides, layout = a["shape"], a["stride"], inspect_array(a["x"])
+    first, odd = divmod(a["offset"], layout.dtype.itemsize)
+    if odd or len(shape) != len(strides) or min([first, *shape, *strides]) < 0:
+        return True
+    last = first + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
+    return 0 not in shape and not layout.offset <= first <= last < layout.offset + layout.size
+
+
+UNCHECKED_STRIDES = Trap(
+    "shape, stride and offset are not checked, so the view may lie outside the tensor. offset "
+    "counts bytes from the start of the storage.",
+    "shape、stride 和 offset 不经检查，视图可能落在张量之外。offset 以字节计，并从存储的开头算起。",
+    "the view reaches outside the input, or its arguments are negative, unpaired or misaligned",
+    "paddle.as_strided(x[1:], [2], [1])",
+    {"x": (4,)},
+    _is_unsound_view,
+)
+NEGATIVE_OFFSET = Trap(
+    "A negative offset is not always refused, although the documentation forbids it.",
+    "负的 offsets 不一定会被拒绝，而文档并不允许负值。",
+    "offsets has a negative entry",
+    "paddle.crop(x, [1, -1], [-1, 1])",
+    {"x": (8, 0)},
+    lambda a: min(a["offsets"] or (0,)) < 0,
+)
+NEGATIVE_COUNT = Trap(
+    "A negative number of pieces kills the process.",
+    "num_or_sections 为负整数时，进程会崩溃。",
+    "num_or_sections is a negative integer",
+    "paddle.split(x, -2)",
+    {"x": (8, 3)},
+    lambda a: isinstance(a["num_or_sections"], int) and a["num_or_sections"] < 0,
+)
+
+
+def _slices_past_the_end(a: _Arguments) -> bool:
+    shape, starts = shape_of(a["input"]), dict[int, int]()
+    for axis, start, end in zip(a["axes"], a["starts"], a["ends"], strict=False):
+        if -len(shape) <= axis < len(shape):
+            span, axis = range(shape[axis])[start:end], axis % len(shape)
+            starts[axis] = starts.get(axis, 0) + span.start
+            if span and starts[axis] + len(span) > shape[axis]:
+                return True
+    return False
+
+
+REPEATED_AXIS = Trap(
+    "When an axis is named twice the starts add up, and the slice may run past the axis's end.",
+    "同一个轴出现两次时起点会相加，切片可能越过该轴的末尾。",
+    "axes names an axis twice, and the starts and the last length together exceed it",
+    "paddle.slice(x, [1, 1], [2, 1], [3, 3])",
+    {"x": (2, 3)},
+    _slices_past_the_end,
+)
+
+
+def of_padding(call: str, count: int = 0, mode: str = "constant") -> list[Trap]:
+    """For a call with a {} where its list goes. An integer in its place pads `count` axes."""
+
+    def pad_of(a: _Arguments) -> tuple[int, ...]:
+        return each(a["padding"], 2 * count) if count else tuple(a["pad"])
+
+    def is_odd(a: _Arguments) -> bool:
+        length = len(pad_of(a))
+        return a.get("mode", mode) == "constant" and (
+            length % 2 == 1 or length > 2 * rank_of(a["x"])
+        )
+
+    def crops_too_much(a: _Arguments) -> bool:
+        pad, shape = pad_of(a), shape_of(a["x"])
+        spatial = shape[1:-1] if str(a["data_format"]).upper().endswith("C") else shape[2:]
+        lengths = zip(reversed(spatial), pad[::2], pad[1::2], strict=False)
+        return len(pad) == 2 * len(spatial) and min(map(sum, lengths), default=0) < 0
+
+    odd = Trap(
+        "A pad list of odd length, or longer than twice the rank, is accepted; the documentation "
+        "forbids both.",
+        "长度为奇数或超过维数两倍的 pad 也会被接受；而文档不允许这两种情况。",
+        "mode is 'constant', and pad has an odd length or more than two entries for each axis",
+        call.format([1, 1, 1]),
+        {"x": (2, 2)},
+        is_odd,
+    )
+    negative = Trap(
+        "Negative pads that remove more than an axis has can kill the process.",
+        "负的 pad 裁掉的长度超过该轴的长度时，进程可能崩溃。",
+        "a spatial axis would have a negative length",
+        call.format([-5] * 2 * (count or 2)),
+        {"x": (1, 3) + (3,) * (count or 2)},
+        crops_too_much,
+    )
+    return [odd, negative] if mode == "constant" else [negative]
+
+
 NEGATIVE_UPSCALE = Trap(
     "A negative upscale_factor makes the call hang.",
     "upscale_factor 为负数时，调用会一直卡住。",

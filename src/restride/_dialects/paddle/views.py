@@ -215,7 +215,7 @@ def unfold(x: Tensor, axis: Int, size: Int, step: Int, name: Any = None) -> Any:
     return common.windows(x, axis, size, step)
 
 
-@both("as_strided")
+@both("as_strided", traps=[traps.UNCHECKED_STRIDES])
 def as_strided(
     x: Tensor, shape: IntList, stride: IntList, offset: Int = 0, name: Any = None
 ) -> Any:
@@ -226,6 +226,6 @@ def as_strided(
     return strides.as_strided(x, shape, stride, elements - strides.storage_offset(x))
 
 
-@api(".__getitem__", traps=[traps.NONE_BEFORE_LIST])
+@api(".__getitem__", traps=[traps.NONE_BEFORE_LIST, traps.UNCHECKED_INDEX])
 def getitem(x: Tensor, key: Any, /) -> Any:
     return index(x, key, integers_pick=False)

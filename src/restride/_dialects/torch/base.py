@@ -11,7 +11,7 @@ from restride._dialects.dtypes import DTYPES, dtype_of, framework_dtype
 from restride._dialects.kinds import NO_OUT, Kind, checked, is_tensor, values_of
 from restride._dialects.table import Dialect, F
 from restride._eager import inspect_array
-from restride._errors import ArgumentError, ArgumentTypeError, OperationError
+from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, OperationError
 from restride._ops.arguments import axis_of, integer, shown
 from restride._trace.graph import Value
 
@@ -54,6 +54,10 @@ class UnsupportedError(OperationError, NotImplementedError):
     """torch has no kernel for these arguments."""
 
 
+class IndexOrRuntimeError(BoundsError, RuntimeError):
+    """Where torch raises one or the other, by which of its checks the call meets first."""
+
+
 def dim_of(dim: int, x: Any, name: str = "dim") -> int:
     """Rank 0 lets dim 0 or -1 be named."""
     return axis_of(dim, rank_of(x) or 1, name)
@@ -91,6 +95,10 @@ def _int_list(value: Any, name: str) -> tuple[int, ...]:
 
 def _ints(value: Any, name: str) -> tuple[int, ...]:
     return _int_list(value, name) if isinstance(value, list | tuple) else (_int(value, name),)
+
+
+def _int_or_list(value: Any, name: str) -> int | tuple[int, ...]:
+    return _int_list(value, name) if isinstance(value, list | tuple) else _int(value, name)
 
 
 def _spread(value: tuple[Any, ...], name: str) -> tuple[int, ...]:
@@ -132,6 +140,7 @@ Int = Annotated[int, _INT]
 OptionalInt = Annotated[int | None, _INT.or_none()]
 IntList = Annotated[tuple[int, ...], Kind("ints", _int_list)]
 Ints = Annotated[tuple[int, ...], Kind("int or ints", _ints)]
+IntOrList = Annotated[int | tuple[int, ...], Kind("int or ints", _int_or_list)]
 Spread = Annotated[int, Kind("ints", _spread)]  # for `*shape`, as in x.view(2, 3)
 DType = Annotated[np.dtype[Any], _DTYPE]
 OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]

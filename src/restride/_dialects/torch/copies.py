@@ -15,6 +15,7 @@ from restride._dialects.kinds import values_of
 from restride._dialects.strides import in_c_order
 from restride._dialects.torch.base import (
     BadValueError,
+    IndexOrRuntimeError,
     Int,
     IntList,
     Ints,
@@ -30,7 +31,6 @@ from restride._dialects.torch.base import (
 )
 from restride._eager import cast
 from restride._errors import ArgumentError, BoundsError, OperationError
-from restride._ops.arguments import integer
 
 _DType = np.dtype[Any]
 
@@ -134,8 +134,10 @@ def roll(input: Tensor, shifts: Ints, dims: Ints = ()) -> Any:
 
 @both("tile")
 def tile(input: Tensor, dims: IntList) -> Any:
-    """A negative count passes where it multiplies a length of 0, in torch; here it is refused."""
-    return in_c_order(rs.tile(input, dims))
+    """Only the result's lengths are checked, so a length of 0 takes any count."""
+    lengths = ((1,) * len(dims) + shape_of(input))[rank_of(input) :]
+    counts = [count if n else max(count, 0) for count, n in zip(dims, lengths, strict=True)]
+    return in_c_order(rs.tile(input, counts))
 
 
 @api(".tile")
@@ -166,7 +168,7 @@ def _repeat_each(
 def repeat_interleave(
     input: Tensor, repeats: Int, dim: OptionalInt = None, *, output_size: OptionalInt = None
 ) -> Any:
-    return common.interleave(input, integer(repeats, "repeats", 0), dim, output_size)
+    return common.interleave(input, repeats, dim, output_size)
 
 
 def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
@@ -175,7 +177,7 @@ def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
     return values_of(tensor, name).astype(np.int64)
 
 
-@both("index_select")
+@both("index_select", refusals={BoundsError: IndexOrRuntimeError})
 def index_select(input: Tensor, dim: Int, index: Tensor, *, out: NoOut = None) -> Any:
     axis, table = dim_of(dim, input), _indices(index, "index")
     if table.ndim > 1:
@@ -200,3 +202,47 @@ def gather(
     axis, table = dim_of(dim, input), _indices(index, "index")
     result = common.gather(common.at_least(input, 1), np.atleast_1d(table), axis)
     return result if table.ndim else rs.reshape(result, ())
+
+
+@both("slice_scatter")
+def slice_scatter(
+    input: Tensor,
+    src: Tensor,
+    dim: Int = 0,
+    start: OptionalInt = None,
+    end: OptionalInt = None,
+    step: Int = 1,
+) -> Any:
+    slices = {axis_of(dim, rank_of(input), "dim"): slice(start, end, integer(step, "step", 1))}
+    return scatter.into_slices(input, cast(src, dtype_of(input)), slices)
+
+
+@both("select_scatter")
+def select_scatter(input: Tensor, src: Tensor, dim: Int, index: Int) -> Any:
+    axis = axis_of(dim, rank_of(input), "dim")
+    length = shape_of(input)[axis]
+    if not -length <= index < length:
+        raise BoundsError(f"index {index} is outside a dimension of length {length}")
+    if rank_of(src) != rank_of(input) - 1:
+        raise ArgumentError("src must have one dimension fewer than the input")
+    return slice_scatter(input, rs.expand_dims(src, axis), axis, index, index + 1 or None)
+
+
+@both("diagonal_scatter")
+def diagonal_scatter(
+    input: Tensor, src: Tensor, offset: Int = 0, dim1: Int = 0, dim2: Int = 1
+) -> Any:
+    dims_of((dim1, dim2), input, "the pair of dims")
+    return scatter.into_diagonal(input, cast(src, dtype_of(input)), offset, dim1, dim2)
+
+
+def _spectrum_shift(name: str, shift: Callable[[int], int]) -> None:
+    @api(f"fft.{name}")
+    def shifted(input: Tensor, dim: OptionalInts = None) -> Any:
+        dims = tuple(range(rank_of(input))) if dim is None else dim
+        lengths = [shape_of(input)[axis_of(each, rank_of(input), "dim")] for each in dims]
+        return roll(input, tuple(map(shift, lengths)), dims)
+
+
+_spectrum_shift("fftshift", lambda length: length // 2)
+_spectrum_shift("ifftshift", lambda length: (length + 1) // 2)

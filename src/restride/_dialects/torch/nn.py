@@ -13,16 +13,16 @@ from restride._dialects.table import Trap
 from restride._dialects.torch import views
 from restride._dialects.torch.base import (
     BadValueError,
+    IndexOrRuntimeError,
     Int,
     IntList,
-    Ints,
+    IntOrList,
     Tensor,
     UnsupportedError,
     api,
     python_api,
 )
 from restride._errors import ArgumentError
-from restride._ops.arguments import per_axis
 
 _MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
@@ -127,17 +127,20 @@ def channel_shuffle(input: Tensor, groups: Int) -> Any:
 @python_api("nn.Unfold", role="layer")
 def unfold(
     input: Tensor,
-    kernel_size: Ints,
-    dilation: Ints = (1,),
-    padding: Ints = (0,),
-    stride: Ints = (1,),
+    kernel_size: IntOrList,
+    dilation: IntOrList = 1,
+    padding: IntOrList = 0,
+    stride: IntOrList = 1,
 ) -> Any:
     shape = shape_of(input)
+    if len(shape) < 3:
+        raise IndexOrRuntimeError("the input needs at least 3 dimensions")
     if len(shape) not in (3, 4) or 0 in shape[-3:]:
         raise ArgumentError("the input must be (N, C, H, W) or (C, H, W); only N may be 0")
-    padding = per_axis(padding, "padding", 2, 0)
+    given = {"kernel_size": kernel_size, "dilation": dilation, "padding": padding, "stride": stride}
+    size, dilation, padding, stride = (common.height_and_width(v, k) for k, v in given.items())
     batch = input if len(shape) == 4 else rs.expand_dims(input, 0)
-    result = rs.im2col(batch, kernel_size, stride=stride, dilation=dilation, padding=padding)
+    result = rs.im2col(batch, size, stride=stride, dilation=dilation, padding=padding)
     return result if len(shape) == 4 else rs.squeeze(result, 0)
 
 
@@ -165,19 +168,16 @@ def _identity(input: Tensor, *args: Any, **kwargs: Any) -> Any:
 
 
 def _pad_layers(count: int) -> None:
-    def widths(padding: tuple[int, ...]) -> tuple[int, ...]:
-        return padding * 2 * count if len(padding) == 1 else padding
-
     @python_api(f"nn.ConstantPad{count}d", role="layer")
-    def constant(input: Tensor, padding: Ints, value: Number) -> Any:
-        return pad(input, widths(padding), "constant", value)
+    def constant(input: Tensor, padding: IntOrList, value: Number) -> Any:
+        return pad(input, common.each(padding, 2 * count), "constant", value)
 
     def layer(name: str, mode: str) -> None:
         @python_api(f"nn.{name}Pad{count}d", role="layer")
-        def padded(input: Tensor, padding: Ints) -> Any:
+        def padded(input: Tensor, padding: IntOrList) -> Any:
             if mode == "circular" and rank_of(input) - count not in (1, 2):
                 raise BadValueError(f"the input must have {count + 1} or {count + 2} dimensions")
-            return pad(input, widths(padding), mode)
+            return pad(input, common.each(padding, 2 * count), mode)
 
     layer("Zero", "constant")
     layer("Reflection", "reflect")

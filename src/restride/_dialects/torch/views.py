@@ -7,7 +7,7 @@ from restride._dialects import common, strides
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.indexing import index
-from restride._dialects.kinds import is_tensor, values_of
+from restride._dialects.kinds import Text, is_tensor, values_of
 from restride._dialects.proxy import refuse
 from restride._dialects.torch.base import (
     BadValueError,
@@ -77,6 +77,8 @@ def ravel(input: Tensor) -> Any:
 
 @both("unflatten")
 def unflatten(input: Tensor, dim: Int, sizes: IntList) -> Any:
+    dim_of(dim, input)
+    common.require_rank(input, 1)
     if not sizes:
         raise ArgumentError("sizes must not be empty")
     return rs.unflatten(input, dim, sizes)
@@ -130,6 +132,23 @@ def permute(input: Tensor, dims: IntList) -> Any:
 @api(".permute")
 def _permute_spread(input: Tensor, *dims: Spread) -> Any:
     return permute(input, dims)
+
+
+@python_api("einsum")
+def einsum(equation: Text, *operands: Any) -> Any:
+    """Only an equation that reorders one tensor's dimensions is layout."""
+    if len(operands) == 1 and isinstance(operands[0], list | tuple):
+        operands = tuple(operands[0])
+    before, arrow, after = equation.replace(" ", "").replace("...", ".").partition("->")
+    after = after if arrow else "".join(sorted(before))
+    is_layout = sorted(before) == sorted(after) == sorted(set(before))
+    if len(operands) != 1 or not is_layout or not before.replace(".", "a").isalpha():
+        refuse(f"arithmetic (einsum {equation!r})")
+    rank, axes, at = rank_of(operands[0]), {}, 0
+    for letter in before:
+        axes[letter] = range(at, at + (rank - len(before) + 1 if letter == "." else 1))
+        at += len(axes[letter])
+    return rs.permute_dims(operands[0], [axis for letter in after for axis in axes[letter]])
 
 
 @both("transpose", "swapdims")
