@@ -112,32 +112,34 @@ CHAINS = {
 }
 
 
-def stored(function, x, out):
-    """Builds the graph and computes it into `out`. Many of Dask's chunks are only views, so
-    without a place to put them it would never move the data."""
-    da.store(function(x), out, lock=False)
+def computed(function, x):
+    return function(x).compute()
+
+
+def persisted(function, x):
+    """Many of dask.array's chunks are views, whose copy is put off until they are used."""
+    return function(x).map_blocks(np.ascontiguousarray).persist()
 
 
 def chains():
-    print("\nDask's threaded scheduler, about 256 MiB of float32, stored into an array")
-    print(f"{'':28}{'restride':>10}{'dask.array':>12}{'ratio':>7}")
-    ratios = []
+    print("\nDask's threaded scheduler on about 256 MiB of float32; building the graph is included")
+    print(f"{'':28}{'to one NumPy array':>29}{'to contiguous chunks':>29}")
+    print(f"{'':28}" + f"{'restride':>10}{'dask.array':>12}{'ratio':>7}" * 2)
+    ratios = {computed: [], persisted: []}
     for name, (function, shape, chunks) in CHAINS.items():
         x = random_array(shape, "f4")
         lazy = da.from_array(x, chunks, name=False).map_blocks(np.ascontiguousarray).persist()
-        expected = function(x)
-        out, calls = np.zeros(expected.shape, x.dtype), {}
-        for side, way in ("ours", rs.fuse(function)), ("peer", function):
-            calls[side] = partial(stored, way, lazy, out)
-            out.fill(0)
-            calls[side]()
-            check(f"{name} ({side})", out, expected)
-        times = race(calls, rounds=2)
-        ratios.append(times["peer"] / times["ours"])
-        print(
-            f"{name:28}{times['ours'] * 1e3:8.0f}ms{times['peer'] * 1e3:10.0f}ms{ratios[-1]:7.1f}"
-        )
-    print(f"{'geometric mean':50}{geomean(ratios):7.1f}")
+        sides, line = {"ours": rs.fuse(function), "peer": function}, f"{name:28}"
+        for side, way in sides.items():
+            check(f"{name} ({side})", computed(way, lazy), function(x))
+        for finish, found in ratios.items():
+            times = race(
+                {side: partial(finish, way, lazy) for side, way in sides.items()}, rounds=2
+            )
+            found.append(times["peer"] / times["ours"])
+            line += f"{times['ours'] * 1e3:8.0f}ms{times['peer'] * 1e3:10.0f}ms{found[-1]:7.1f}"
+        print(line, flush=True)
+    print(f"{'geometric mean':28}" + "".join(f"{geomean(r):29.1f}" for r in ratios.values()))
 
 
 # Each takes the chunks along one side of a square grid of them.

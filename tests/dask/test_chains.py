@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import random
 
 import dask
@@ -39,6 +40,8 @@ def computed(y):
     for place, chunk in zip(da.core.slices_from_chunks(y.chunks), chunks, strict=True):
         assert (chunk.shape, chunk.dtype) == (out[(*place, ...)].shape, y.dtype)
         out[place] = chunk
+    if y.size:
+        assert same(np.asarray(y.compute(scheduler="sync", optimize_graph=False)), out)
     return out
 
 
@@ -180,6 +183,15 @@ def test_mixed_inputs_casts_einops_and_several_results():
     assert same(computed(rs.concat([token, d])), np.concatenate([token, x]))
     assert same(computed(rs.fuse(np.transpose, backend="dask", chunks=2)(x)), x.T)
     assert same(computed(rs.evaluate("x.T[::2]", {"x": d})), x.T[::2])
+
+
+def test_a_result_is_an_ordinary_dask_array():
+    x, d = ramp((4, 6), (3, 4))
+    y = rs.flip(d, 1)
+    assert type(y) is da.Array and (y + 1).sum().compute() == (x + 1).sum()
+    assert same(pickle.loads(pickle.dumps(y)).compute(), x[:, ::-1])
+    y[0] = np.ma.masked
+    assert y.compute().mask.sum() == 6
 
 
 def test_refusals():

@@ -18,7 +18,7 @@ from restride._plan.regions import Region, Restrictor, shape_of, with_axis
 from restride._plan.windows import Reading, cover
 
 _SPARE_BOXES = 1024  # a block that needs more than this beyond the plan's own is halved
-_BLOCK_COST = 1 << 20  # planning a block takes as long as copying this many bytes
+_BLOCK_COST = 2 << 20  # planning a block takes as long as copying this many bytes
 _LINE = 64
 _INDEX_BYTES = 40  # for each index of a pick, while they are sorted
 

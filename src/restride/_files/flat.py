@@ -6,8 +6,10 @@ maps far more than a strided block touches, and a full disk would be a SIGBUS.
 
 import math
 import os
+import threading
 from collections.abc import Iterator, Sequence
-from itertools import product
+from contextlib import AbstractContextManager, nullcontext
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -21,33 +23,48 @@ from restride._plan.windows import Window
 
 # One call from Python takes as long as copying this many bytes.
 _READ_CALL, _WRITE_CALL = 12 << 10, 48 << 10
+_LARGE = 256 << 20  # an output from this size is sent to the disk as it is made
+_LONG = 256 << 10  # a run from this length leaves few pages half written
+_PIECE = 16 << 20
+_BATCH = 512  # runs that are asked for together
+# Threads that both make short calls spend their time handing over the GIL, so they take turns.
+_short_calls = threading.Lock()
 
 
 class FlatFile:
     chunk: Shape | None = None
     overhead = 0
 
-    def __init__(self, path: Path, offset: int, shape: Shape, dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self, path: Path, offset: int, shape: Shape, dtype: np.dtype[Any], final: bool = False
+    ) -> None:
+        """A `final` array is written and not read again."""
         self.path, self.offset, self.shape, self.dtype = path.absolute(), offset, shape, dtype
         self.frame: Shape = (math.prod(shape),)
         self.gaps: Shape = (_READ_CALL // (dtype.itemsize or 1),)
+        self._nbytes = self.frame[0] * dtype.itemsize
+        self._flushes = final and self._nbytes >= _LARGE and hasattr(os, "posix_fadvise")
 
     def read_cost(self, window: Window) -> float:
         return math.prod(window.counts) * _READ_CALL + window.size * self.dtype.itemsize
 
     def read(self, window: Window, into: Host) -> None:
         itemsize, data = self.dtype.itemsize, into.data
-        run, end = window.rectangle[0] * itemsize, self.offset + self.frame[0] * itemsize
+        run, end = window.rectangle[0] * itemsize, self.offset + self._nbytes
         (first,) = window.corner([0] * len(window.steps))
         steps = [step * itemsize for (step,) in window.steps]
+        starts = _offsets(self.offset + first * itemsize, window.counts, steps)
         with open(self.path, "rb", buffering=0) as file:
             fd, at = file.fileno(), 0
-            for start in _offsets(self.offset + first * itemsize, window.counts, steps):
-                if start < 0 or os.preadv(fd, [data[at : at + run]], start) < run:
-                    low, high = max(start, 0), min(start + run, end)
-                    if low < high:
-                        self._read_all(fd, data[at + low - start : at + high - start], low)
-                at += run
+            while batch := list(islice(starts, _BATCH)):
+                if len(batch) > 8 and run < _LONG:
+                    _prefetch(fd, batch, run)
+                with _turn(run):
+                    for start in batch:
+                        if start < 0 or os.preadv(fd, [data[at : at + run]], start) < run:
+                            low, high = max(start, 0), max(start, 0, min(start + run, end))
+                            self._read_all(fd, data[at + low - start : at + run][: high - low], low)
+                        at += run
 
     def _read_all(self, fd: int, data: memoryview, start: int) -> None:
         while data:
@@ -58,15 +75,23 @@ class FlatFile:
 
     def write_cost(self, region: Region) -> float:
         _, run, counts, _ = self._runs(region)
-        return math.prod(counts) * (_WRITE_CALL + run)
+        # Short runs cannot be flushed as they go, and fill the page cache with fresh memory.
+        return math.prod(counts) * (_WRITE_CALL + run * (3 if self._flushes and run < _LONG else 1))
 
     def write(self, region: Region, data: Host) -> None:
         first, run, counts, steps = self._runs(region)
-        with open(self.path, "rb+", buffering=0) as file:
-            fd, view, at = file.fileno(), data.data, 0
-            for start in _offsets(first, counts, steps):
-                write_all(fd, view[at : at + run], start)
-                at += run
+        with open(self.path, "rb+", buffering=0) as file, _turn(run):
+            fd, view, unflushed = file.fileno(), data.data, 0
+            for i, start in enumerate(_offsets(first, counts, steps)):
+                for at in range(0, run, _PIECE):
+                    piece = view[i * run + at : i * run + min(run, at + _PIECE)]
+                    write_all(fd, piece, start + at)
+                    unflushed += len(piece)
+                    is_due = unflushed >= min(_PIECE, len(view))
+                    if is_due and self._flushes and run >= _LONG:
+                        # This starts the disk on new pages, and frees those that it has finished.
+                        os.posix_fadvise(fd, self.offset, self._nbytes, os.POSIX_FADV_DONTNEED)
+                        unflushed = 0
 
     def _runs(self, region: Region) -> tuple[int, int, list[int], list[int]]:
         """In bytes: the first run's start, each run's length, and the loops over them."""
@@ -75,6 +100,26 @@ class FlatFile:
         run = loops.pop()[0] if loops and loops[-1][1] == 1 else 1
         counts, steps = [loop[0] for loop in loops], [loop[1] * itemsize for loop in loops]
         return self.offset + box.src * itemsize, run * itemsize, counts, steps
+
+
+def _turn(run: int) -> AbstractContextManager[object]:
+    return _short_calls if run < _LONG // 4 else nullcontext()
+
+
+def _prefetch(fd: int, starts: Sequence[int], run: int) -> None:
+    """If the runs are not cached, asks for them all, so that the disk seeks for many at once.
+
+    What follows each is asked for too: the next blocks are likely to read it.
+    """
+    if not hasattr(os, "RWF_NOWAIT"):
+        return
+    try:
+        os.preadv(fd, [bytearray(1)], max(0, starts[len(starts) // 2] + run - 1), os.RWF_NOWAIT)
+    except BlockingIOError:
+        for start in starts:
+            os.posix_fadvise(fd, max(0, start), 4 * run, os.POSIX_FADV_WILLNEED)
+    except OSError:  # the file system cannot tell
+        return
 
 
 def write_all(fd: int, data: memoryview, start: int) -> None:

@@ -114,7 +114,7 @@ class _Job:
         own = [x for x in self._inputs.values() if _contains(self._output.path, x.place.path)]
         for x in own:
             self._check_nothing_is_lost(x, own)
-        given = [x.name for x in own] or [x.place.name for x in self._inputs.values()]
+        given = [x.name if own else x.place.name for x in own or self._inputs.values()]
         name = self._output.name or (given[0] if len(given) == 1 else None)
         if program.is_sequence and not self._output.name:
             name = None

@@ -81,15 +81,15 @@ def write(path: Path, contents: Contents, scratch: Scratch) -> None:
     if len(contents.results) != 1:
         count = len(contents.results)
         raise FileError(path, f"a .npy holds one array, and there are {count}; write a .npz")
-    scratch.publish(write_scratch(contents.results[0], scratch), path)
+    scratch.publish(write_scratch(contents.results[0], scratch, final=True), path)
 
 
-def write_scratch(result: Result, scratch: Scratch) -> Path:
+def write_scratch(result: Result, scratch: Scratch, final: bool = False) -> Path:
     header = _header_for(result)
     path = scratch.file(len(header) + math.prod(result.shape) * result.dtype.itemsize)
     with path.open("rb+") as file:
         file.write(header)
-    result.fill(FlatFile(path, len(header), result.shape, result.dtype))
+    result.fill(FlatFile(path, len(header), result.shape, result.dtype, final))
     return path
 
 

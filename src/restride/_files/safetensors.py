@@ -134,7 +134,7 @@ def _describe(path: Path, result: Result) -> _Entry:
 
 def _filler(result: Result) -> Callable[[Path, int], None]:
     dtype = result.dtype if result.dtype.isnative else result.dtype.newbyteorder("<")
-    return lambda path, start: result.fill(FlatFile(path, start, result.shape, dtype))
+    return lambda path, start: result.fill(FlatFile(path, start, result.shape, dtype, final=True))
 
 
 def _copier(base: Reader, name: str) -> Callable[[Path, int], None]:

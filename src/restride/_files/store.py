@@ -19,7 +19,7 @@ class FileError(Error, ValueError):
     """A file is not what it claims to be, or cannot hold what it is given."""
 
     def __init__(self, *parts: str | os.PathLike[str]) -> None:
-        super().__init__(": ".join(map(os.fspath, parts)))
+        super().__init__(": ".join(map(str, parts)))
 
 
 class Store(Protocol):

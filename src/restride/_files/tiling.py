@@ -7,7 +7,7 @@ from restride._files.blocks import Estimate
 from restride._plan.box import Shape
 from restride._plan.regions import Region, shape_of
 
-_SMALL = 8 << 20  # a block of this size stays in the cache from its read to its write
+_SMALL = 32 << 20  # below this, planning each block costs more than the cache gives back
 _TOLERANCE = 1.1  # the extra cost for which a block smaller than memory is still preferred
 
 
@@ -28,7 +28,7 @@ def choose_tile(
         cost, nbytes = estimate(region)
         return Estimate(cost / math.prod(shape_of(region)), nbytes)
 
-    tile, now = shape, judge(shape)
+    before, tile, now = shape, shape, judge(shape)
     ceiling = math.inf
     while now.nbytes > min(memory, _SMALL):
         if now.nbytes <= memory:
@@ -43,5 +43,15 @@ def choose_tile(
         half, then = min([(half, judge(half)) for half in halves], key=lambda pair: pair[1].cost)
         if then.cost > ceiling:
             break
-        tile, now = half, then
+        before, tile, now = tile, half, then
+    if before != tile:
+        # The last halving may have left much of the memory unused.
+        for share in 0.75, 0.5, 0.25:
+            between = tuple(
+                short + int((long - short) * share) // unit * unit
+                for short, long, unit in zip(tile, before, grain, strict=True)
+            )
+            cost, nbytes = judge(between)
+            if nbytes <= memory:
+                return between if cost * _TOLERANCE**2 < now.cost else tile
     return tile

@@ -68,7 +68,7 @@ class ZarrStore:
         self.overhead = 3 * _AT_ONCE * self._chunk_bytes  # raw, decoded and a spare of each
 
     def _cost(self, corner: Sequence[int], lengths: Shape) -> float:
-        count = math.prod(
+        count: int = math.prod(
             (start + length - 1) // chunk - start // chunk + 1
             for start, length, chunk in zip(corner, lengths, self.gaps, strict=False)
         )
@@ -79,7 +79,7 @@ class ZarrStore:
         return math.prod(window.counts) * self._cost(corner, window.rectangle)
 
     def read(self, window: Window, into: Host) -> None:
-        buffer = into.view(self.dtype).reshape(window.shape)
+        buffer: Any = into.view(self.dtype).reshape(window.shape)
         if not self.shape:
             buffer[...] = self._array[...]
             return

@@ -3,18 +3,19 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise, product
 from typing import Any
 
 import dask
-import dask.array as da
+import dask.array
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 from dask.utils import parse_bytes
 
-from restride._backends.dask.tasks import Assemble, Gather
+from restride._backends.dask.tasks import Assemble, Gather, join
 from restride._backends.steps import Pick, to_steps
 from restride._errors import ArgumentError
 from restride._plan.box import Fill, Plan, Shape
@@ -30,7 +31,9 @@ _FAN = 4  # reads of each input chunk that count as linear
 _FREE_EDGES = 50_000  # a graph this small is quick whatever its shape
 _FEW = 4  # chunks on either side, for which a rechunk could save nothing
 
-Array = Any  # Dask's annotations are too partial to help
+# Dask's annotations are too partial to help.
+Array = Any
+da: Any = dask.array
 
 
 def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Array]:
@@ -95,7 +98,14 @@ def _collection(
     name: str, tasks: Any, chunks: Chunks, dtype: Any, inputs: Sequence[Array]
 ) -> Array:
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=inputs)
-    return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+    result = da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+    # Dask's own join of the chunks runs on one thread, and took longer than making them.
+    result.__dask_postcompute__ = partial(_postcompute, *result.__dask_postcompute__())
+    return result
+
+
+def _postcompute(finalize: Any, args: Any) -> tuple[Any, tuple[()]]:
+    return partial(join, finalize, args), ()
 
 
 class _Pass:
