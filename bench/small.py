@@ -5,13 +5,13 @@ import time
 
 import numpy as np
 import torch
-import torch.nn.functional as F  # noqa: N812
+import torch.nn.functional as F
 
 import restride as rs
 from bench.timing import check, geomean, race
 
 SHAPE = (4, 4, 4, 4)  # of float32
-REPEATS = 200
+REPEATS = 50
 PADS = ((0, 0), (0, 0), (1, 1), (1, 1))
 CRD = {"order": "CRD", "layout": "channels_first"}
 

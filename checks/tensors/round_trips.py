@@ -11,7 +11,19 @@ from restride._arrays import library_of
 from restride._arrays.library import realigned
 
 RAMP = np.arange(96.0, dtype=np.float32).reshape(SHAPE)
-DTYPES = "bool int8 uint8 int16 int32 int64 float16 bfloat16 float32 float64 complex64".split()
+DTYPES = [
+    "bool",
+    "int8",
+    "uint8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+    "complex64",
+]
 
 
 def calls():

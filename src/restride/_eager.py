@@ -91,6 +91,8 @@ def _declare(operator: Operator, takes_out: bool) -> Any:
             return _call(operator, x, args, kwargs, out, None)
 
         # A repeated call on plain arrays: every step here shows in the time of a small copy.
+        library: Library
+        name: Hashable
         if (kind := type(arrays[0])) is ndarray:
             library, hosts, name = NUMPY, arrays, operator
         elif (lender := LENDERS.get(kind)) and (hosts := lender.lend(arrays)):
@@ -135,7 +137,7 @@ def _public_signature(operator: Operator, takes_out: bool) -> inspect.Signature:
     return inspect.Signature([first.replace(annotation=first.empty), *others])
 
 
-class _Uncacheable(Exception):  # noqa: N818
+class _Uncacheable(Exception):
     pass
 
 
@@ -257,9 +259,17 @@ def as_value(graph: Graph, x: Any) -> Value:
             raise ArgumentTypeError(f"arrays of {library} cannot join those of {graph.library}")
         check_copyable(x.dtype)
         x = graph.library.wrap(np.array(x, order="C"), ())
-    spec = graph.library.describe(x)
+    return enter(graph, x, functools.partial(graph.capture, x))
+
+
+def enter(graph: Graph, x: Any, add: Callable[[Layout, int], Value]) -> Value:
+    """The value for a real array, which `add` makes an input of the graph."""
+    library: Library = graph.library
+    spec = library.describe(x)
     check_copyable(spec[2])
-    return graph.capture(x, *layout_of(spec, 0))
+    value = add(*layout_of(spec, 0))
+    copied = library.tracks((x,)) and spec != library.inspect(x)
+    return Value(graph, value.layout, exact=False) if copied else value
 
 
 def is_array(x: object) -> bool:

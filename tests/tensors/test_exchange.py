@@ -139,6 +139,7 @@ def test_no_framework_is_imported_for_numpy_arrays():
     script = """
 import sys, numpy, restride
 restride.fuse(lambda x: restride.flip(x))(restride.flip(numpy.ones(1 << 20)))
-print(*{"torch", "jax", "paddle", "tensorflow", "mindspore", "ml_dtypes"} & set(sys.modules), end="")
+frameworks = {"torch", "jax", "paddle", "tensorflow", "mindspore", "ml_dtypes"}
+print(*frameworks & set(sys.modules), end="")
 """
     assert subprocess.check_output([sys.executable, "-c", script]) == b""

@@ -1,8 +1,11 @@
 """Gradients in torch, against finite differences and against torch's own operations."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from tensors.cases import CASES, SHAPE, VIEWS, each, naive_gradient
 from torch.autograd import gradcheck, gradgradcheck
 
@@ -114,6 +117,58 @@ def test_a_schedule_with_lookups_casts_and_a_captured_parameter():
     assert gradcheck(call, (x, token), fast_mode=True)
     assert gradgradcheck(call, (x, token), fast_mode=True)
     assert gradcheck(lambda x: call(x, None), x, check_forward_ad=True, fast_mode=True)
+
+
+def random_step(rng, shape):
+    """The same step in restride's words and in torch's."""
+    axis, other = map(int, rng.integers(0, len(shape), 2))
+    n, k = shape[axis], int(rng.integers(1, 4))
+    size, start, table = int(rng.integers(1, n + 1)), int(rng.integers(n)), rng.integers(0, n, 70)
+    key, rest = (slice(None),) * axis + (slice(start, None, k),), (0, 0) * (len(shape) - axis - 1)
+    widths = [(k, 1) if i == axis else (0, 0) for i in range(len(shape))]
+    steps = [
+        (lambda x: rs.flip(x, axis), lambda x: x.flip(axis)),
+        (lambda x: rs.roll(x, k, axis), lambda x: x.roll(k, axis)),
+        (lambda x: rs.swapaxes(x, axis, other), lambda x: x.transpose(axis, other)),
+        (lambda x: rs.reshape(x, shape[::-1]), lambda x: x.reshape(shape[::-1])),
+        (lambda x: rs.strided_slice(x, key), lambda x: x[key]),
+        (lambda x: x[key], lambda x: x[key]),
+        (lambda x: rs.repeat(x, k, axis), lambda x: x.repeat_interleave(k, axis)),
+        (lambda x: rs.take(x, table, axis), lambda x: x.index_select(axis, torch.tensor(table))),
+        (lambda x: rs.concat([x, x[key]], axis), lambda x: torch.cat([x, x[key]], axis)),
+        (lambda x: rs.pad(x, widths, value=3), lambda x: F.pad(x, (*rest, k, 1), value=3)),
+        (lambda x: rs.sliding_windows(x, size, axis, step=k), lambda x: x.unfold(axis, size, k)),
+    ]
+    return steps[rng.integers(len(steps))]
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_random_chains_agree_with_torch_to_second_order(seed):
+    rng = np.random.default_rng(seed)
+    x = expected = torch.tensor(rng.integers(-3, 4, rng.integers(1, 6, 3)) * 1.0).requires_grad_()
+    steps = []
+    while len(steps) < 5 and expected.numel() < 2000:
+        ours, theirs = random_step(rng, tuple(expected.shape))
+        steps.append(ours)
+        expected = theirs(expected)
+    weights = torch.tensor(rng.integers(-3, 4, expected.shape))
+
+    def chain(x):
+        return functools.reduce(lambda x, step: step(x), steps, x)
+
+    def derivatives(y):
+        (first,) = torch.autograd.grad((weights * y**2).sum(), x, create_graph=True)
+        return y, first, *torch.autograd.grad((first**2).sum(), x, retain_graph=True)
+
+    for call in (chain, rs.fuse(chain)):
+        torch.testing.assert_close(derivatives(call(x)), derivatives(expected), rtol=0, atol=0)
+
+
+def test_strides_that_a_gradient_has_changed_are_not_reported():
+    fused = rs.fuse(lambda x: x.as_strided((2,), (1,)))
+    assert fused(leaf(2, 3)).shape == (2,)
+    with pytest.raises(rs.Error, match="strides"):
+        fused(leaf(2, 1).expand(2, 3))
 
 
 def test_torch_func_transforms():

@@ -12,7 +12,18 @@ from tensors.cases import CASES, SHAPE, VIEWS, each
 import restride as rs
 
 RAMP = torch.arange(96.0).reshape(SHAPE)
-DTYPES = "bool uint8 int16 uint32 int64 float16 bfloat16 float8_e4m3fn float64 complex128".split()
+DTYPES = [
+    "bool",
+    "uint8",
+    "int16",
+    "uint32",
+    "int64",
+    "float16",
+    "bfloat16",
+    "float8_e4m3fn",
+    "float64",
+    "complex128",
+]
 
 
 def thrice(call):

@@ -85,6 +85,14 @@ def _common(a: Library, b: Library) -> Library:
     raise ArgumentTypeError(f"the arrays come from different libraries or devices: {a} and {b}")
 
 
+def shapes_of(arrays: Iterable[Any]) -> list[tuple[int, ...]]:
+    """For a message, so none at all if one of them has no shape to tell."""
+    try:
+        return [tuple(x.shape) for x in arrays]
+    except (AttributeError, RuntimeError, TypeError, ValueError):
+        return []
+
+
 def compiling() -> bool:
     """Whether torch.compile is reading the caller. If so, go on through `uncompiled`."""
     return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()

@@ -1,4 +1,4 @@
-"""DLPack for the element types that NumPy refuses: they cross as unsigned integers of their size."""
+"""DLPack for the element types that NumPy refuses, which cross as unsigned integers."""
 
 import ctypes
 from typing import Any
@@ -76,7 +76,7 @@ class _Retagged:
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0
 
-    def __dlpack__(self, **options: Any) -> object:
+    def __dlpack__(self, **options: Any) -> Any:
         capsule = self._source.__dlpack__(**options)
         tensor = _tensor_in(capsule)
         self.seen = tensor.code

@@ -26,6 +26,7 @@ def name_of(dtype: np.dtype[Any]) -> str:
     return dtype.names[0] if dtype.names and len(dtype.names) == 1 else dtype.name
 
 
+@functools.cache
 def is_native(dtype: np.dtype[Any]) -> bool:
     """Whether NumPy itself defines it, so that other libraries recognise it in an array."""
     return dtype.isbuiltin != 2 and dtype.kind != "V"

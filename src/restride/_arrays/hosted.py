@@ -94,7 +94,7 @@ class _Algebra(NumPy):
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Host:
         x = np.asarray(x, order="C")
-        return x if x.dtype == dtype else self._owner.cast_host(x, dtype)  # type: ignore[no-any-return]
+        return x if x.dtype == dtype else self._owner.cast_host(x, dtype)
 
     def zeros(self, shape: Shape, dtype: np.dtype[Any]) -> Host:
         return np.zeros(shape, dtype)
@@ -107,4 +107,4 @@ class _Algebra(NumPy):
         return np.flip(x, axes)
 
     def index_add(self, total: Host, axis: int, indices: Host, x: Host) -> None:
-        np.add.at(total, (slice(None),) * axis + (indices,), x)
+        np.add.at(np.moveaxis(total, axis, 0), indices, np.moveaxis(x, axis, 0))

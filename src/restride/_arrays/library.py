@@ -63,7 +63,7 @@ def overlaps(spec: Spec) -> bool:
 
 
 def realigned(host: Host) -> Host:
-    """In C order from the start of a cache line, which costs a copy only if it is not so already."""
+    """In C order from the start of a cache line, at the cost of a copy if it is not so already."""
     if host.flags.c_contiguous and host.ctypes.data % 64 == 0:
         return host
     result = _core.empty(host.shape, host.dtype, True)

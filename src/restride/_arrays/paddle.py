@@ -1,7 +1,7 @@
 """Paddle tensors."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from restride._arrays.hosted import Function, Hosted
 from restride._arrays.library import Host, Spec, View, dense_spec
 from restride._errors import ArgumentError, ArgumentTypeError
 
-_STEPS = {
+_STEPS: dict[str, Callable[..., Any]] = {
     "reshape": lambda x, shape: x.reshape(list(shape)),
     "permute": lambda x, axes: x.transpose(list(axes)),
     "narrow": lambda x, axis, start, count: paddle.slice(x, [axis], [start], [start + count]),

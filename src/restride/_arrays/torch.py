@@ -1,7 +1,7 @@
 """torch tensors."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ def _split(x: Any, axis: int, sizes: list[int], shapes: list[tuple[int, ...]]) -
     return tuple([piece if piece.shape == shape else piece.view(shape) for piece, shape in pieces])
 
 
-_STEPS = {
+_STEPS: dict[str, Callable[..., Any]] = {
     "reshape": torch.reshape,
     "permute": torch.permute,
     "narrow": torch.narrow,
@@ -88,6 +88,8 @@ class Torch(Library):
         return _TRACKED if self.tracks((x,)) else _UNTRACKED
 
     def view(self, x: Any, view: View) -> Any:
+        if not view.start:
+            return x.as_strided(view.shape, view.steps)
         return x.as_strided(view.shape, view.steps, x.storage_offset() + view.start)
 
     def tracks(self, arrays: Sequence[Any]) -> bool:
@@ -115,16 +117,15 @@ class Torch(Library):
         hosts = []
         try:
             for x in arrays:
-                if (
-                    type(x) not in _PLAIN
-                    or not x.is_cpu
-                    or (x.requires_grad and torch.is_grad_enabled())
-                    or x.is_conj()
-                    or x.is_neg()
-                ):
+                if type(x) not in _PLAIN or not x.is_cpu:
                     return None
-                # Sparse and nested tensors raise here, and quantised dtypes are never listed.
-                hosts.append(_core.borrow(x, x.data_ptr(), x.shape, x.stride(), _DTYPES[x.dtype]))
+                dtype = _DTYPES[x.dtype]  # quantised ones are never listed
+                if x.requires_grad and torch.is_grad_enabled():
+                    return None
+                if x.is_neg() or (dtype.kind != "f" and x.is_conj()):
+                    return None
+                # Sparse and nested tensors raise here.
+                hosts.append(_core.borrow(x, x.data_ptr(), x.shape, x.stride(), dtype))
         except (KeyError, RuntimeError, ValueError):
             return None
         return tuple(hosts)

@@ -20,7 +20,7 @@ def is_followed(x: Any) -> bool:
     return (
         (x.requires_grad and torch.is_grad_enabled())
         or torch._C._functorch.is_functorch_wrapped_tensor(x)
-        or forward_ad.unpack_dual(x).tangent is not None
+        or forward_ad.unpack_dual(x).tangent is not None  # type: ignore[no-untyped-call]
     )
 
 
@@ -51,7 +51,7 @@ class _Algebra:
 
 
 class _Run:
-    """The schedule itself. Only the inputs in `wanted` and outputs in `carried` have derivatives."""
+    """The schedule itself. Only the `wanted` inputs and `carried` outputs have derivatives."""
 
     def __init__(self, library: Library, runner: Runner, gradient: Gradient) -> None:
         self.library, self._runner = library, runner

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, overload
 import numpy as np
 
 from restride import _core
-from restride._arrays import compiling, find_library, library_of, uncompiled
+from restride._arrays import compiling, find_library, library_of, shapes_of, uncompiled
 from restride._cache import Cache
 from restride._dialects import proxy_for
 from restride._eager import graph_of
@@ -106,14 +106,15 @@ class Fused(Generic[R]):
         except Error as error:
             if "_fact" not in vars(error):
                 name = f"fuse({getattr(self, '__name__', type(self.__wrapped__).__name__)})"
-                add_context(error, name, [tuple(getattr(x, "shape", ())) for x in call.arrays])
+                add_context(error, name, shapes_of(call.arrays))
             raise
 
     def _program(self, call: "_Call") -> Program:
         library = library_of(call.arrays, self._backend)
         args, kwargs = call.arguments
         tracked = library.tracks(call.arrays)
-        key: Hashable = (call.structure, library, tracked, *map(library.describe, call.arrays))
+        real = tracked and tuple(map(library.inspect, call.arrays))
+        key: Hashable = (call.structure, library, real, *map(library.describe, call.arrays))
         if len(args) == 1 and type(args[0]) is _ndarray and not kwargs:
             key = library.describe(args[0])
         trace = self._traces.get(key)

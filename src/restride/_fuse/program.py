@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from restride import _core
-from restride._arrays.library import Library, check_copyable, layout_of
+from restride._arrays.library import Library
 from restride._backends.runner import Runner
 from restride._cache import Cache
-from restride._eager import as_value, is_array
+from restride._eager import as_value, enter, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, TraceError
 from restride._fuse.tree import leaves, map_leaves, parts_of
 from restride._trace.graph import Graph, Value
@@ -35,9 +35,7 @@ _CONSTANTS = (
 
 
 def add_input(graph: Graph, array: Any) -> Value:
-    spec = graph.library.describe(array)
-    check_copyable(spec[2])
-    return graph.add_input(*layout_of(spec, 0))
+    return enter(graph, array, graph.add_input)
 
 
 def finish(graph: Graph, returned: Any) -> tuple[Any, list[Value]]:
