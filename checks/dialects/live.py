@@ -21,6 +21,7 @@ from tests.dialects.conformance import (
 )
 
 MAX_ELEMENTS = 2000  # float16 holds every whole number up to here
+_NO_KERNEL = re.compile(r"\(NotFound\) The kernel with key|not implemented for '")
 REFUSED_SHARE = 0.15  # of the calls that restride refuses, which most random calls would be
 
 
@@ -73,6 +74,9 @@ def check(framework, args):
                     tally["traps, not run"] += 1
                     continue
                 record = real.ask(case["call"], case["inputs"])
+                if _NO_KERNEL.search(record.get("message", "")):
+                    tally["without a CPU kernel for the dtype"] += 1
+                    continue
                 tally["results" if "outputs" in record else "refusals"] += 1
                 if "crashes" in record:
                     found[api, "crashes"].append((record, record["message"]))

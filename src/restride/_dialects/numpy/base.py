@@ -72,9 +72,10 @@ def _order(value: Any, name: str) -> str:
 
 def _dtype(value: Any, name: str) -> np.dtype[Any]:
     try:
-        return np.dtype(value)
+        dtype: np.dtype[Any] = np.dtype(value)
     except TypeError:
         raise ArgumentTypeError(f"{name} {shown(value)} is not a data type") from None
+    return dtype
 
 
 _INDICES = Kind("int or ints", _indices)

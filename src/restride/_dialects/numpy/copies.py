@@ -241,7 +241,7 @@ def _fill_values(given: Any, dtype: np.dtype[Any], rank: int) -> np.ndarray[Any,
     if dtype.kind == "b":
         return values.astype(bool)
     if dtype.kind in "iu" and values.dtype.kind == "f":
-        return np.trunc(values)
+        values = np.trunc(values)
     return values.astype(dtype) if dtype.kind in "SU" else values
 
 

@@ -1,7 +1,7 @@
 """The traced NumPy array. It is no ndarray subclass: C code would read one's missing data."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, reduce
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -22,9 +22,15 @@ def _apis() -> dict[Any, Api]:
     return {
         function: api
         for path, api in DIALECT.apis.items()
-        if api.role in ("function", "factory")
-        and (function := reduce(lambda at, name: getattr(at, name, None), path.split(".")[1:], np))
+        if api.role in ("function", "factory") and (function := _in_numpy(path))
     }
+
+
+def _in_numpy(path: str) -> Any:
+    found: Any = np
+    for name in path.split(".")[1:]:
+        found = getattr(found, name, None)
+    return found
 
 
 class _Namespace(SimpleNamespace):

@@ -1,0 +1,100 @@
+"""What the records do not show: further calls, other libraries' arrays, and data in the tables."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import restride as rs
+from restride._dialects import dialect_named
+from restride.dialects import mindspore, numpy, tensorflow
+from tests.dialects.conformance import RECORDS, difference, is_faulty, ramps, records, traps_of
+
+
+@pytest.mark.parametrize("path", sorted(RECORDS.glob("*-further.jsonl")), ids=lambda p: p.stem)
+def test_further_calls_give_the_recorded_answers(path):
+    framework = path.stem.removesuffix("-further")
+    further = [json.loads(line) for line in path.read_text().splitlines()]
+    found = {r["call"]: difference(framework, r) for r in further if not traps_of(framework, r)}
+    assert len(found) > 0.8 * len(further)
+    assert {call: how for call, how in found.items() if how} == {}
+
+
+@pytest.mark.parametrize(
+    ("framework", "names"),
+    [
+        ("numpy", {"np": numpy}),
+        ("mindspore", {"mindspore": mindspore}),
+        ("tensorflow", {"tf": tensorflow}),
+    ],
+)
+def test_recorded_results_on_torch_tensors(framework, names):
+    def route(framework, record):
+        inputs = {name: torch.from_numpy(x) for name, x in ramps(record["inputs"]).items()}
+        return eval(record["call"], names | inputs)
+
+    sound = [r for r in records(framework) if "outputs" in r and not is_faulty(r)]
+    found = {r["call"]: difference(framework, r, route) for r in sound if r["api"] in r["call"]}
+    assert {call: how for call, how in found.items() if how} == {}
+
+
+def test_constants_join_another_librarys_tensors():
+    x = torch.tensor([1.0, 2.0])
+    assert tensorflow.concat([[0], x, tensorflow.ones([1])], 0).tolist() == [0, 1, 2, 1]
+    assert mindspore.ops.cat([mindspore.Tensor([7.0]), x]).equal(torch.tensor([7.0, 1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("call", "shape", "expected"),
+    [
+        ("ops.strided_slice(x, (1, -1), (3, -4), (1, -1))", (3, 3), [[6, 5, 4], [9, 8, 7]]),
+        ("ops.strided_slice(x, (5,), (0,), (-2,))", (5,), [5, 3]),
+        ("ops.strided_slice(x, (0, 1), (1, 2), (1, 1), new_axis_mask=1)", (2, 3), [[[4, 5, 6]]]),
+        ("ops.pad(x, [0, 3], 'circular')", (1, 1, 2), [[[1, 2, 1, 2, 1]]]),
+        ("ops.space_to_batch_nd(x, [2], [[1, 1]])", (1, 0), [[0], [0]]),
+        ("ops.Pad(((1, 0), (1, 0)))(x)", (0, 2), [[0, 0, 0]]),
+        ("ops.flatten(x, order='F')", (2, 2, 2), [[1, 3, 2, 4], [5, 7, 6, 8]]),
+        ("ops.tensor_split(x, 3)", (0,), [[], [], []]),
+    ],
+)
+def test_at_a_trap_the_documentation_is_followed(call, shape, expected):
+    record = {"call": call, "inputs": {"x": {"shape": shape, "dtype": "float32"}}}
+    assert np.array(rs.evaluate(call, ramps(record["inputs"]))).tolist() == expected
+    assert traps_of("mindspore", record)
+
+
+@pytest.mark.parametrize("shapes", [[(2, 2), (1, 2)], [(2, 2)], [(1,), ()]])
+def test_parallel_concat_refuses_what_its_documentation_refuses(shapes):
+    with pytest.raises(ValueError, match="first axis of length 1") as caught:
+        mindspore.ops.ParallelConcat()([np.zeros(shape) for shape in shapes])
+    assert len(caught.value.traps) == 1
+
+
+def test_dtypes_by_platform():
+    dtypes = dialect_named("mindspore").apis["mindspore.ops.ParallelConcat"].dtypes
+    assert set(dtypes["CPU"]) - set(dtypes["Ascend"]) == {"float64", "complex64", "complex128"}
+    assert "bool" not in dtypes["CPU"]
+
+
+def test_tensorflow_refusals_can_be_caught_by_its_own_name():
+    with pytest.raises(tensorflow.errors.InvalidArgumentError, match=r"tf\.reshape.*\(2, 3\)"):
+        tensorflow.reshape(np.zeros((2, 3)), [4])
+
+
+def test_a_shape_tensor_is_never_repeated_as_a_tuple():
+    x = np.zeros((2, 3))
+    assert rs.evaluate("tf.reshape(x, [tf.shape(x)[1] * 2, -1])", {"x": x}).shape == (6, 1)
+    with pytest.raises(rs.Error, match=r"whole tf\.shape"):
+        rs.evaluate("tf.broadcast_to(x, tf.shape(x) * 2)", {"x": x})
+
+
+def test_no_dialect_imports_a_framework():
+    code = (
+        "import sys; from restride.dialects import *;"
+        "print(sys.modules.keys() & {'torch', 'paddle', 'mindspore', 'tensorflow', 'jax'})"
+    )
+    output = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    assert output.strip() == b"set()"
