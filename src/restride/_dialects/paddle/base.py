@@ -1,6 +1,6 @@
 """Paddle's table, and how Paddle reads arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -32,13 +32,17 @@ def _tensor(value: Any, name: str) -> Any:
     return value
 
 
-def _tensors(value: Any, name: str) -> list[Any]:
+def check_one_dtype(tensors: Sequence[Any], name: str) -> None:
     """Paddle's joins never promote."""
+    if len(dtypes := dict.fromkeys(str(dtype_of(x)) for x in tensors)) > 1:
+        raise ArgumentError(f"{name} must have one dtype, not {' and '.join(dtypes)}")
+
+
+def _tensors(value: Any, name: str) -> list[Any]:
     if not isinstance(value, list | tuple) or not value or not all(map(is_tensor, value)):
         given = "one tensor" if is_tensor(value) else shown(value)
         raise ArgumentError(f"{name} must be a list of at least one tensor, not {given}")
-    if len(dtypes := dict.fromkeys(str(dtype_of(x)) for x in value)) > 1:
-        raise ArgumentError(f"{name} mixes the dtypes {' and '.join(dtypes)}")
+    check_one_dtype(value, f"the tensors of {name}")
     return list(value)
 
 

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import common
+from restride._dialects import common, scatter
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.kinds import Text, checked, is_tensor, values_of
+from restride._dialects.paddle import traps
 from restride._dialects.paddle.base import (
     INPUT,
     INPUT_DIM,
@@ -24,10 +25,11 @@ from restride._dialects.paddle.base import (
     Tensors,
     api,
     both,
+    check_one_dtype,
 )
 from restride._eager import inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._ops.arguments import axis_of, integer, one_of
+from restride._ops.arguments import axes_of, axis_of, integer, one_of
 
 _JOIN_NAMES = {"tensors": "x", "dim": "axis"}
 _Index = Annotated[Any, checked("a tensor", is_tensor)]  # anything else may suit the next overload
@@ -121,7 +123,7 @@ def repeat_interleave(
 
 def _table(tensor: Any, name: str = "index") -> np.ndarray[Any, Any]:
     table = values_of(tensor, name)
-    if table.dtype not in (np.int32, np.int64):
+    if table.size and table.dtype not in (np.int32, np.int64):
         raise ArgumentTypeError(f"{name} must be int32 or int64, not {table.dtype}")
     return table.astype(np.int64)
 
@@ -144,7 +146,7 @@ def _index_select_by_dim(input: Tensor, dim: Int, index: _Index, *, out: NoOut =
     return index_select(input, index, dim)
 
 
-@both("gather")
+@both("gather", traps=[traps.UNCHECKED_GATHER])
 def gather(
     x: Tensor, index: _Index, axis: OptionalInt = None, name: Any = None, out: NoOut = None
 ) -> Any:
@@ -163,3 +165,36 @@ def take(x: Tensor, index: _Index, mode: Text = "raise", name: Any = None) -> An
     if one_of(mode, "mode", ("raise", "wrap", "clip")) != "raise" and size:
         table = table % size if mode == "wrap" else table.clip(0, size - 1)
     return rs.take(x, table, None)
+
+
+@both("slice_scatter", traps=[traps.UNPAIRED_BOUNDS])
+def slice_scatter(
+    x: Tensor,
+    value: Tensor,
+    axes: IntList,
+    starts: IntList,
+    ends: IntList,
+    strides: IntList,
+    name: Any = None,
+) -> Any:
+    """`value` is broadcast to the slice."""
+    check_one_dtype([x, value], "x and value")
+    if not len(axes) == len(starts) == len(ends) == len(strides) or 0 in strides:
+        raise ArgumentError("each axis needs a start, an end and a stride that is not 0")
+    named = axes_of(axes, rank_of(x), "axes")
+    slices = dict(zip(named, map(slice, starts, ends, strides), strict=True))
+    place = [len(range(n)[slices.get(i, slice(None))]) for i, n in enumerate(shape_of(x))]
+    extra = rank_of(value) - rank_of(x)
+    if extra > 0:
+        value = rs.squeeze(value, range(extra))
+    if list(shape_of(value)) != place:
+        value = rs.broadcast_to(value, place)
+    return scatter.into_slices(x, value, slices)
+
+
+@both("diagonal_scatter")
+def diagonal_scatter(
+    x: Tensor, y: Tensor, offset: Int = 0, axis1: Int = 0, axis2: Int = 1, name: Any = None
+) -> Any:
+    check_one_dtype([x, y], "x and y")
+    return scatter.into_diagonal(x, y, offset, axis1, axis2)

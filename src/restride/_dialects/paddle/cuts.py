@@ -57,7 +57,7 @@ def _sliced(x: Any, axes: Sequence[int], *bounds: Sequence[int]) -> Any:
             raise ArgumentError("strides must not hold 0")
         axis = axis_of(axis, len(shape))
         old, new = spans[axis], range(shape[axis])[slice(*ends)]
-        start, step = old.start + new.start * old.step, old.step * new.step
+        start, step = old.start + (new.start if new else 0) * old.step, old.step * new.step
         spans[axis] = span = range(start, start + len(new) * step, step)
         if span and not (0 <= span[0] < shape[axis] and 0 <= span[-1] < shape[axis]):
             raise ArgumentError(f"axis {axis} is named twice, and the slices together leave it")
@@ -87,7 +87,7 @@ def narrow(input: Tensor, dim: Int, start: Int, length: Int) -> Any:
     return rs.narrow(input, dim, start, length)
 
 
-@api("crop", traps=[traps.NEGATIVE_OFFSET])
+@api("crop", traps=[traps.UNCHECKED_CROP])
 def crop(
     x: Tensor, shape: OptionalIntList = None, offsets: OptionalIntList = None, name: Any = None
 ) -> Any:

@@ -119,7 +119,10 @@ def _unfold(
     return unfold(x, kernel_sizes, strides, paddings, dilations)
 
 
-@api("nn.functional.zeropad2d", traps=traps.of_padding("paddle.nn.functional.zeropad2d(x, {})", 2))
+@api(
+    "nn.functional.zeropad2d",
+    traps=traps.of_padding("paddle.nn.functional.zeropad2d(x, {})", 2, "constant"),
+)
 def zeropad2d(x: Tensor, padding: IntList, data_format: Text = "NCHW", name: Any = None) -> Any:
     return pad(x, padding, data_format=data_format)
 
@@ -140,7 +143,7 @@ def _identity(x: Tensor, *args: Any, **kwargs: Any) -> Any:
 def _pad_layers(count: int) -> None:
     usual = _FORMATS[count + 2][0]
 
-    def layer_api(kind: str, mode: str = "constant", more: str = "") -> Callable[[F], F]:
+    def layer_api(kind: str, mode: str | None = None, more: str = "") -> Callable[[F], F]:
         path = f"nn.{kind}Pad{count}"
         paths = [f"{path}D", f"{path}d"] if kind else [f"{path}D"]
         its_traps = traps.of_padding(f"paddle.{path}D({{}}{more})(x)", count, mode)
@@ -157,7 +160,7 @@ def _pad_layers(count: int) -> None:
     ) -> Any:
         return pad(x, common.each(padding, 2 * count), mode, value, data_format)
 
-    @layer_api("Constant", more=", 0.0")
+    @layer_api("Constant", "constant", more=", 0.0")
     def constant(
         x: Tensor, padding: IntOrList, value: Number, data_format: Text = usual, name: Any = None
     ) -> Any:

@@ -80,12 +80,12 @@ MISSING_AXIS = Trap(
     lambda a: any(not -rank_of(a["input"]) <= axis < rank_of(a["input"]) for axis in a["axes"]),
 )
 MISSING_WINDOW_AXIS = Trap(
-    "An axis beyond the rank is accepted when the window is short enough.",
-    "窗口足够短时，超出维数范围的轴也会被接受。",
-    "axis names an axis that the input does not have, and size is 0 or 1",
+    "An axis beyond the rank is not always refused.",
+    "超出维数范围的轴不一定会被拒绝。",
+    "axis is below -rank, or is past the last axis while size is 0",
     "paddle.unfold(x, -3, 1, 1)",
     {"x": (3, 2)},
-    lambda a: not -(rank := rank_of(a["x"]) or 1) <= a["axis"] < rank and a["size"] < 2,
+    lambda a: a["axis"] < -(rank := rank_of(a["x"]) or 1) or (a["axis"] >= rank and not a["size"]),
 )
 NEGATIVE_LENGTH = Trap(
     "A length below -1 is accepted, and the result has no elements.",
@@ -156,13 +156,33 @@ UNCHECKED_STRIDES = Trap(
     {"x": (4,)},
     _is_unsound_view,
 )
-NEGATIVE_OFFSET = Trap(
-    "A negative offset is not always refused, although the documentation forbids it.",
-    "负的 offsets 不一定会被拒绝，而文档并不允许负值。",
-    "offsets has a negative entry",
+UNCHECKED_CROP = Trap(
+    "Offsets outside the input are not always refused, although the documentation forbids them.",
+    "超出输入范围的 offsets 不一定会被拒绝，而文档并不允许这样。",
+    "an offset is negative, or the input is empty and an offset is not 0",
     "paddle.crop(x, [1, -1], [-1, 1])",
     {"x": (8, 0)},
-    lambda a: min(a["offsets"] or (0,)) < 0,
+    lambda a: any(n < 0 or (n and 0 in shape_of(a["x"])) for n in a["offsets"] or ()),
+)
+UNPAIRED_BOUNDS = Trap(
+    "Lists of different lengths, or axes that are negative, missing or repeated, can kill the "
+    "process.",
+    "各列表长度不一致，或 axes 中有负数、不存在或重复的轴时，进程可能崩溃。",
+    "the four lists differ in length, or axes are not distinct axes counted from 0",
+    "paddle.slice_scatter(x, y, [1], [1], [], [2])",
+    {"x": (2, 5), "y": (2, 2)},
+    lambda a: (
+        len({len(a[name]) for name in ("axes", "starts", "ends", "strides")}) > 1
+        or len(set(a["axes"]) & set(range(rank_of(a["x"])))) < len(a["axes"])
+    ),
+)
+UNCHECKED_GATHER = Trap(
+    "An axis below -rank is not always refused.",
+    "小于 -rank 的 axis 不一定会被拒绝。",
+    "axis is below -rank",
+    "paddle.gather(x, paddle.to_tensor([0]), -2)",
+    {"x": (4,)},
+    lambda a: "x" in a and (a["axis"] or 0) < -rank_of(a["x"]),
 )
 NEGATIVE_COUNT = Trap(
     "A negative number of pieces kills the process.",
@@ -179,7 +199,7 @@ def _slices_past_the_end(a: _Arguments) -> bool:
     for axis, start, end in zip(a["axes"], a["starts"], a["ends"], strict=False):
         if -len(shape) <= axis < len(shape):
             span, axis = range(shape[axis])[start:end], axis % len(shape)
-            starts[axis] = starts.get(axis, 0) + span.start
+            starts[axis] = starts.get(axis, 0) + (span.start if span else 0)
             if span and starts[axis] + len(span) > shape[axis]:
                 return True
     return False
@@ -195,8 +215,9 @@ REPEATED_AXIS = Trap(
 )
 
 
-def of_padding(call: str, count: int = 0, mode: str = "constant") -> list[Trap]:
-    """For a call with a {} where its list goes. An integer in its place pads `count` axes."""
+def of_padding(call: str, count: int = 0, mode: str | None = None) -> list[Trap]:
+    """For a call with a {} where its list goes. An integer in its place pads `count` axes.
+    `mode` is None where the call itself names one."""
 
     def pad_of(a: _Arguments) -> tuple[int, ...]:
         return each(a["padding"], 2 * count) if count else tuple(a["pad"])
@@ -207,9 +228,12 @@ def of_padding(call: str, count: int = 0, mode: str = "constant") -> list[Trap]:
             length % 2 == 1 or length > 2 * rank_of(a["x"])
         )
 
+    def spatial_lengths(a: _Arguments) -> tuple[int, ...]:
+        shape = shape_of(a["x"])
+        return shape[1:-1] if str(a["data_format"]).upper().endswith("C") else shape[2:]
+
     def crops_too_much(a: _Arguments) -> bool:
-        pad, shape = pad_of(a), shape_of(a["x"])
-        spatial = shape[1:-1] if str(a["data_format"]).upper().endswith("C") else shape[2:]
+        pad, spatial = pad_of(a), spatial_lengths(a)
         lengths = zip(reversed(spatial), pad[::2], pad[1::2], strict=False)
         return len(pad) == 2 * len(spatial) and min(map(sum, lengths), default=0) < 0
 
@@ -230,7 +254,17 @@ def of_padding(call: str, count: int = 0, mode: str = "constant") -> list[Trap]:
         {"x": (1, 3) + (3,) * (count or 2)},
         crops_too_much,
     )
-    return [odd, negative] if mode == "constant" else [negative]
+    unwritten = Trap(
+        "Padding an empty axis with its own elements is accepted, and leaves the result unwritten.",
+        "用空轴自身的元素去填充该轴也会被接受，结果的内存不会被写入。",
+        "mode is not 'constant', and a spatial axis is empty",
+        call.format(str([1] * 2 * (count or 2)) + ("" if mode else ", 'replicate'")),
+        {"x": (1, 1) + (0,) * (count or 2)},
+        lambda a: a.get("mode", mode) != "constant" and 0 in spatial_lengths(a),
+    )
+    if mode == "constant":
+        return [odd, negative]
+    return [negative, unwritten] if mode else [odd, negative, unwritten]
 
 
 NEGATIVE_UPSCALE = Trap(

@@ -140,6 +140,7 @@ Int = Annotated[int, _INT]
 OptionalInt = Annotated[int | None, _INT.or_none()]
 IntList = Annotated[tuple[int, ...], Kind("ints", _int_list)]
 Ints = Annotated[tuple[int, ...], Kind("int or ints", _ints)]
+OptionalInts = Annotated[tuple[int, ...] | None, Kind("int or ints", _ints).or_none()]
 IntOrList = Annotated[int | tuple[int, ...], Kind("int or ints", _int_or_list)]
 Spread = Annotated[int, Kind("ints", _spread)]  # for `*shape`, as in x.view(2, 3)
 DType = Annotated[np.dtype[Any], _DTYPE]

@@ -8,7 +8,7 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._arrays.dtypes import name_of
-from restride._dialects import common
+from restride._dialects import common, scatter
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.dtypes import DTYPES, dtype_of, is_floating
 from restride._dialects.kinds import values_of
@@ -21,6 +21,7 @@ from restride._dialects.torch.base import (
     Ints,
     NoOut,
     OptionalInt,
+    OptionalInts,
     Spread,
     Tensor,
     Tensors,
@@ -31,6 +32,7 @@ from restride._dialects.torch.base import (
 )
 from restride._eager import cast
 from restride._errors import ArgumentError, BoundsError, OperationError
+from restride._ops.arguments import axis_of, integer
 
 _DType = np.dtype[Any]
 
@@ -107,6 +109,11 @@ def _flip_spread(input: Tensor, *dims: Spread) -> Any:
 def fliplr(input: Tensor) -> Any:
     require_rank(input, 2)
     return rs.flip(input, 1)
+
+
+@api(".__reversed__")
+def _reversed(input: Tensor, /) -> Any:
+    return flip(input, (0,))
 
 
 @both("flipud")

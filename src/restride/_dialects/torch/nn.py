@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, require_rank, shape_of
-from restride._dialects.kinds import Number, OptionalNumber, Text
+from restride._dialects.kinds import INT, NUMBER, Number, OptionalNumber, Text
 from restride._dialects.proxy import refuse
 from restride._dialects.table import Trap
 from restride._dialects.torch import views
@@ -142,6 +144,44 @@ def unfold(
     batch = input if len(shape) == 4 else rs.expand_dims(input, 0)
     result = rs.im2col(batch, size, stride=stride, dilation=dilation, padding=padding)
     return result if len(shape) == 4 else rs.squeeze(result, 0)
+
+
+@python_api("nn.functional.interpolate")
+@python_api("nn.Upsample", role="layer")
+def interpolate(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: Text = "nearest",
+    align_corners: Any = None,
+    recompute_scale_factor: Any = None,
+    antialias: Any = False,
+) -> Any:
+    """Enlarging a whole number of times, to the nearest element, only repeats elements."""
+    if mode not in ("nearest", "nearest-exact"):
+        refuse(f"arithmetic (interpolation in mode {mode!r})")
+    if (size is None) == (scale_factor is None) or align_corners is not None or antialias:
+        raise BadValueError("give one of size and scale_factor; no align_corners or antialias")
+    lengths, given = shape_of(input)[2:], scale_factor if size is None else size
+    given = given if isinstance(given, list | tuple) else [given] * len(lengths)
+    given = [(NUMBER if size is None else INT).read(n, "size or scale_factor") for n in given]
+    if len(given) != len(lengths):
+        raise BadValueError(f"{given} must have an entry for each spatial dimension")
+    if len(lengths) not in (1, 2, 3) or 0 in shape_of(input)[1:] or min(given) <= 0:
+        raise UnsupportedError("input and result need 1 to 3 spatial dimensions; only N may be 0")
+    for dim, (length, entry) in enumerate(zip(lengths, given, strict=True), 2):
+        times = entry if size is None else entry / length
+        if times % 1 or not _repeats_exactly(length, int(times), mode):
+            refuse(f"resampling {times:g} times")
+        input = rs.repeat(input, int(times), dim)
+    return input
+
+
+def _repeats_exactly(length: int, times: int, mode: str) -> bool:
+    """torch finds each source index in float32, which for some factors rounds the wrong way."""
+    sources = np.arange(length)
+    ends = sources * times + [[0], [times - 1]] + (0.5 if mode == "nearest-exact" else 0)
+    return bool((np.floor(ends.astype(np.float32) * np.float32(1 / times)) == sources).all())
 
 
 @python_api("nn.functional.dropout")

@@ -15,6 +15,7 @@ from restride._dialects.torch.tensors import device_of
 from restride._errors import MissingNameError, TraceError
 from restride._trace.graph import Graph, Value, value_of
 
+_META = torch.device("meta")
 # These read only a tensor's shape, dtype and device, so an empty one can stand in. What they make
 # is a real tensor, which the function may go on to compute with.
 _WITHOUT_VALUES = {
@@ -32,11 +33,12 @@ _READS_VALUES = {
 @cache
 def _apis() -> dict[Any, Api]:
     """The table, by torch's own function objects."""
+    root: Any = torch
     return {
         function: api
         for path, api in DIALECT.apis.items()
         if api.role in ("function", "method")
-        and (function := reduce(lambda at, n: getattr(at, n, None), path.split(".")[1:], torch))
+        and (function := reduce(lambda at, n: getattr(at, n, None), path.split(".")[1:], root))
     }
 
 
@@ -49,10 +51,10 @@ class TracedTensor(torch.Tensor):
     def __new__(cls, value: Value) -> "TracedTensor":
         layout = value.layout
         dtype = torch_dtype(layout.dtype)
-        self = torch.Tensor._make_wrapper_subclass(cls, layout.shape, dtype=dtype, device="meta")
+        self = torch.Tensor._make_wrapper_subclass(cls, layout.shape, dtype=dtype, device=_META)
         self._restride_value = value
         vars(value.graph).setdefault("grad_enabled", torch.is_grad_enabled())
-        return self  # type: ignore[no-any-return]
+        return self
 
     def __init__(self, value: Value) -> None:
         pass
@@ -172,7 +174,8 @@ def _meta(x: TracedTensor) -> torch.Tensor:
     layout = x._restride_value.layout
     if x._origin:
         func, args, kwargs, index = x._origin
-        if func.__name__ not in ("to", "type_as", "cpu"):
+        if func.__name__ not in ("to", "type_as"):  # which may name a real device
             result = _on_stand_ins(func, args, kwargs, _meta)
             return result if index is None else result[index]  # type: ignore[no-any-return]
+        return _meta(args[0]).to(x.dtype, copy=True, memory_format=kwargs.get("memory_format"))
     return torch.empty_strided(layout.shape, layout.strides, dtype=x.dtype, device="meta")
