@@ -7,6 +7,7 @@ import random
 
 import numpy as np
 import pytest
+import torch
 
 import restride as rs
 
@@ -151,6 +152,20 @@ def test_tensor_split(cuts):
         assert all(np.shares_memory(piece, x) for piece in pieces if piece.size)
 
 
+def test_block_diag():
+    xs = [
+        counting(2, 3).T,
+        counting(2),
+        counting(0, 2),
+        counting(),
+        counting(2, 0),
+        counting(2, 2)[::-1],
+    ]
+    expected = torch.block_diag(*[torch.tensor(x.copy()) for x in xs]).numpy()
+    assert equal(rs.block_diag(xs), expected)
+    assert equal(rs.fuse(lambda xs: rs.block_diag(xs).T[1:])(xs), expected.T[1:])
+
+
 def test_other_views():
     x = counting(2, 6)
     assert equal(rs.narrow(x, 1, -4, 3), x[:, 2:5])
@@ -187,6 +202,7 @@ ROW, BATCH = counting(1, 2), counting(4, 2, 2)
         ("tensor_split", (BATCH, 0), ValueError, "sections"),
         ("tensor_split", (BATCH, 2, 3), IndexError, "axis 3"),
         ("take", (BATCH, [4], 0), IndexError, "4"),
+        ("block_diag", ([ROW, BATCH],), ValueError, "two axes"),
         ("flip", ([1, 2],), TypeError, "list"),
         ("roll", (BATCH,), TypeError, "shift"),
     ],

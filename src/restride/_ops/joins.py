@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from restride._eager import joining
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import Int, axis_of
-from restride._plan.box import Plan, dense_strides
+from restride._plan.box import Box, Fill, Plan, dense_strides
 from restride._plan.layout import Layout
 
-__all__ = ["concat", "parallel_concat", "stack"]
+__all__ = ["block_diag", "concat", "parallel_concat", "stack"]
 
 
 @joining(promotes=True)
@@ -66,6 +66,33 @@ def parallel_concat(xs: Sequence[Layout], /) -> Plan:
             raise ArgumentError(f"xs[{i}] has shape {x.shape}; it needs a first axis of length 1")
     _check_same_shape(xs)
     return _joined(xs, 0)
+
+
+@joining(promotes=True)
+def block_diag(xs: Sequence[Layout], /) -> Plan:
+    """Sets matrices along a diagonal, with zeros around them. A vector counts as one row, and a
+    scalar as one element. Mixed dtypes promote as their library does.
+
+    >>> rs.block_diag([np.array([[1, 2], [3, 4]]), np.array([5, 6])])
+    array([[1, 2, 0, 0],
+           [3, 4, 0, 0],
+           [0, 0, 5, 6]])
+    """
+    _first(xs)
+    for i, x in enumerate(xs):
+        if x.ndim > 2:
+            raise ArgumentError(f"xs[{i}] has shape {x.shape}; it may have at most two axes")
+    blocks = [x.with_axes([(1, 0)] * (2 - x.ndim) + x.axes) for x in xs]
+    width = sum(x.shape[1] for x in blocks)
+    boxes, top, left = [], 0, 0
+    for x in blocks:
+        rows, columns = x.shape
+        start, right = top * width, left + columns
+        boxes.append(x.box(start + left, (width, 1)))
+        for at, count in [(0, left), (right, width - right)]:
+            boxes.append(Box(Fill(), 0, start + at, ((rows, 0, width), (count, 0, 1))))
+        top, left = top + rows, right
+    return Plan((top, width), tuple([box for box in boxes if box.size]))
 
 
 def _first(xs: Sequence[Layout]) -> Layout:
