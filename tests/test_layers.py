@@ -10,7 +10,7 @@ LAYERS = [
     "_errors _cache _core _atomic _optional _typed",
     "_plan",
     "_trace",
-    "_arrays _backends _gradients",
+    "_arrays _backends",
     "_eager",
     "_ops",
     "_dialects",
@@ -45,7 +45,7 @@ def test_imports_point_downwards():
     assert upward == []
 
 
-def test_the_core_path_imports_only_numpy():
+def test_the_core_path_imports_no_framework():
     code = """
 import sys, numpy
 before = set(sys.modules)
@@ -54,4 +54,4 @@ rs.fuse(numpy.flip)(rs.evaluate("paddle.flatten(x)", {"x": numpy.ones(3)}))
 print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert set(loaded) - {"numpy"} == {"restride"}
+    assert set(loaded) - {"numpy", "ml_dtypes"} == {"restride"}
