@@ -11,8 +11,8 @@ option(RESTRIDE_REPLAY "Build a test program, which needs no Python, in place of
 
 find_package(Threads REQUIRED)
 set(engine
-  csrc/box.cpp csrc/gather.cpp csrc/isa.cpp csrc/program.cpp csrc/routine.cpp csrc/sweep.cpp
-  csrc/threads.cpp csrc/tiling.cpp)
+  csrc/box.cpp csrc/bundle.cpp csrc/gather.cpp csrc/isa.cpp csrc/program.cpp csrc/routine.cpp
+  csrc/sweep.cpp csrc/threads.cpp csrc/tiling.cpp)
 
 if(RESTRIDE_REPLAY)
   add_executable(_core ${engine} checks/native/replay.cpp)
@@ -46,7 +46,10 @@ if(RESTRIDE_X86)
     add_compile_definitions(RESTRIDE_EMULATE_AVX512)
     add_kernels(avx512 4 -mavx2 -Wno-psabi)
   else()
-    add_kernels(avx512 4 -mavx512f -mavx512bw)
+    add_kernels(avx512 4 -mavx512f -mavx512bw -mavx512vbmi)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")  # GCC 12 warns about its own intrinsics
+      target_compile_options(kernels_avx512 PRIVATE -Wno-uninitialized -Wno-maybe-uninitialized)
+    endif()
   endif()
 else()
   add_kernels(baseline 1)

@@ -33,10 +33,12 @@ void Gather::run(char* out, const Source& source, const Index* indices, Index co
         throw std::invalid_argument("a gather reads outside its source");
 
     const Kernel lookup = kernels.lookup(piece);
-    const auto routine =
-        inner.loops.empty() ? nullptr : Routine::choose(inner, {piece, 16 << 10, false}, kernels);
+    const auto routine = inner.loops.empty()
+                             ? nullptr
+                             : Routine::choose(inner, {piece, 16 << 10, true, false}, kernels);
     const Index pieces = total / piece, per_task = ceil_div(kTaskBytes, piece);
     parallel_for(ceil_div(pieces, per_task), total, [&](Index task) {
+        Ahead none{};
         const Index last = std::min(pieces, (task + 1) * per_task);
         for (Index at = task * per_task; at < last;) {
             Index row = at / count, from = src;
@@ -45,9 +47,10 @@ void Gather::run(char* out, const Source& source, const Index* indices, Index co
             const Index n = std::min(count - at % count, last - at);
             if (routine) {
                 for (Index i = 0; i < n; ++i)
-                    routine->run_all(out + (at + i) * piece, source, from + picks[i] * step);
+                    routine->run_all(out + (at + i) * piece, source, from + picks[i] * step, none);
             } else {
-                lookup({step, 0, piece, 0, 0, picks}, out + at * piece, source.base + from, n);
+                lookup({step, 0, 1, piece, 0, 0, picks}, out + at * piece, source.base + from, n,
+                       none);
             }
             at += n;
         }

@@ -19,7 +19,8 @@ Choices detect() {
 #ifdef RESTRIDE_EMULATE_AVX512
     if (__builtin_cpu_supports("avx2")) found.emplace_back("avx512", &avx512_kernels);
 #else
-    if (__builtin_cpu_supports("avx512bw")) found.emplace_back("avx512", &avx512_kernels);
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi"))
+        found.emplace_back("avx512", &avx512_kernels);
 #endif
     return found;
 #else

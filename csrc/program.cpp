@@ -14,29 +14,19 @@ namespace restride {
 
 namespace {
 
-constexpr Index kOwnRun = 16 << 10;  // output runs this long gain nothing from neighbours
-constexpr Index kWorthTiling = 8 << 10;
-constexpr Index kTileRun = 128;         // shorter output runs are mostly partly written lines
+constexpr Index kLongRun = 8 << 10;  // a tile would only get in its way
+constexpr Index kInCache = 2 << 20;
+constexpr double kCheap = 12;
+constexpr Index kWorthTiling = 16 << 10;
 constexpr std::size_t kMaxParts = 512;  // a sweep visits every part in every window
 
 // Whether source bytes that lie together land far apart, so that output order would fetch them
 // more than once or in short pieces.
 bool scatters(const Nest& nest) {
-    Index lines = 1;  // fetched before the loop at hand comes back to the first
-    for (const Loop& loop : nest.loops) {
+    return std::any_of(nest.loops.begin(), nest.loops.end(), [](Loop loop) {
         const Index step = std::abs(loop.src);
-        if (step && step < 256 && loop.dst > 512 && loop.dst > 2 * step)
-            return nest.run() >= kTileRun || lines > 512;
-        if (step >= kLine) lines *= loop.count;
-    }
-    return false;
-}
-
-void append_evenly(std::vector<Range>& ranges, Range whole, Index pieces) {
-    if (whole.size() <= 0) return;
-    const Index size = round_up(ceil_div(whole.size(), pieces), kLine);
-    for (Index at = whole.lo; at < whole.hi; at += size)
-        ranges.push_back({at, std::min(at + size, whole.hi)});
+        return step && step < 256 && loop.dst > 512 && loop.dst > 2 * step;
+    });
 }
 
 }  // namespace
@@ -50,106 +40,91 @@ char* scratch(Index bytes) {
     return reinterpret_cast<char*>(memory.data());
 }
 
-// Decides which boxes run alone and which together. Equal nests share their tables.
+// Decides which boxes run in tiles and which directly. Equal nests share their tables.
 class Program::Builder {
   public:
     Builder(Program& program, const Options& options)
         : program_(program),
           kernels_(options.kernels),
           stream_(options.stream),
-          flush_(stream_ ? kernels_.stream : kernels_.store) {}
+          task_bytes_(std::clamp(program.bytes_ / Index{8}, Index{64} << 10, Index{2048} << 10)) {}
 
-    // Boxes that between them fill `range` of the output.
-    void add_cluster(const Box* first, const Box* last, Range range) {
-        const Index own_run = std::max(kOwnRun, (last - first) * 1024);
-        std::vector<const Box*> together;
-        std::vector<Range> holes;
-        bool ragged = false;  // with holes too many to list
-        for (const Box* box = first; box != last; ++box) {
-            const Nest& nest = box->nest;
-            const Index run = nest.run();
-            if (run >= own_run) {
-                add_alone(*box);
-                const auto gaps = std::find_if(nest.loops.begin(), nest.loops.end(),
-                                               [&](Loop loop) { return loop.dst > run; });
-                for_each_position(Loops(gaps, nest.loops.end()), [&](Index, Index dst) {
-                    holes.push_back({box->dst + dst, box->dst + dst + run});
-                });
-            } else if (nest.bytes() >= kWorthTiling && scatters(nest)) {
-                add_alone(*box);
-                ragged = true;
+    // Boxes that between them fill `bytes` of the output.
+    void add_cluster(const Box* first, const Box* last, Index bytes) {
+        if (bytes < kWorthTiling ||
+            std::all_of(first, last, [&](const Box& box) { return suits_direct(box); }))
+            return add_direct(first, last);
+        Bundles found = find_bundles(first, last);
+        for (const Bundle& bundle : found.bundles) {
+            const Box lead = bundle.largest().whole();
+            const Nest cells{bundle.cell, bundle.pieces[0].shared};
+            if (stream_ && bundle.pieces.size() == 1 && bundle.cell >= kLongRun) {
+                add_sweep(
+                    {{lead.source, lead.src, lead.dst, Routine::streaming(lead.nest, kernels_)}},
+                    {lead.dst, lead.dst + lead.nest.span()}, lead.nest.bytes());
+            } else if (cells.bytes() >= kWorthTiling && cells.run() >= kLine &&
+                       !suits_direct(lead)) {
+                add_tiled(bundle);
             } else {
-                together.push_back(box);
+                for (const Piece& piece : bundle.pieces) found.loose.push_back(piece.whole());
             }
         }
-        if (together.empty()) return;
-        if (ragged || together.size() > kMaxParts) return add_direct(together);
-
-        std::vector<Sweep::Part> parts;
-        bool blends = false;
-        for (const Box* box : together) {
-            parts.push_back(part(*box, true));
-            blends |= parts.back().routine->blends;
-        }
-        std::sort(holes.begin(), holes.end(), [](Range a, Range b) { return a.lo < b.lo; });
-        holes.push_back({range.hi, range.hi});
-        std::vector<Range> ranges;
-        Index at = range.lo, bytes = 0;
-        for (const Range hole : holes) {
-            append_evenly(ranges, {at, hole.lo}, ceil_div(hole.lo - at, kTaskBytes));
-            bytes += hole.lo - at;
-            at = hole.hi;
-        }
-        const Flush flush = blends || (stream_ && bytes >= kOwnRun) ? flush_ : nullptr;
-        add(std::make_unique<Sweep>(std::move(parts), std::move(ranges), flush), bytes);
+        std::sort(found.loose.begin(), found.loose.end(), by_dst);
+        add_direct(found.loose.data(), found.loose.data() + found.loose.size());
     }
+
+    static bool by_dst(const Box& a, const Box& b) { return a.dst < b.dst; }
 
   private:
-    void add_alone(const Box& box) {
-        const Nest& nest = box.nest;
-        if (stream_ && nest.width >= kOwnRun) {
-            add_direct({{box.source, box.src, box.dst, Routine::streaming(nest, kernels_)}},
-                       {box.dst, box.dst + nest.span()}, nest.bytes());
-        } else if (stream_ || scatters(nest)) {
-            auto& shape = tile_shapes_[nest];
-            if (!shape) shape = std::make_shared<TileShape>(nest, kernels_);
-            if (shape->routine->overreads) program_.overread_.push_back(box.source);
-            add(std::make_unique<Tiling>(box, shape, flush_), nest.bytes());
-        } else {
-            add_direct({&box});
-        }
+    bool suits_direct(const Box& box) {
+        if (stream_) return false;
+        if (box.nest.bytes() < kWorthTiling || !scatters(box.nest)) return true;
+        return program_.bytes_ <= kInCache && routine_for(box.nest)->cycles_per_line <= kCheap;
     }
 
-    void add_direct(const std::vector<const Box*>& boxes) {
-        for (std::size_t first = 0; first < boxes.size(); first += kMaxParts) {
+    const std::shared_ptr<const Routine>& routine_for(const Nest& nest) {
+        auto& routine = routines_[nest];
+        if (!routine) routine = Routine::choose(nest, Sweep::usage(), kernels_);
+        return routine;
+    }
+
+    void add_tiled(const Bundle& bundle) {
+        std::vector<std::tuple<Index, Nest, Loops>> key;
+        for (const Piece& piece : bundle.pieces)
+            key.emplace_back(piece.inner.dst - bundle.pieces[0].inner.dst, piece.inner.nest,
+                             piece.shared);
+        auto& shape = tile_shapes_[std::move(key)];
+        if (!shape) shape = std::make_shared<TileShape>(bundle, task_bytes_, kernels_);
+        for (std::size_t i = 0; i < bundle.pieces.size(); ++i)
+            if (shape->parts[i].routine->overreads)
+                program_.overread_.push_back(bundle.pieces[i].inner.source);
+        add(std::make_unique<Tiling>(bundle, shape, task_bytes_, kernels_, stream_),
+            bundle.bytes());
+    }
+
+    void add_direct(const Box* first, const Box* last) {
+        while (first != last) {
             std::vector<Sweep::Part> parts;
-            Range range{boxes[first]->dst, 0};
+            Range range{first->dst, 0};
             Index bytes = 0;
-            for (std::size_t i = first; i < std::min(first + kMaxParts, boxes.size()); ++i) {
-                parts.push_back(part(*boxes[i], false));
-                range.hi = std::max(range.hi, boxes[i]->dst + boxes[i]->nest.span());
-                bytes += boxes[i]->nest.bytes();
+            for (; first != last && parts.size() < kMaxParts; ++first) {
+                const auto& routine = routine_for(first->nest);
+                if (routine->overreads) program_.overread_.push_back(first->source);
+                parts.push_back({first->source, first->src, first->dst, routine});
+                range.hi = std::max(range.hi, first->dst + first->nest.span());
+                bytes += first->nest.bytes();
             }
-            add_direct(std::move(parts), range, bytes);
+            add_sweep(std::move(parts), range, bytes);
         }
     }
 
-    void add_direct(std::vector<Sweep::Part> parts, Range range, Index bytes) {
-        std::vector<Range> ranges;
-        append_evenly(ranges, range, ceil_div(bytes, kTaskBytes));
-        add(std::make_unique<Sweep>(std::move(parts), std::move(ranges), nullptr), bytes);
-    }
-
-    Sweep::Part part(const Box& box, bool may_blend) {
-        auto& routine = routines_[may_blend][box.nest];
-        if (!routine) routine = Routine::choose(box.nest, Sweep::usage(may_blend), kernels_);
-        if (routine->overreads) program_.overread_.push_back(box.source);
-        return {box.source, box.src, box.dst, routine};
+    void add_sweep(std::vector<Sweep::Part> parts, Range range, Index bytes) {
+        add(std::make_unique<Sweep>(std::move(parts), range, ceil_div(bytes, task_bytes_)), bytes);
     }
 
     void add(std::unique_ptr<Job> job, Index bytes) {
         for (Index number = 0; number < job->tasks(); ++number) {
-            if (batch_bytes_ >= kTaskBytes / 2) {
+            if (batch_bytes_ >= task_bytes_ / 2) {
                 program_.batches_.push_back(program_.tasks_.size());
                 batch_bytes_ = 0;
             }
@@ -162,10 +137,11 @@ class Program::Builder {
     Program& program_;
     const Kernels& kernels_;
     bool stream_;
-    Flush flush_;
+    Index task_bytes_;
     Index batch_bytes_ = 0;
-    std::map<Nest, std::shared_ptr<const Routine>> routines_[2];
-    std::map<Nest, std::shared_ptr<const TileShape>> tile_shapes_;
+    std::map<Nest, std::shared_ptr<const Routine>> routines_;
+    std::map<std::vector<std::tuple<Index, Nest, Loops>>, std::shared_ptr<const TileShape>>
+        tile_shapes_;
 };
 
 Program::Program(std::vector<Box> boxes, Index sources, Index bytes, const Options& options)
@@ -184,15 +160,13 @@ Program::Program(std::vector<Box> boxes, Index sources, Index bytes, const Optio
     }
     if (total != bytes) throw std::invalid_argument("the boxes do not fill the output");
 
-    std::sort(boxes.begin(), boxes.end(), [](const Box& a, const Box& b) { return a.dst < b.dst; });
+    std::sort(boxes.begin(), boxes.end(), Builder::by_dst);
     Builder builder(*this, options);
-    const Box* end = boxes.data() + boxes.size();
-    for (const Box *first = boxes.data(), *last; first != end; first = last) {
-        Range range{first->dst, first->dst + 1};
-        for (last = first; last != end && last->dst < range.hi; ++last)
-            range.hi = std::max(range.hi, last->dst + last->nest.span());
-        builder.add_cluster(first, last, range);
-    }
+    for_each_cluster(
+        boxes.data(), boxes.data() + boxes.size(), [](const Box& box) -> const Box& { return box; },
+        [&](const Box* first, const Box* last, Range range) {
+            builder.add_cluster(first, last, range.size());
+        });
     batches_.push_back(tasks_.size());
     std::sort(overread_.begin(), overread_.end());
     overread_.erase(std::unique(overread_.begin(), overread_.end()), overread_.end());

@@ -12,51 +12,54 @@ constexpr double kNever = 1e30;
 constexpr double kCallCycles = 30;
 constexpr Index kLongRun = 1024;      // longer runs can be cut anywhere, like a main loop
 constexpr Index kTableBytes = 1024;   // the most that one period of a shuffle writes
+constexpr Index kMaxRows = 4096;      // on each side of a transpose
 constexpr Index kMaxMoves = 256;      // pieces in a unit
 constexpr Index kWorthTables = 2048;  // a smaller box is copied sooner than tables are built
 constexpr std::uint8_t kZero = 0x80;  // the mask entry that picks no byte
 
 // Cycles for one piece: a load and a store, twice for an odd width, a loop for a large one.
 double move_cycles(Index width) {
-    if (width >= 32) return 3 + width / 24.0;
-    return (width & (width - 1)) ? 2.2 : 1.2;
+    if (width > kLine) return 3 + width / 20.0;
+    if (width > 16) return 2 + width / 32.0;
+    return (width & (width - 1)) ? 2 : 1;
 }
 
 struct Byte {
     Index src, dst;
 };
 
-// One 16-byte store, and the stretches of 16 source bytes that it picks from.
-struct Lane {
+// One vector to store, and the stretches of source bytes, as long as it, that it picks from.
+struct Store {
     Index dst;
     std::size_t first, last;  // its bytes
     int terms;
     Index reads[kMaxTerms];
 };
 
-// Covers the bytes, which are in output order, with lanes. Without blending, a lane that would
-// pass the end of a run steps back over the one before.
-std::vector<Lane> cover(const std::vector<Byte>& bytes, bool blend, Range reach) {
-    std::vector<Lane> lanes;
+// Covers the bytes, which are in output order, with stores of `size`. Without blending, one that
+// would pass the end of a run steps back over the one before. Empty if one needs too many terms.
+std::vector<Store> cover(const std::vector<Byte>& bytes, Index size, bool blend, Range reach) {
+    std::vector<Store> stores;
     for (std::size_t first = 0, last; first < bytes.size(); first = last) {
-        for (last = first; last < bytes.size() && bytes[last].dst < bytes[first].dst + kLane;)
+        for (last = first; last < bytes.size() && bytes[last].dst < bytes[first].dst + size;)
             ++last;
         if (!blend) {
             while (bytes[last - 1].dst - bytes[first].dst != Index(last - 1 - first)) --last;
-            first = last - kLane;
+            first = last - size;
         }
-        Lane lane{bytes[first].dst, first, last, 0, {}};
-        Index wanted[kLane];
+        Store store{bytes[first].dst, first, last, 0, {}};
+        Index wanted[kLine];
         for (std::size_t i = first; i < last; ++i) wanted[i - first] = bytes[i].src;
         std::sort(wanted, wanted + (last - first));
         for (std::size_t i = 0; i < last - first; ++i) {
-            if (lane.terms && wanted[i] < lane.reads[lane.terms - 1] + kLane) continue;
+            if (store.terms && wanted[i] < store.reads[store.terms - 1] + size) continue;
+            if (store.terms == kMaxTerms) return {};
             // Stay within the pattern's own bytes if they are wide enough.
-            lane.reads[lane.terms++] = std::max(reach.lo, std::min(wanted[i], reach.hi - kLane));
+            store.reads[store.terms++] = std::max(reach.lo, std::min(wanted[i], reach.hi - size));
         }
-        lanes.push_back(lane);
+        stores.push_back(store);
     }
-    return lanes;
+    return stores;
 }
 
 // Whether the loops, in some order and direction, read one contiguous row of the source.
@@ -77,61 +80,110 @@ Routine::Routine(const Nest& nest, std::size_t depth)
       main(nest.loops[depth]),
       outer(nest.loops.begin() + depth + 1, nest.loops.end()) {}
 
-std::shared_ptr<Routine> Routine::for_runs(const Nest& nest, Flush flush) {
+std::shared_ptr<Routine> Routine::for_runs(const Nest& nest, Kernel kernel) {
     Nest bytewise{1, {{nest.width, 1, 1}}};
     bytewise.loops.insert(bytewise.loops.end(), nest.loops.begin(), nest.loops.end());
     auto routine = std::make_shared<Routine>(bytewise, 0);
-    routine->flush_ = flush;
+    routine->kernel_ = kernel;
     return routine;
 }
 
 std::shared_ptr<const Routine> Routine::streaming(const Nest& nest, const Kernels& kernels) {
-    return for_runs(nest, kernels.stream);
+    auto r = for_runs(nest, kernels.stream);
+    r->pattern_.width = Index{1024};
+    return r;
 }
+
+// Keeps the cheapest of the routines that it is shown.
+class Routine::Contest {
+  public:
+    Contest(const Usage& usage, const Kernels& kernels) : usage_(usage), kernels_(kernels) {}
+
+    void enter(const Nest& nest, std::size_t depth, decltype(&Routine::use_moves) use) {
+        auto routine = std::make_shared<Routine>(nest, depth);
+        const Loop main = routine->main;
+        const Index units = std::clamp(usage_.window / main.dst, Index{1}, main.count);
+        const double cycles = ((*routine).*use)(units, usage_, kernels_);
+        const double per_byte = (kCallCycles + cycles) / double(units * routine->unit.bytes());
+        routine->cycles_per_line = per_byte * kLine;
+        if (cycles < kNever && per_byte < least_) best = std::move(routine), least_ = per_byte;
+    }
+
+    std::shared_ptr<Routine> best;
+
+  private:
+    const Usage& usage_;
+    const Kernels& kernels_;
+    double least_ = kNever;
+};
 
 std::shared_ptr<const Routine> Routine::choose(const Nest& nest, const Usage& usage,
                                                const Kernels& kernels) {
     if (nest.loops.empty() || nest.width > kLongRun) return for_runs(nest, kernels.store);
-    const bool try_vectors = nest.width < kLane && nest.bytes() >= kWorthTables;
-    std::shared_ptr<Routine> best;
-    double least = kNever;
-    Index pieces = 1, span = nest.width;
+    const bool try_vectors = 2 * nest.width <= kernels.lanes * kLane &&
+                             nest.bytes() >= (usage.any_order ? 0 : kWorthTables);
+    Contest contest(usage, kernels);
+    Index span = nest.width;
     for (std::size_t depth = 0; depth < nest.loops.size(); ++depth) {
         if (depth && span > usage.max_span) break;
-        const Loop main = nest.loops[depth];
-        const Index units = std::clamp(usage.window / main.dst, Index{1}, main.count);
-        for (auto use : {&Routine::use_moves, &Routine::use_transposes, &Routine::use_shuffles}) {
-            auto routine = std::make_shared<Routine>(nest, depth);
-            const double cycles = ((*routine).*use)(units, usage, kernels);
-            const double per_piece = (kCallCycles + cycles) / double(units * pieces);
-            if (cycles < kNever && per_piece < least) best = std::move(routine), least = per_piece;
-            if (!try_vectors) break;
+        span += (nest.loops[depth].count - 1) * nest.loops[depth].dst;
+        Nest turned = nest;
+        const auto rest = turned.loops.begin() + depth, end = turned.loops.end();
+        contest.enter(nest, depth, &Routine::use_moves);
+        if (try_vectors) contest.enter(nest, depth, &Routine::use_shuffles);
+        if (try_vectors && !usage.any_order) contest.enter(nest, depth, &Routine::use_transposes);
+        if (!usage.any_order) continue;
+
+        const auto longest =
+            std::max_element(rest, end, [](Loop a, Loop b) { return a.count < b.count; });
+        if (longest != rest) {
+            std::rotate(rest, longest, longest + 1);
+            contest.enter(turned, depth, &Routine::use_moves);
+            if (try_vectors) contest.enter(turned, depth, &Routine::use_shuffles);
         }
-        pieces *= main.count;
-        span += (main.count - 1) * main.dst;
+        if (try_vectors && depth) {  // the loops that read one row of the source come next
+            auto next = rest;
+            for (Index row = nest.width;; row *= next++->count) {
+                const auto found =
+                    std::find_if(next, end, [&](Loop l) { return std::abs(l.src) == row; });
+                if (found == end) break;
+                std::rotate(next, found, found + 1);
+            }
+            if (next != rest)
+                contest.enter(turned, next - turned.loops.begin() - 1, &Routine::use_transposes);
+        }
     }
-    best->point_at_tables();
-    return best;
+    contest.best->point_at_tables();
+    return contest.best;
 }
 
 double Routine::use_moves(Index units, const Usage&, const Kernels& kernels) {
     if (unit.bytes() / unit.width > kMaxMoves) return kNever;
+    reads_.reserve(unit.bytes() / unit.width), writes_.reserve(unit.bytes() / unit.width);
     for_each_position(unit.loops, [&](Index src, Index dst) {
         reads_.push_back(src);
         writes_.push_back(dst);
     });
     kernel_ = kernels.move(unit.width);
+    pattern_.width = unit.width;
     return double(reads_.size()) * (8 + double(units) * move_cycles(unit.width));
 }
 
 double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& kernels) {
-    // The shortest period of whole lanes, or else the longest that the tables allow.
-    period = std::min({kLane / std::gcd(kLane, main.dst), main.count,
-                       std::max(Index{1}, kTableBytes / 4 / main.dst)});
+    const Index size = kernels.shuffle_bytes;
+    const bool masked = size > kLane;
+    if (masked) {  // as many units as one store holds
+        const Index by_terms = kMaxTerms * size / std::max(Index{1}, std::abs(main.src));
+        period = std::max(Index{1}, std::min((size - unit.span()) / main.dst + 1, by_terms));
+    } else {  // the shortest period of whole lanes, or else the longest that the tables allow
+        period = std::min(kLane / std::gcd(kLane, main.dst),
+                          std::max(Index{1}, kTableBytes / 4 / main.dst));
+    }
+    period = std::min(period, main.count);
     const Nest whole{unit.width, period_loops()};
-    if (whole.span() > kTableBytes || period * main.dst < kLane) return kNever;
-    blends = whole.run() < kLane;
-    if (blends && !usage.may_blend) return kNever;
+    if (whole.bytes() > kTableBytes || whole.span() > usage.max_span) return kNever;
+    const bool blends = masked || whole.run() < kLane;
+    if (blends && !masked && (!usage.may_blend || period * main.dst < kLane)) return kNever;
 
     std::vector<Byte> bytes;
     bytes.reserve(whole.bytes());
@@ -139,38 +191,38 @@ double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& ker
         for (Index i = 0; i < unit.width; ++i) bytes.push_back({src + i, dst + i});
     });
     period_reach_ = whole.reach();
-    const std::vector<Lane> lanes = cover(bytes, blends, period_reach_);
-    overreads = period_reach_.size() < kLane;
-    if (overreads) period_reach_.hi = period_reach_.lo + kLane;
+    const std::vector<Store> stores = cover(bytes, size, blends, period_reach_);
+    if (stores.empty()) return kNever;
+    pattern_.width = std::min(size, period_reach_.size());
+    overreads = !masked && period_reach_.size() < size;
+    if (overreads) period_reach_.hi = period_reach_.lo + size;
 
     int terms = 0;
-    for (const Lane& lane : lanes) terms = std::max(terms, lane.terms);
-    for (const Lane& lane : lanes) {
-        writes_.push_back(lane.dst);
-        for (int t = 0; t < terms; ++t) reads_.push_back(lane.reads[std::min(t, lane.terms - 1)]);
+    for (const Store& store : stores) terms = std::max(terms, store.terms);
+    for (const Store& store : stores) {
+        writes_.push_back(store.dst);
+        for (int t = 0; t < terms; ++t) reads_.push_back(store.reads[std::min(t, store.terms - 1)]);
         const std::size_t at = masks_.size();
-        masks_.resize(at + terms * kLane, kZero);
-        if (blends) masks_.resize(masks_.size() + kLane, 0xff);
-        for (std::size_t i = lane.first; i < lane.last; ++i) {
+        masks_.resize(at + terms * size, kZero);
+        if (blends) masks_.resize(masks_.size() + size, 0xff);
+        for (std::size_t i = store.first; i < store.last; ++i) {
             int t = 0;
-            while (bytes[i].src >= lane.reads[t] + kLane) ++t;
-            const Index position = bytes[i].dst - lane.dst;
-            masks_[at + t * kLane + position] = std::uint8_t(bytes[i].src - lane.reads[t]);
-            if (blends) masks_[at + terms * kLane + position] = 0;
+            while (bytes[i].src >= store.reads[t] + size) ++t;
+            const Index position = bytes[i].dst - store.dst;
+            masks_[at + t * size + position] = std::uint8_t(bytes[i].src - store.reads[t]);
+            if (blends) masks_[at + terms * size + position] = 0;
         }
     }
     kernel_ = kernels.shuffle(terms, blends);
-    const double setups = main.count % period && units == main.count ? 2 : 1;
-    const double repeats = double(ceil_div(units, period));
-    return double(lanes.size()) *
-           (setups * (8 + 2 * terms) + repeats * (0.6 + 0.6 * (terms + blends)));
+    const double per_store = masked ? 2 + 1.2 * terms : 0.6 + 0.6 * (terms + blends);
+    return double(stores.size()) * (10 + 3 * terms + double(ceil_div(units, period)) * per_store);
 }
 
 double Routine::use_transposes(Index units, const Usage& usage, const Kernels& kernels) {
-    const Index width = unit.width, edge = kLane / width;
-    if (width & (width - 1)) return kNever;
+    const Index width = unit.width, slot = width % 3 ? width : width / 3 * 4, edge = kLane / slot;
+    if (!kernels.transpose(width, 1)) return kNever;
     // The inner loops must write one row of the output, and the others read one of the source.
-    period = std::min(main.count, round_up(units, kLine / width));
+    period = std::min(main.count, round_up(units, kLine / slot));
     const Loops loops = period_loops();
     if (Nest{width, loops}.span() > usage.max_span) return kNever;
     Index rows = 1;
@@ -179,19 +231,25 @@ double Routine::use_transposes(Index units, const Usage& usage, const Kernels& k
         rows *= split[-1].count;
         const Nest across{width, Loops(split, loops.end())};
         const Index columns = across.bytes() / width, first = across.reach().lo;
-        if (rows < edge || columns < edge || !read_one_row(across.loops, width)) continue;
+        if (rows > kMaxRows || columns > kMaxRows || rows < edge || columns < edge ||
+            !read_one_row(across.loops, width))
+            continue;
 
         for_each_position(Loops(loops.begin(), split),
                           [&](Index src, Index) { reads_.push_back(first + src); });
         writes_.resize(columns);
         for_each_position(across.loops,
                           [&](Index src, Index dst) { writes_[(src - first) / width] = dst; });
-        int lanes = kernels.lanes;
-        while (lanes * edge > columns) lanes /= 2;
-        kernel_ = kernels.transpose(width, lanes);
-        const double per_vector = 0.3 + 0.7 * lanes + 0.3 * __builtin_ctzll(edge);
-        const double per_row = 2 + per_vector * double(ceil_div(columns, lanes * edge));
-        return double(round_up(rows, edge)) * per_row * double(units) / double(period);
+        double least = kNever;
+        for (int lanes = 1; lanes <= kernels.lanes; lanes *= 2) {
+            const Index side = lanes * edge, steps = __builtin_ctzll(side) + (slot > width ? 4 : 0);
+            if (side > std::min(rows, columns)) break;
+            const double per_vector = (1.2 + 0.3 * double(steps)) * (lanes == 4 ? 1.7 : 1);
+            const double cycles = double(ceil_div(rows, side) * ceil_div(columns, side)) *
+                                  (3 + double(side) * per_vector);
+            if (cycles < least) least = cycles, kernel_ = kernels.transpose(width, lanes);
+        }
+        return least * double(units) / double(period);
     }
     return kNever;
 }
@@ -203,21 +261,26 @@ Loops Routine::period_loops() const {
 }
 
 void Routine::point_at_tables() {
-    pattern_ = {period * main.src,     period * main.dst, unit.width,     Index(reads_.size()),
-                Index(writes_.size()), reads_.data(),     writes_.data(), masks_.data()};
+    pattern_ = {main.src,
+                main.dst,
+                period,
+                pattern_.width,
+                Index(reads_.size()),
+                Index(writes_.size()),
+                reads_.data(),
+                writes_.data(),
+                masks_.data()};
 }
 
-void Routine::run_periods(char* dst, const Source& source, Index src, Index units) const {
-    const Index back = units - period;  // the unit at which a period that ends the call starts
-    const Index last = src + back * main.src;
-    const bool fits = !overreads || std::max(src, last) + period_reach_.hi <= source.readable.hi;
-    if (back >= 0 && fits) {
-        kernel_(pattern_, dst, source.base + src, units / period);
-        if (units % period) kernel_(pattern_, dst + back * main.dst, source.base + last, 1);
+void Routine::run_carefully(char* dst, const Source& source, Index src, Index units,
+                            Ahead& ahead) const {
+    const Index last = src + (units - period) * main.src;
+    if (units >= period && std::max(src, last) + period_reach_.hi <= source.readable.hi) {
+        kernel_(pattern_, dst, source.base + src, units, ahead);
     } else if (units >= 2 * period) {  // close in on the source's end
         const Index half = units / 2;
-        run_periods(dst, source, src, half);
-        run_periods(dst + half * main.dst, source, src + half * main.src, units - half);
+        run_carefully(dst, source, src, half, ahead);
+        run_carefully(dst + half * main.dst, source, src + half * main.src, units - half, ahead);
     } else {
         for (Index k = 0; k < units; ++k) {
             for_each_position(unit.loops, [&](Index s, Index d) {

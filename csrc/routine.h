@@ -11,12 +11,13 @@ namespace restride {
 struct Usage {
     Index window;    // bytes of output that one call typically spans
     Index max_span;  // bytes of output that one period may span
+    bool any_order;  // whether it may take the loops in any order
     bool may_blend;  // whether it may rewrite the bytes between its own, and 16 after them
 };
 
 // The loops fall into three groups. A *unit* is the innermost ones, always copied whole. The
 // *main* loop repeats it, and can start and stop anywhere. The caller walks the *outer* loops.
-// One repeat of the kernel covers `period` units.
+// The kernel's tables cover `period` units.
 class Routine {
   public:
     static std::shared_ptr<const Routine> choose(const Nest&, const Usage&, const Kernels&);
@@ -24,39 +25,40 @@ class Routine {
     static std::shared_ptr<const Routine> streaming(const Nest&, const Kernels&);
 
     // Copies `units` units, the first from offset `src` of the source.
-    void run(char* dst, const Source& source, Index src, Index units) const {
-        if (flush_) return flush_(dst, source.base + src, units, {});
-        if (period == 1 && !overreads) return kernel_(pattern_, dst, source.base + src, units);
-        run_periods(dst, source, src, units);
+    void run(char* dst, const Source& source, Index src, Index units, Ahead& ahead) const {
+        if (units >= period && !overreads)
+            return kernel_(pattern_, dst, source.base + src, units, ahead);
+        run_carefully(dst, source, src, units, ahead);
     }
-    void run_all(char* dst, const Source& source, Index src) const {
-        for_each_position(outer,
-                          [&](Index s, Index d) { run(dst + d, source, src + s, main.count); });
+    void run_all(char* dst, const Source& source, Index src, Ahead& ahead) const {
+        for_each_position(
+            outer, [&](Index s, Index d) { run(dst + d, source, src + s, main.count, ahead); });
     }
 
     Nest unit;
     Loop main;
     Loops outer;
     Index period = 1;
-    bool blends = false;
-    bool overreads = false;  // it would read beyond its own bytes, where the source allows
+    double cycles_per_line = 0;  // an estimate, with everything in cache
+    bool overreads = false;      // it would read beyond its own bytes, where the source allows
 
     Routine(const Nest&, std::size_t depth);
     Routine(const Routine&) = delete;  // pattern_ points into the tables
 
   private:
+    class Contest;
+
     // Each sets the routine up for one kernel and returns its cycles for a call of `units`, or
     // kNever where that kernel does not apply.
     double use_moves(Index units, const Usage&, const Kernels&);
     double use_shuffles(Index units, const Usage&, const Kernels&);
     double use_transposes(Index units, const Usage&, const Kernels&);
-    static std::shared_ptr<Routine> for_runs(const Nest&, Flush);
+    static std::shared_ptr<Routine> for_runs(const Nest&, Kernel);
 
     void point_at_tables();
     Loops period_loops() const;
-    void run_periods(char* dst, const Source&, Index src, Index units) const;
+    void run_carefully(char* dst, const Source&, Index src, Index units, Ahead&) const;
 
-    Flush flush_ = nullptr;
     Kernel kernel_ = nullptr;
     Pattern pattern_;
     Range period_reach_{0, 0};

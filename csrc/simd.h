@@ -1,5 +1,5 @@
-// Vectors of one, two or four 16-byte lanes. No operation crosses lanes, so one kernel source
-// serves SSE, NEON, AVX2 and AVX-512. Only kernels.cpp includes this.
+// Vectors of one, two or four 16-byte lanes, so that one kernel source serves SSE, NEON, AVX2 and
+// AVX-512. Only kernels.cpp includes this.
 #pragma once
 
 #include <cstring>
@@ -19,11 +19,14 @@ namespace restride {
 namespace {
 
 // Every Vec has:
-//   load, store, stream      the whole vector; stream needs it aligned and bypasses the cache
-//   load_lanes, store_lanes  lane n at place(n)
-//   splat                    the same 16 bytes in every lane
-//   pick                     bytes by position; a position of 0x80 gives zero
-//   zip<Width, High>         interleaves the low or the high halves of two vectors' lanes
+//   load, store, stream        the whole vector; stream needs it aligned and bypasses the cache
+//   load_packed, store_packed  the first 12 bytes of each lane, side by side in memory
+//   splat                      the same 16 bytes in every lane
+//   pick                       bytes of a lane by position; a position of 0x80 gives zero
+//   zip<Width, High>           interleaves the low or the high halves of two vectors' lanes
+//   swap_lanes                 transposes the lanes of as many vectors as one has lanes
+// and those of up to two lanes have:
+//   load_lanes, store_lanes    lane n at place(n)
 template <int Lanes>
 struct Vec;
 
@@ -54,6 +57,17 @@ struct Vec<1> {
     RESTRIDE_X86_OPERATIONS(_mm, __m128i, 128)
     void stream(void* p) const { _mm_stream_si128((__m128i*)p, v); }
     static Vec splat(const void* p) { return load(p); }
+    static Vec load_packed(const char* p) {
+        std::int32_t rest;
+        std::memcpy(&rest, p + 8, 4);
+        return {_mm_unpacklo_epi64(_mm_loadl_epi64((const __m128i*)p), _mm_cvtsi32_si128(rest))};
+    }
+    void store_packed(char* p) const {
+        const std::int32_t rest = _mm_cvtsi128_si32(_mm_unpackhi_epi64(v, v));
+        _mm_storel_epi64((__m128i*)p, v);
+        std::memcpy(p + 8, &rest, 4);
+    }
+    static void swap_lanes(Vec (&)[1]) {}
     template <class Place>
     static Vec load_lanes(Place place) {
         return load(place(0));
@@ -80,34 +94,67 @@ struct Vec<2> {
         Vec<1>{_mm256_castsi256_si128(v)}.store(place(0));
         Vec<1>{_mm256_extracti128_si256(v, 1)}.store(place(1));
     }
+    static Vec load_packed(const char* p) {
+        const Vec ends = load_lanes([&](int n) { return p + 8 * n; });
+        return {_mm256_permutevar8x32_epi32(ends.v, _mm256_setr_epi32(0, 1, 2, 0, 5, 6, 7, 0))};
+    }
+    void store_packed(char* p) const {
+        const Vec ends{_mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 1, 2, 4, 2, 4, 5, 6))};
+        ends.store_lanes([&](int n) { return p + 8 * n; });
+    }
+    static void swap_lanes(Vec (&x)[2]) {
+        const __m256i low = _mm256_permute2x128_si256(x[0].v, x[1].v, 0x20);
+        x[1].v = _mm256_permute2x128_si256(x[0].v, x[1].v, 0x31), x[0].v = low;
+    }
 };
 #endif
 
 #if RESTRIDE_LANES >= 4
+using Mask = std::uint64_t;  // a bit for each byte
+inline Mask first_bytes(Index count) { return ~Mask{0} >> (kLine - count); }
+
+// Bytes outside a mask are not touched, so they need not exist.
 template <>
 struct Vec<4> {
     RESTRIDE_X86_OPERATIONS(_mm512, __m512i, 512)
-#ifdef RESTRIDE_EMULATE_AVX512
-    void stream(void* p) const {  // SIMDe lacks it; these fault on misalignment as it would
+#ifdef RESTRIDE_EMULATE_AVX512    // what SIMDe lacks
+    void stream(void* p) const {  // these fault on misalignment as the real one would
         for (int half : {0, 32}) Vec<2>::load((const char*)&v + half).stream((char*)p + half);
+    }
+    static Vec load(const char* p, Mask mask) {
+        char bytes[kLine];
+        for (int i = 0; i < kLine; ++i) bytes[i] = mask >> i & 1 ? p[i] : 0;
+        return load(bytes);
+    }
+    void store(char* p, Mask mask) const {
+        for (int i = 0; i < kLine; ++i)
+            if (mask >> i & 1) p[i] = ((const char*)&v)[i];
     }
 #else
     void stream(void* p) const { _mm512_stream_si512((__m512i*)p, v); }
+    static Vec load(const char* p, Mask mask) { return {_mm512_maskz_loadu_epi8(mask, p)}; }
+    void store(char* p, Mask mask) const { _mm512_mask_storeu_epi8(p, mask, v); }
 #endif
     static Vec splat(const void* p) { return {_mm512_broadcast_i32x4(Vec<1>::load(p).v)}; }
-    template <class Place>
-    static Vec load_lanes(Place place) {
-        __m512i all = _mm512_castsi128_si512(Vec<1>::load(place(0)).v);
-        all = _mm512_inserti32x4(all, Vec<1>::load(place(1)).v, 1);
-        all = _mm512_inserti32x4(all, Vec<1>::load(place(2)).v, 2);
-        return {_mm512_inserti32x4(all, Vec<1>::load(place(3)).v, 3)};
+    static Vec load_packed(const char* p) {
+        const __m512i at = _mm512_setr_epi32(0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0);
+        return {_mm512_permutexvar_epi32(at, load(p, first_bytes(48)).v)};
     }
-    template <class Place>
-    void store_lanes(Place place) const {
-        Vec<1>{_mm512_castsi512_si128(v)}.store(place(0));
-        Vec<1>{_mm512_extracti32x4_epi32(v, 1)}.store(place(1));
-        Vec<1>{_mm512_extracti32x4_epi32(v, 2)}.store(place(2));
-        Vec<1>{_mm512_extracti32x4_epi32(v, 3)}.store(place(3));
+    void store_packed(char* p) const {
+        const __m512i at = _mm512_setr_epi32(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
+        Vec{_mm512_permutexvar_epi32(at, v)}.store(p, first_bytes(48));
+    }
+    static void swap_lanes(Vec (&x)[4]) {
+        for (int round = 0; round < 2; ++round) {
+            const __m512i a = x[0].v, b = x[1].v, c = x[2].v, d = x[3].v;
+            x[0].v = _mm512_shuffle_i32x4(a, b, 0x88), x[1].v = _mm512_shuffle_i32x4(c, d, 0x88);
+            x[2].v = _mm512_shuffle_i32x4(a, b, 0xdd), x[3].v = _mm512_shuffle_i32x4(c, d, 0xdd);
+        }
+    }
+    Mask positions() const { return ~Mask{_mm512_movepi8_mask(v)}; }  // the bytes below 0x80
+    // Replaces the bytes in `mask` with bytes from anywhere in `from`.
+    Vec with(Mask mask, Vec from, Vec at) const {
+        return {_mm512_mask_permutexvar_epi8(v, mask, at.v, from.v)};
     }
 };
 #endif
@@ -129,6 +176,13 @@ struct Vec<1> {
     void store(void* p) const { std::memcpy(p, &v, kLane); }
     void stream(void* p) const { store(p); }
     static Vec splat(const void* p) { return load(p); }
+    static Vec load_packed(const char* p) {
+        Vec result{};
+        std::memcpy(&result.v, p, 12);
+        return result;
+    }
+    void store_packed(char* p) const { std::memcpy(p, &v, 12); }
+    static void swap_lanes(Vec (&)[1]) {}
     template <class Place>
     static Vec load_lanes(Place place) {
         return load(place(0));

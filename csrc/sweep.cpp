@@ -1,27 +1,22 @@
 #include "sweep.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 namespace restride {
 
 namespace {
 
-// Reading a window and streaming it out overlap only while it is small. A plain copy staged
-// through 2, 8 and 64 KiB ran at 0.92, 0.84 and 0.74 of the copy limit.
-constexpr Index kStagedWindow = 3 << 10;
-constexpr Index kDirectWindow = 16 << 10;  // stays in L1 while every part writes its share
-constexpr Index kBytesPerPart = 128;       // a window grows to pay for visiting each part
+constexpr Index kWindow = 16 << 10;   // stays in L1 while every part writes its share
+constexpr Index kBytesPerPart = 128;  // a window grows to pay for visiting each part
 constexpr Index kFinished = std::numeric_limits<Index>::max();
 
 // A part's next unit. Its loops are nested, so `dst` only ever grows.
 struct Cursor {
     Index src, dst, done;  // `done` counts along the main loop
     Index* counters;       // of the outer loops
-    Index unit_span;
 
-    // Moves to the first unit that starts at or after `target`.
+    // Moves to the first period that starts at or after `target`.
     void seek(const Sweep::Part& part, Index target) {
         const Routine& routine = *part.routine;
         src = part.src, dst = part.dst;
@@ -32,7 +27,7 @@ struct Cursor {
         };
         for (std::size_t i = routine.outer.size(); i--;) counters[i] = enter(routine.outer[i]);
         done = enter(routine.main);
-        if (dst < target) advance(routine, 1);
+        advance(routine, units_until(routine, done + (dst < target)));
     }
 
     void advance(const Routine& routine, Index units) {
@@ -54,76 +49,57 @@ struct Cursor {
         dst = kFinished;
     }
 
-    // Enough units to reach `end`, in whole periods, but none that starts at or after `limit`.
-    Index units_until(const Routine& routine, Index end, Index limit) const {
-        const Index left = routine.main.count - done, step = routine.main.dst;
-        if (dst + (left - 1) * step < end) return left;
-        Index units = round_up(ceil_div(end - dst, step), routine.period);
-        if (left - units < routine.period) units = left;
-        return dst + (units - 1) * step < limit ? units : ceil_div(limit - dst, step);
+    // The units from here to the first period that starts at or after count `wanted` of the main
+    // loop. What is left after the last whole period belongs to that period.
+    Index units_until(const Routine& routine, Index wanted) const {
+        const Index stop = round_up(wanted, routine.period), count = routine.main.count;
+        return (stop && stop + routine.period > count ? count : stop) - done;
     }
 };
 
 }  // namespace
 
-Usage Sweep::usage(bool may_blend) { return {kStagedWindow, 16 << 10, may_blend}; }
+Usage Sweep::usage() { return {kWindow, Index{256} << 10, false, false}; }
 
-Sweep::Sweep(std::vector<Part> parts, std::vector<Range> ranges, Flush flush)
-    : parts_(std::move(parts)), ranges_(std::move(ranges)), flush_(flush) {
-    Index longest = 0;
-    for (const Part& part : parts_) {
-        const Routine& routine = *part.routine;
-        longest = std::max(longest, (routine.period - 1) * routine.main.dst + routine.unit.span());
-        margin_ =
-            std::max(margin_, 2 * (routine.period - 1) * routine.main.dst + routine.unit.span());
-        counters_ += Index(routine.outer.size());
-    }
-    margin_ = round_up(margin_ + kLane, kLine);
-    window_ = std::max({flush_ ? kStagedWindow : kDirectWindow, 2 * longest,
-                        Index(parts_.size()) * kBytesPerPart});
-    if (!flush_ && parts_.size() == 1) window_ = std::max(window_, kTaskBytes);
-    window_ = round_up(window_, kLine);
+Sweep::Sweep(std::vector<Part> parts, Range range, Index tasks)
+    : parts_(std::move(parts)),
+      range_(range),
+      task_bytes_(round_up(ceil_div(range.size(), tasks), kLine)),
+      window_(std::max(kWindow, Index(parts_.size()) * kBytesPerPart)) {
+    for (const Part& part : parts_) counters_ += Index(part.routine->outer.size());
+    if (parts_.size() == 1) window_ = task_bytes_;
 }
 
 void Sweep::run(Index task, char* out, const Source* sources) const {
-    const Range range = ranges_[task];
-    const Index count = Index(parts_.size());
-    const Index stage_bytes = flush_ ? window_ + 2 * margin_ : 0;
-    char* memory = scratch(stage_bytes + count * sizeof(Cursor) + counters_ * sizeof(Index));
-    char* stage = flush_ ? memory + margin_ : nullptr;
-    Cursor* cursors = reinterpret_cast<Cursor*>(memory + stage_bytes);
+    const Index first = range_.lo + task * task_bytes_;
+    const Index limit = std::min(range_.hi, first + task_bytes_), count = Index(parts_.size());
+    auto* cursors =
+        reinterpret_cast<Cursor*>(scratch(count * sizeof(Cursor) + counters_ * sizeof(Index)));
     Index* counters = reinterpret_cast<Index*>(cursors + count);
     for (Index i = 0; i < count; ++i) {
-        const Routine& routine = *parts_[i].routine;
-        Cursor& cursor = *new (cursors + i) Cursor{0, 0, 0, counters, routine.unit.span()};
-        counters += routine.outer.size();
-        // A unit that straddles two tasks is staged by both, or written whole by the first.
-        cursor.seek(parts_[i], stage ? range.lo - cursor.unit_span + 1 : range.lo);
+        // A period that straddles two tasks is written whole by the first.
+        (new (cursors + i) Cursor{0, 0, 0, counters})->seek(parts_[i], first);
+        counters += parts_[i].routine->outer.size();
     }
-
-    Index written = 0;
-    for (Index at = range.lo; at < range.hi;) {
-        const Index skew = reinterpret_cast<std::uintptr_t>(out + at) % kLine;
-        const Index end = std::min(range.hi, at + window_ - skew);
-        Index next = kFinished;
+    Ahead none{};
+    for (Index at = first; at < limit;) {
+        const Index end = std::min(limit, at + window_);
+        at = kFinished;
         for (Index i = 0; i < count; ++i) {
             Cursor& cursor = cursors[i];
             while (cursor.dst < end) {
                 const Routine& routine = *parts_[i].routine;
-                const Index units = cursor.units_until(routine, end, range.hi);
-                char* to = stage ? stage + (cursor.dst - at) : out + cursor.dst;
-                routine.run(to, sources[parts_[i].source], cursor.src, units);
-                written = std::max(written,
-                                   cursor.dst + (units - 1) * routine.main.dst + cursor.unit_span);
+                const Index left = routine.main.count - cursor.done, step = routine.main.dst;
+                const Index units =
+                    cursor.dst + (left - 1) * step < end
+                        ? left
+                        : cursor.units_until(routine,
+                                             cursor.done + ceil_div(end - cursor.dst, step));
+                routine.run(out + cursor.dst, sources[parts_[i].source], cursor.src, units, none);
                 cursor.advance(routine, units);
             }
-            next = std::min(next, cursor.dst);
+            at = std::min(at, cursor.dst);
         }
-        if (stage) {
-            flush_(out + at, stage, end - at, {});
-            if (written > end) std::memmove(stage, stage + (end - at), written - end);
-        }
-        at = stage ? end : next;
     }
 }
 

@@ -1,4 +1,4 @@
-// Runs boxes whose outputs interleave, all together, a window of the output at a time.
+// Writes boxes straight to the output. Those that interleave run together, a window at a time.
 #pragma once
 
 #include "job.h"
@@ -13,21 +13,18 @@ class Sweep : public Job {
         std::shared_ptr<const Routine> routine;
     };
 
-    static Usage usage(bool may_blend);
+    static Usage usage();
 
-    // Each range of the output is one task. Given `flush`, a window is assembled in scratch memory
-    // and then written out, so the parts must fill the ranges. Otherwise they write directly.
-    Sweep(std::vector<Part> parts, std::vector<Range> ranges, Flush flush);
+    // The parts write within `range`, which is divided evenly among the tasks.
+    Sweep(std::vector<Part> parts, Range range, Index tasks);
 
-    Index tasks() const override { return Index(ranges_.size()); }
+    Index tasks() const override { return ceil_div(range_.size(), task_bytes_); }
     void run(Index task, char* out, const Source* sources) const override;
 
   private:
     std::vector<Part> parts_;
-    std::vector<Range> ranges_;
-    Flush flush_;
-    Index window_;
-    Index margin_ = 0;  // how far outside a window its parts may write
+    Range range_;
+    Index task_bytes_, window_;
     Index counters_ = 0;
 };
 

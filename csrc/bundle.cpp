@@ -1,0 +1,201 @@
+#include "bundle.h"
+
+#include <utility>
+
+namespace restride {
+
+namespace {
+
+constexpr Index kMaxCell = 8 << 10;
+constexpr Index kMaxTile = 32 << 10;
+constexpr Index kMaxPieces = 32;   // each costs a call for every tile
+constexpr Index kCutsPerBox = 64;  // past this, preparing would take longer than it saves
+
+using Pieces = std::vector<Piece>;
+
+template <class Iterator>
+Iterator largest_of(Iterator first, Iterator last) {
+    return std::max_element(first, last, [](const Piece& a, const Piece& b) {
+        return a.inner.nest.bytes() < b.inner.nest.bytes();
+    });
+}
+
+// A tile must hold enough cells to use the source lines that it reads.
+Index max_cell(const Piece& piece) {
+    if (piece.shared.empty()) return 0;
+    Index cells = 1;
+    for (const Loop& loop : piece.shared)
+        if (loop.src) cells *= std::min(loop.count, ceil_div(kLine, std::abs(loop.src)));
+    return std::min(kMaxCell, kMaxTile / std::min(cells, kLine));
+}
+
+// Takes the outermost loop off a nest. The bytes of a run count as a loop.
+Loop pop_loop(Nest& nest) {
+    if (nest.loops.empty()) return {std::exchange(nest.width, 1), 1, 1};
+    const Loop loop = nest.loops.back();
+    nest.loops.pop_back();
+    return loop;
+}
+
+// `inner` repeated for `count` counts of the loop, from `start`.
+Box repeated(Box inner, Loop loop, Index start, Index count) {
+    inner.src += start * loop.src, inner.dst += start * loop.dst;
+    inner.nest.loops.push_back({count, loop.src, loop.dst});
+    inner.nest = Nest::simplified(inner.nest.width, std::move(inner.nest.loops));
+    return inner;
+}
+
+// Appends boxes that make up `box`, none of which has bytes on both sides of `at`.
+void cut(Box box, Index at, std::vector<Box>& parts) {
+    if (at <= box.dst || box.dst + box.nest.span() <= at) return parts.push_back(std::move(box));
+    const Loop loop = pop_loop(box.nest);
+    const Index k = std::min((at - box.dst) / loop.dst, loop.count - 1);
+    const Index offset = at - box.dst - k * loop.dst;
+    const Index before = k + (offset >= box.nest.span()), after = k + (offset > 0);
+    if (before) parts.push_back(repeated(box, loop, 0, before));
+    if (before < after) cut(repeated(box, loop, k, 1), at, parts);
+    if (after < loop.count) parts.push_back(repeated(box, loop, after, loop.count - after));
+}
+
+// A piece that lies within one row of `pitch` bytes, and is repeated on the rows [first, last).
+struct Column {
+    Piece piece;
+    Index first, last, src_step;
+};
+
+// A loop that does not keep step with the rows is taken apart. Gives up past `most` columns.
+void append_columns(Piece piece, Index origin, Index pitch, Index most,
+                    std::vector<Column>& columns) {
+    Box& box = piece.inner;
+    const auto append = [&](Loop loop, Index start, Index count) {
+        append_columns({repeated(box, loop, start, count), piece.shared}, origin, pitch, most,
+                       columns);
+    };
+    Loop down{1, 0, pitch};
+    if (box.nest.span() > pitch) {
+        const Loop loop = pop_loop(box.nest);
+        if (pitch % loop.dst) {
+            for (Index k = 0; k < loop.count && Index(columns.size()) <= most; ++k)
+                append(loop, k, 1);
+            return;
+        }
+        const Index per_row = pitch / loop.dst, rest = loop.count % per_row;
+        if (rest) append(loop, loop.count - rest, rest);
+        down = {loop.count / per_row, per_row * loop.src, pitch};
+        box = repeated(box, loop, 0, per_row);
+    }
+    std::vector<Box> parts;
+    cut(box, origin + round_up(box.dst - origin + 1, pitch), parts);
+    for (Box& part : parts) {
+        const Index row = (part.dst - origin) / pitch;
+        columns.push_back({{std::move(part), piece.shared}, row, row + down.count, down.src});
+    }
+}
+
+class Finder {
+  public:
+    explicit Finder(Index boxes) : cuts_left_(kCutsPerBox * boxes) {}
+
+    // Neighbouring clusters that are small share a cell; one that is large is factored further.
+    void split(Pieces pieces) {
+        const auto alone = std::partition(pieces.begin(), pieces.end(), [](const Piece& piece) {
+            return piece.inner.nest.run() < kMaxCell;
+        });
+        for (auto piece = alone; piece != pieces.end(); ++piece) add({0, {*piece}});
+        pieces.erase(alone, pieces.end());
+        if (pieces.empty()) return;
+        std::sort(pieces.begin(), pieces.end(),
+                  [](const Piece& a, const Piece& b) { return a.inner.dst < b.inner.dst; });
+        const Index limit = max_cell(*largest_of(pieces.begin(), pieces.end()));
+        Bundle open{0, {}};
+        const auto box_of = [](const Piece& piece) -> const Box& { return piece.inner; };
+        for_each_cluster(
+            pieces.begin(), pieces.end(), box_of, [&](auto first, auto last, Range range) {
+                Index holes = range.size();
+                for (auto piece = first; piece != last; ++piece) holes -= piece->inner.nest.bytes();
+                if (holes || range.size() > limit)
+                    return last - first > 1 ? factor({first, last}, range.lo) : add({0, {*first}});
+                const Index count = Index(open.pieces.size()) + (last - first);
+                if (open.cell && (open.pieces[0].inner.dst + open.cell != range.lo ||
+                                  open.cell + range.size() > limit || count > kMaxPieces))
+                    add(std::exchange(open, {0, {}}));
+                open.cell += range.size();
+                open.pieces.insert(open.pieces.end(), first, last);
+            });
+        if (open.cell) add(std::move(open));
+    }
+
+    Bundles found;
+
+  private:
+    void add(Bundle bundle) {
+        if (bundle.pieces.size() == 1) {  // alone, it can share all its loops
+            Box box = bundle.pieces[0].whole();
+            Loops loops = std::exchange(box.nest.loops, {});
+            bundle = {box.nest.width, {{box, std::move(loops)}}};
+        }
+        found.bundles.push_back(std::move(bundle));
+    }
+
+    // Sees a cluster as rows of its largest piece's outermost step. Rows on which the same pieces
+    // lie become one more shared loop.
+    void factor(const Pieces& pieces, Index origin) {
+        Index pitch = 0, most = 0;
+        for (const Piece& piece : pieces) {
+            const Nest& nest = piece.inner.nest;
+            if (!nest.loops.empty() && nest.bytes() > most)
+                pitch = nest.loops.back().dst, most = nest.bytes();
+        }
+        std::vector<Column> columns;
+        for (const Piece& piece : pieces) append_columns(piece, origin, pitch, cuts_left_, columns);
+        std::vector<Index> edges;
+        for (const Column& column : columns) edges.insert(edges.end(), {column.first, column.last});
+        std::sort(edges.begin(), edges.end());
+        edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
+        const auto edge = [&](Index row) {
+            return std::lower_bound(edges.begin(), edges.end(), row);
+        };
+        for (const Column& column : columns) cuts_left_ -= edge(column.last) - edge(column.first);
+        if (cuts_left_ < 0) {
+            for (const Piece& piece : pieces) found.loose.push_back(piece.whole());
+            return;
+        }
+
+        std::vector<Pieces> bands(edges.size());
+        for (const Column& column : columns) {
+            for (auto row = edge(column.first); *row < column.last; ++row) {
+                Piece& piece = bands[row - edges.begin()].emplace_back(column.piece);
+                piece.inner.src += (*row - column.first) * column.src_step;
+                piece.inner.dst += (*row - column.first) * pitch;
+                if (const Index count = row[1] - *row; count > 1)
+                    piece.shared.insert(piece.shared.begin(), {count, column.src_step, pitch});
+            }
+        }
+        for (Pieces& band : bands) split(std::move(band));
+    }
+
+    Index cuts_left_;
+};
+
+}  // namespace
+
+Box Piece::whole() const {
+    Loops loops = inner.nest.loops;
+    loops.insert(loops.end(), shared.begin(), shared.end());
+    return {inner.source, inner.src, inner.dst,
+            Nest::simplified(inner.nest.width, std::move(loops))};
+}
+
+Index Bundle::bytes() const { return Nest{cell, pieces[0].shared}.bytes(); }
+
+const Piece& Bundle::largest() const { return *largest_of(pieces.begin(), pieces.end()); }
+
+Bundles find_bundles(const Box* first, const Box* last) {
+    Pieces pieces;
+    for (const Box* box = first; box != last; ++box) pieces.push_back({*box, {}});
+    Finder finder(last - first + 16);
+    finder.split(std::move(pieces));
+    return std::move(finder.found);
+}
+
+}  // namespace restride
