@@ -83,6 +83,11 @@ def test_a_workload_takes_few_launches(workload):
     assert 1 <= len(variants(run, workload.shapes, workload.dtype)) <= 3
 
 
+def test_many_uneven_columns_take_few_launches():
+    shapes = [(20_000, (1, 1, 3)[i % 3]) for i in range(300)]
+    assert len(variants(lambda *xs: rs.concat(xs, 1), shapes)) <= 3
+
+
 @pytest.mark.parametrize(
     ("fn", "shape"),
     [

@@ -22,6 +22,7 @@ from restride._plan.layout import Lookup
 SOURCES_IN_ARGUMENTS = 8
 _OUTER_IN_ARGUMENTS = 4
 _AXIS_LOOPS = 3
+_MAX_WOVEN = 4
 _PLAIN_TILE = (8, 128)
 _ROUND = 256  # programs in a round: 4 MiB of output, well within the L2 cache
 
@@ -68,8 +69,8 @@ def plan_launches(
     if not tuning.shares:
         tilings = [tile_piece(piece, alignment, tuning) for piece in pieces]
         return [_launch([tiling], choose_tile(tiling), plain=False) for tiling in tilings]
-    if sum(piece.nbytes for piece in pieces) >= tuning.small_bytes:
-        pieces = weave(pieces, math.gcd(alignment, WORD_BYTES))
+    least = max(tuning.small_bytes, sum(piece.nbytes for piece in pieces) // _MAX_WOVEN)
+    pieces = weave(pieces, math.gcd(alignment, WORD_BYTES), least)
     groups: dict[tuple[Style, Tile], list[Tiling]] = {}
     alone, leftovers = [], []
     for piece in sorted(pieces, key=lambda piece: -piece.nbytes):

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from restride._plan.box import Box, Fill, Loop, Loops, Plan, dense_strides
@@ -58,10 +58,11 @@ def cut(work: Plan | Lookup, units: Units, word: int) -> list[Piece]:
     return [piece for box in work.boxes if box.size for piece in _from_box(box, units, word)]
 
 
-def weave(pieces: Iterable[Piece], word: int) -> list[Piece]:
+def weave(pieces: Sequence[Piece], word: int, least: int) -> list[Piece]:
     """Joins thin columns that lie side by side into one piece that picks among their sources.
 
-    Apart, each would write a part of every sector; together they write whole ones.
+    Apart, each would write a part of every sector; together they write whole ones. Each such piece
+    is a launch of its own, so it has to have `least` bytes.
     """
     result, alike = [], defaultdict(list)
     for piece in pieces:
@@ -79,11 +80,12 @@ def weave(pieces: Iterable[Piece], word: int) -> list[Piece]:
                 count < min(len(group), room // run) and group[count].dst == first.dst + count * run
             ):
                 count += 1
-            if count > 1:
+            if count > 1 and count * first.nbytes >= least:
                 step = math.gcd(word, *[piece.alignment for piece in group[:count]])
                 strands = tuple((piece.source, piece.src) for piece in group[:count])
-                first = first._replace(src=0, indexed=(count, step, run), strands=strands)
-            result.append(first)
+                result.append(first._replace(src=0, indexed=(count, step, run), strands=strands))
+            else:
+                result += group[:count]
             del group[:count]
     return result
 

@@ -29,7 +29,8 @@ def send_table(device: "Device", data: bytes, stream: int) -> Any:
     table = _tables.get(key)
     if table is None:
         table = device.transfer(np.frombuffer(data, _INT64).copy())
-        _tables.put(key, table, 1000 + 2 * len(data))
+        # Heavier than it is, so that tables of passing addresses do not pile up on the device.
+        _tables.put(key, table, (16 << 10) + 2 * len(data))
     return table
 
 
