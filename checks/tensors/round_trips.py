@@ -102,6 +102,12 @@ class RoundTrips:
         )
         self.agree(gradient, [3, 3])
 
+    def test_second_order(self):
+        def slope(x):
+            return self.total(self.gradient(lambda x: self.total(rs.tile(x, 2) ** 3), x))
+
+        self.agree(self.gradient(slope, self.tensor([1, 2], "float32")), [12, 24])
+
     def test_bfloat16_gradients_are_added_in_float32(self):
         x = self.tensor([1, 2], "bfloat16")
         gradient = self.gradient(lambda x: self.total(rs.tile(x, 1024)), x)

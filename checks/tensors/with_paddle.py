@@ -34,6 +34,8 @@ class Paddle(RoundTrips, unittest.TestCase):
         ]
 
     def gradient(self, loss, x):
+        if not x.stop_gradient:  # inside another gradient
+            return paddle.grad(loss(x), x, create_graph=True)[0]
         x = x.detach()
         x.stop_gradient = False
         return paddle.grad(loss(x), x)[0]

@@ -41,13 +41,15 @@ class TensorFlow(RoundTrips, unittest.TestCase):
         for host in (x._numpy()[1:], RAMP.T):
             self.agree(tf.negative(library_of([x]).wrap(host, [x])), -host)
 
-    def test_second_order(self):
+    def test_forward_mode(self):
         x = self.tensor([1, 2], "float32")
+        with tf.autodiff.ForwardAccumulator(x, x) as accumulator:
+            y = rs.pad(x, 1, value=3)
+        self.agree(accumulator.jvp(y), [0, 1, 2, 0])
 
-        def slope(x):
-            return self.total(self.gradient(lambda x: self.total(rs.tile(x, 2) ** 3), x))
-
-        self.agree(self.gradient(slope, x), [12, 24])
+    def test_float8(self):
+        x = self.tensor([1, 2], tf.dtypes.experimental.float8_e5m2)
+        self.agree(tf.cast(rs.flip(x), "float32"), [2, 1])
 
     def test_a_sparse_gradient(self):
         x = self.tensor([1, 2, 3], "float32")

@@ -28,7 +28,7 @@ class _TensorFlow(Hosted):
             )
         if x.dtype.is_quantized:
             raise ArgumentTypeError(f"{x.dtype.name} is quantised; dequantize the tensor first")
-        if not (x.dtype.is_numeric or x.dtype.is_bool):
+        if x.dtype in (tf.string, tf.resource, tf.variant):
             raise ArgumentTypeError(f"dtype {x.dtype.name} cannot be copied as bytes")
         if x.device and ":CPU:" not in x.device:
             raise ArgumentTypeError(f"TensorFlow tensors must be on the CPU, not on {x.device}")
@@ -70,7 +70,9 @@ class _TensorFlow(Hosted):
         with tf.device("CPU"):
             if is_native(host.dtype):
                 return tf.experimental.dlpack.from_dlpack(host.__dlpack__())
-            return tf.bitcast(self.wrap(host.view(f"u{host.itemsize}"), like), dtype)
+            if dtype == tf.bfloat16:
+                return tf.bitcast(self.wrap(host.view(np.uint16), like), dtype)
+            return tf.constant(host, dtype)  # a copy: bitcast does not know the 8-bit floats
 
 
 def _tensorflow_dtype(dtype: np.dtype[Any]) -> Any:
