@@ -65,8 +65,8 @@ SECTIONS = {
         paddle("hstack([x, y])", x=(3, 2), y=(3, 4)),
         paddle("vstack([x, y])", x=(2, 4), y=(1, 4)),
         paddle("dstack([x, y])", x=(3, 4), y=(3, 4)),
-        paddle("column_stack([x, y])", x=(3,), y=(3, 2)),
-        paddle("row_stack([x, y])", x=(3,), y=(2, 3)),
+        paddle("column_stack([x, y])", x=(4,), y=(4, 2)),
+        paddle("row_stack([x, y])", x=(4,), y=(2, 4)),
     ],
     "Paddle: cuts": [
         paddle("split(x, num_or_sections=[1, 2, 4], axis=1)", x=(3, 7)),
@@ -81,7 +81,7 @@ SECTIONS = {
         paddle("slice(x, axes=[0, 1], starts=[1, 2], ends=[3, 5])", x=(4, 6)),
         paddle("crop(x, shape=[2, 3], offsets=[0, 1])", x=(3, 5)),
         paddle("as_strided(x, shape=[3, 4], stride=[1, 2])", x=(2, 5)),
-        paddle("unfold(x, axis=0, size=3, step=2)", x=(8,)),
+        paddle("unfold(x, axis=0, size=4, step=2)", x=(9,)),
         paddle(
             "slice_scatter(x, v, axes=[1], starts=[1], ends=[6], strides=[2])", x=(2, 6), v=(2, 3)
         ),
@@ -122,7 +122,7 @@ SECTIONS = {
             x=(2, 4),
         ),
         entry("A large shape", "torch.permute(x, (0, 2, 3, 1))", x=(32, 3, 224, 224)),
-        entry("Exploded", "paddle.transpose(x, perm=[1, 0, 2])", {"exploded": True}, x=(2, 3, 4)),
+        entry("Exploded", "paddle.transpose(x, perm=[2, 0, 1])", {"exploded": True}, x=(2, 3, 4)),
         entry(
             "Chinese, dark",
             "paddle.split(x, [2, 1], axis=0)",

@@ -21,6 +21,7 @@ AWKWARD = [
     ("flip(x)", {"x": (10**5, 10**4, 10**5)}),
     ("flip(x)", {"x": (12, 2, 1)}),
     ("x.T", {"x": (2, 0, 3)}),
+    (f"first = flip(x, [0, 1]){'.T' * 50}; first.reshape(2, 3)", {"x": (3, 2)}),
     ("reshape(x, (2, 2, 30))", {"x": (120,)}),
     (
         "stack([图像, a_rather_long_name_for_an_input])",

@@ -74,8 +74,17 @@ def test_answers_recorded_from_real_frameworks(framework):
 
 def check_formula(figure, x, out):
     """Runs the stated formula wherever its conditions hold."""
-    if not (match := re.search(r"The rule is out\[(.*?)\] = (x.*)\.$", figure.alt)):
+    if not (match := re.search(r"The rule is out\[([^]]*)\] = (x.*)\.$", figure.alt)):
         return 0
+    if not re.fullmatch(r"([a-z]\d*(, )?)*|\(\)", match[1]):  # it says where each element goes
+        for index in list(np.ndindex(x.shape))[:: 1 + x.size // 500]:
+            scope = {
+                "x": x,
+                "out": out,
+                **dict(zip(match[2][2:-1].split(", "), index, strict=False)),
+            }
+            assert eval(f"out[{match[1]}] == {match[2]}", scope), figure.alt
+        return 1
     rule, _, position = match[2].partition("; n = ")
     rule, inside, _ = rule.partition(" where that is in x")
     rule, _, conditions = rule.partition(" for ")
@@ -271,8 +280,10 @@ def test_following_a_chosen_element():
     ("call", "shape", "rule"),
     [
         ("permute_dims(x, (2, 0, 1))", (2, 3, 4), "out[i, j, k] = x[j, k, i]"),
+        ("pad(x, (0, 2))", (3,), "out[i] = x[i] for 0 ≤ i < 3"),
         ("roll(x, 1, 1)", (3, 4), "out[i, j] = x[i, (j - 1) % 4]"),
-        ("pad(x, (2, 1))", (3,), "out[i] = x[i - 2] for 2 ≤ i < 5"),
+        ("pad(x, (2, 1))", (3,), "out[i + 2] = x[i]"),
+        ("pad(x[1:], (2, 1))", (4,), "out[i] = x[i - 1] for 2 ≤ i < 5"),
         ("batch_to_space_nd(x, [2], [[1, 0]])", (2, 3), "out[i, j] = x[(j + 1) % 2, (j + 1) // 2]"),
         (f"take(x, {[k * k % 97 for k in range(90)]}, 1)", (2, 97), "out[i, j] = x[i, indices[j]]"),
     ],

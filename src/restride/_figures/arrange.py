@@ -12,6 +12,7 @@ from restride._figures.marks import (
     PROSE,
     TICK,
     Picture,
+    Point,
     Square,
     Stroke,
     Text,
@@ -170,7 +171,10 @@ def _downwards(story: Story, rows: Sequence[Picture], words: Words, rail: bool) 
         texts = [(heading, NOTE)] if heading else []
         texts += [(line, CODE) for line in wrap(story.rows[number].call, CODE, room)]
         start, length = round(picture.bottom + 12), max(38, len(texts) * _LINE + 4)
-        picture.add(*arrow([(x, start), (x, start + length)], "flow"), step=number)
+        path: list[Point] = [(x, start), (x, start + length)]
+        if story.rivals and number > 1:  # it starts from the inputs too
+            path = [(-8, 10), (-_RAIL, 10), (-_RAIL, start + 8), (x, start + 8), path[-1]]
+        picture.add(*arrow(path, "flow"), step=number)
         for i, (text, style) in enumerate(texts):
             y = start + length / 2 + (i - (len(texts) - 1) / 2) * _LINE - 2
             picture.add(Text(x + 16, y, text, style), step=number)

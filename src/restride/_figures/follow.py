@@ -1,5 +1,6 @@
 """Choosing the one element that a figure traces, and stating its formula."""
 
+import heapq
 import math
 from collections.abc import Callable, Iterator
 from itertools import islice, product
@@ -29,12 +30,23 @@ def follow(
     wanted: tuple[str | None, Shape] | None,
 ) -> Followed | None:
     """None if the results hold no element of an input."""
-    choices = [_find(chain, *wanted)] if wanted else sorted(set(_candidates(chain, fused)))
-    if not choices:
+    found = (
+        [[_find(chain, *wanted)]]
+        if wanted
+        else [
+            sorted(set(_candidates(chain, fused, *pair))) for pair in _largest_boxes(chain, fused)
+        ]
+    )
+    options = []
+    for rank, choices in enumerate(found):
+        for result, offset in choices:
+            stops = trail(chain.outputs[result], offset)
+            moves, *others = _merit(stops, chain)
+            options.append(((moves, -rank, *others), result, offset, stops))
+    if not options:
         return None
-    trails = {choice: trail(chain.outputs[choice[0]], choice[1]) for choice in choices}
-    result, offset = best = max(choices, key=lambda choice: _merit(trails[choice], chain))
-    return Followed(trails[best], _formulas(chain, fused, result, offset))
+    _, result, offset, stops = max(options, key=lambda option: option[0])
+    return Followed(stops, _formulas(chain, fused, result, offset))
 
 
 def _find(chain: Chain, name: str | None, index: Shape) -> tuple[int, int]:
@@ -48,8 +60,8 @@ def _find(chain: Chain, name: str | None, index: Shape) -> tuple[int, int]:
     return number, ravel([k % n for k, n in zip(index, shape, strict=True)], shape)
 
 
-def _candidates(chain: Chain, fused: Route) -> Iterator[tuple[int, int]]:
-    """Elements near the ends of the largest box, where an elided figure has cells anyway."""
+def _largest_boxes(chain: Chain, fused: Route) -> list[tuple[int, Box]]:
+    """Two, with their results' numbers, in case the first leaves its elements in place."""
     constants = {tensor.traced.source for tensor in chain.inputs if tensor.values is not None}
     boxes: list[tuple[int, int, int, int, Box]] = []
     for number, (buffer, tensor) in enumerate(zip(fused.outputs, chain.outputs, strict=True)):
@@ -60,9 +72,11 @@ def _candidates(chain: Chain, fused: Route) -> Iterator[tuple[int, int]]:
             ):
                 # Among equals, a later box has the more telling formula.
                 boxes.append((box.size, min(len(boxes), 1), -len(boxes), number, box))
-    if not boxes:
-        return
-    *_, number, box = max(boxes)
+    return [(number, box) for *_, number, box in heapq.nlargest(2, boxes)]
+
+
+def _candidates(chain: Chain, fused: Route, number: int, box: Box) -> Iterator[tuple[int, int]]:
+    """Elements near the ends of a box, where an elided figure has cells anyway."""
     shape = chain.outputs[number].shape
     counts = [sorted({0, 1, count - 2, count - 1}, reverse=True) for count, _, _ in box.loops]
     for counters in islice(product(*counts), _CANDIDATES):
@@ -88,8 +102,8 @@ def _merit(trail: Trail, chain: Chain) -> tuple[int, ...]:
     inland = sum(large and length > 3 and 0 < k < length - 1 for k, length in places)
     distinct = sum(len(set(index)) for index, _ in ends)
     inner = sum(0 < k < length - 1 for k, length in places)
-    moves = ends[0][0] != ends[1][0]
-    return trail[-1][0] in chain.variables, moves, -inland, distinct, inner, trail[-1][1]
+    moves = ends[0][0] != ends[1][0] and trail[-1][0] in chain.variables
+    return moves, -inland, distinct, inner, trail[-1][1]
 
 
 def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from restride._figures.routes import Hop, picked_shape, unravel
-from restride._plan.box import Box, Loop, Shape, dense_strides, reach
+from restride._plan.box import Box, Loop, Shape, dense_strides, is_nested, reach
 from restride._plan.layout import Lookup
 
 _Table = dict[Shape, Shape | None]  # each index of a result, to that of its source
@@ -77,12 +77,30 @@ def formula(hop: Hop, result: Named, source: Named, read: Callable[[int], int | 
             general.append(
                 spell(fit, letters, f" where that is in {source.name}" * (None in found))
             )
+    if any(limits) and not general and (placed := _placed(box, result, source)):
+        return placed
     conditions = ", ".join(
         c.format(name) for name, cs in zip(names, limits, strict=True) for c in cs
     )
     return min(
         general, key=len, default=spell(sums, names, f" for {conditions}" * any(limits) + position)
     )
+
+
+def _placed(box: Box, result: Named, source: Named) -> str | None:
+    """Where the box moves all of its source, as `out[i, j + 3] = y[i, j]` needs no conditions."""
+    reads = [(count, src) for count, src, _ in box.loops]
+    if box.src or box.size != math.prod(source.shape) or not is_nested(reads):
+        return None
+    loops = tuple((count, dst, src) for count, src, dst in box.loops)
+    if not (solved := _solve(Box(0, box.dst, 0, loops), source.shape, result.shape)):
+        return None
+    letters = _letters(len(source.shape))
+    names = [letter if n > 1 else "0" for letter, n in zip(letters, source.shape, strict=True)]
+    parts = [_spell(total, names) for total in solved[0]]
+    if set(parts) <= set(letters):  # it would read as true of the whole result
+        return None
+    return f"{_indexed(result, parts)} = {_indexed(source, names)}"
 
 
 def _letters(rank: int) -> list[str]:

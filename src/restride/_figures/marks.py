@@ -158,7 +158,7 @@ def wrap(text: str, style: Style, room: float) -> list[str]:
 def _pieces(text: str, style: Style, room: float, depth: int) -> list[str]:
     if width_of(text.rstrip(), style) <= room:
         return [text]
-    if depth == 1 and len(clauses := re.split(r"(?<= )(?=for |where )|(?<=; )", text)) > 1:
+    if depth == 1 and len(clauses := re.split(r"(?<= )(?=for |where )|(?<=; )(?=.)", text)) > 1:
         return [piece for clause in clauses for piece in _pieces(clause, style, room, depth)]
     if depth > 4:
         words = re.findall(r"[^ .]*[ .]|[^ .]+", text)

@@ -13,7 +13,7 @@ from restride._figures.chain import Chain, Step, Tensor
 from restride._figures.follow import Followed, follow
 from restride._figures.gradient import reverse
 from restride._figures.routes import Place, Route, Run, ravel, unravel
-from restride._figures.seams import Seam, find_seams
+from restride._figures.seams import Seam, find_cuts, find_seams
 from restride._figures.story import Cell, Panel, Row, Story, number_label, paint, subscript
 from restride._plan.box import Fill, Plan, Shape
 
@@ -133,7 +133,7 @@ class _Narrator:
             for index in product(*indices):
                 panel.cells[index] = self._cell(tensor, index)
                 panel.cells[index].followed = index == request.followed
-            panel.cuts = {(s.axis, s.at) for s in seams[tensor] if s.is_cut(tensor, panel)}
+            panel.cuts = find_cuts(tensor, panel, seams[tensor])
         self._colour()
         rows = []
         for layer, some, text in zip(

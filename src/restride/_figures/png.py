@@ -57,7 +57,7 @@ def _indexed(image: Any) -> tuple[Any, bytes]:
 def _render(svg: str, zoom: float = 1) -> bytes:
     files = [path for path in os.environ.get("RESTRIDE_FONT", "").split(os.pathsep) if path]
     # A font whose name the figure does not list serves as the generic family.
-    family = [_family_of(path) for path in files][0] if files else None
+    family = _family_of(files[0]) if files else None
     render = require("resvg_py", "png").svg_to_bytes
     svg = svg.replace(MONO, f"{MONO},{SANS}")  # or code would vanish where no font is monospaced
     return bytes(render(svg_string=svg, zoom=zoom, font_files=files, sans_serif_family=family))

@@ -33,13 +33,19 @@ class Seam(NamedTuple):
     def parts(self, tensor: Tensor) -> bool:
         return len(set(self.sides(tensor, self.corner))) > 1
 
-    def is_cut(self, tensor: Tensor, panel: Panel) -> bool:
-        """Whether it runs right through the panel, between two tensors."""
-        if not {self.at - 1, self.at} <= set(panel.kept[self.axis]):
-            return False
-        pairs = (self.sides(tensor, index) for index in panel.cells if index[self.axis] == self.at)
-        pieces = self.result is None and len(self.route.outputs) > 1
-        return all(a != b and (pieces or None not in (a, b)) for a, b in pairs)
+
+def find_cuts(tensor: Tensor, panel: Panel, seams: Sequence[Seam]) -> set[tuple[int, int]]:
+    """Lines that run right through a panel, between two tensors. One box may span several."""
+    cuts = set()
+    for seam in {(seam.route, seam.result): seam for seam in seams}.values():
+        pieces = seam.result is None and len(seam.route.outputs) > 1
+        for axis, kept in enumerate(panel.kept):
+            for at in set(kept) & {k + 1 for k in kept}:
+                line = seam._replace(axis=axis, at=at)
+                pairs = (line.sides(tensor, index) for index in panel.cells if index[axis] == at)
+                if all(a != b and (pieces or None not in (a, b)) for a, b in pairs):
+                    cuts.add((axis, at))
+    return cuts
 
 
 def find_seams(
