@@ -1,0 +1,106 @@
+"""Times restride beside its peers and a straight copy, and checks every result."""
+
+import argparse
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+import restride as rs
+from bench import kernels, scaling, shapes, suite
+from bench.report import NoRows, Report, summary
+from restride._backends import settings
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+
+
+def small(rows: str) -> Report:
+    """1 KiB inputs beside eager torch, shapes never seen, and 100,000 inputs"""
+    return Report([], subprocess.check_output([sys.executable, "-m", "bench.small"], text=True))
+
+
+SECTIONS: dict[str, Callable[[str], Report]] = {
+    section.__name__: section
+    for section in (
+        suite.workloads,
+        suite.faults,
+        suite.isa,
+        shapes.permutations,
+        shapes.chains,
+        kernels.kernels,
+        suite.first,
+        small,
+        scaling.growth,
+        scaling.cores,
+    )
+}
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo").read_text()
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", info, re.MULTILINE))
+    name = fields.pop("model name", platform.machine())
+    name += "".join(f", {key} {value}" for key, value in fields.items())
+    sizes = sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"))
+    cache = f"{int(sizes[-1].read_text().strip()[:-1]) / 1024:g} MiB" if sizes else "unknown"
+    peers = ", ".join(f"{package} {version(package)}" for package in ("numpy", "torch", "jax"))
+    return (
+        f"Measured on {name}{' (virtual)' * ('hypervisor' in info)}, with {os.cpu_count()} cores "
+        f"and a last-level cache of {cache}.\nrestride used {rs.get_threads()} threads and "
+        f"{settings.kernels.isa}. Python {platform.python_version()}, {peers}."
+    )
+
+
+def write_page(reports: dict[str, Report]) -> None:
+    """Replaces what stands between <!-- name --> and <!-- end --> in the page."""
+    blocks = {name: report.details for name, report in reports.items()}
+    blocks |= {"summary": summary(reports.values()), "machine": machine()}
+
+    def fill(match: re.Match[str]) -> str:
+        return f"<!-- {match[1]} -->\n\n{blocks[match[1]].strip()}\n\n<!-- end -->"
+
+    PAGE.write_text(re.sub(r"<!-- (\w+) -->.*?<!-- end -->", fill, PAGE.read_text(), flags=re.S))
+    PAGE.with_suffix(".svg").write_text(reports["workloads"].chart)
+
+
+def main() -> None:
+    listing = "\n".join(f"  {name:14}{section.__doc__}" for name, section in SECTIONS.items())
+    parser = argparse.ArgumentParser(
+        prog="python -m bench",
+        description=__doc__,
+        epilog=f"sections:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("sections", nargs="*", metavar="section", help="all of them by default")
+    parser.add_argument("--rows", default="", metavar="REGEX", help="only the rows that match")
+    parser.add_argument("--write", action="store_true", help="rewrite docs/performance.md")
+    args = parser.parse_args()
+    if unknown := set(args.sections) - set(SECTIONS):
+        parser.error(f"no section is named {', '.join(sorted(unknown))}")
+    if args.write and (args.sections or args.rows):
+        parser.error("--write needs a whole run, so that the page's figures belong together")
+
+    print(machine(), end="\n\n")
+    reports = {}
+    for name in args.sections or SECTIONS:
+        print(f"## {name}: {SECTIONS[name].__doc__}\n", flush=True)
+        start = time.monotonic()
+        try:
+            reports[name] = SECTIONS[name](args.rows)
+        except NoRows:
+            print(f"No row matches {args.rows!r}.\n")
+            continue
+        print(f"{reports[name].details}\n\nThat took {time.monotonic() - start:.0f} s.\n".lstrip())
+        rs.release_memory()
+    print(summary(reports.values()))
+    if args.write:
+        write_page(reports)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Each peer's way to run a workload. A peer's arrays are made before it is timed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import restride as rs
+from bench.timing import Call
+
+Run = Callable[..., Any]  # takes an array namespace, then the arrays
+
+
+def with_restride(run: Run, xs: Sequence[Any]) -> Call:
+    return partial(rs.fuse(partial(run, np)), *xs)
+
+
+def with_numpy(run: Run, xs: Sequence[Any]) -> Call:
+    return lambda: np.ascontiguousarray(run(np, *xs))
+
+
+def with_torch(run: Run, xs: Sequence[Any], compiled: bool = False) -> Call:
+    import torch
+
+    class Namespace:
+        transpose, reshape, roll, flip = torch.permute, torch.reshape, torch.roll, torch.flip
+        concatenate, stack, array_split = torch.cat, torch.stack, torch.tensor_split
+
+        @staticmethod
+        def pad(x: Any, widths: Sequence[tuple[int, int]]) -> Any:
+            return torch.nn.functional.pad(x, [n for pair in reversed(widths) for n in pair])
+
+    def call(*tensors: Any) -> Any:
+        return run(Namespace, *tensors).contiguous()
+
+    tensors = [torch.tensor(x) for x in xs]
+    if compiled:
+        torch.compiler.reset()  # or it stops compiling `call` after a few workloads
+        return partial(torch.compile(call, dynamic=False, fullgraph=True), *tensors)
+    return partial(call, *tensors)
+
+
+def with_jax(run: Run, xs: Sequence[Any]) -> Call:
+    import jax
+
+    arrays = jax.block_until_ready([jax.numpy.array(x) for x in xs])
+    jitted = jax.jit(partial(run, jax.numpy))
+    return lambda: jitted(*arrays).block_until_ready()
+
+
+PEERS: dict[str, Callable[[Run, Sequence[Any]], Call]] = {
+    "NumPy": with_numpy,
+    "torch": with_torch,
+    "torch.compile": partial(with_torch, compiled=True),
+    "jax.jit": with_jax,
+}
