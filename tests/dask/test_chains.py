@@ -149,6 +149,12 @@ def test_all_to_all_goes_through_rechunk():
     assert not rechunks(rs.fuse(lambda x: x.T, chunks=(8, 64))(d))
 
 
+def test_a_graph_stays_linear_where_many_chunks_would_read_many():
+    d = da.empty((2000, 2000), chunks=(1000, 5))
+    y = rs.fuse(np.copy, chunks=(5, 2000))(d)  # each of 400 would read 400
+    assert rechunks(y) and len(y.dask) < 20 * d.npartitions
+
+
 def test_nothing_runs_until_it_is_asked_for():
     seen = []
 

@@ -144,7 +144,7 @@ def test_only_zarr_is_replaced_by_zarr(run, files):
 def test_the_output_may_be_the_input(run, files):
     os.chmod("in.npy", 0o640)
     os.symlink("in.npy", "link.npy")
-    run("x.T", "x=in.npy", "-o", "link.npy", "--memory", "256K")
+    run("x.T", "x=in.npy", "-o", "link.npy", "--memory", "192K")
     assert same(np.load("in.npy"), X.T)
     assert Path("link.npy").is_symlink() and os.stat("in.npy").st_mode & 0o777 == 0o640
 
@@ -170,20 +170,20 @@ def test_a_disk_that_fills_part_way(run, files, monkeypatch, output, unnamed):
         monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     before = snapshot()
     at_the_third_block(monkeypatch, fail)
-    line = run.refused("x.T", "x=in.npy", "-o", output, "--memory", "256K")
+    line = run.refused("x.T", "x=in.npy", "-o", output, "--memory", "192K")
     assert f"{output}: No space left" in line and snapshot() == before
 
 
 def test_an_input_that_changes_while_it_is_read(run, files, monkeypatch):
     before = Path("out.npy").read_bytes()
     at_the_third_block(monkeypatch, lambda: os.utime("in.npy", (0, 0)))
-    assert "changed" in run.refused("x.T", "x=in.npy", "-o", "out.npy", "--memory", "256K")
+    assert "changed" in run.refused("x.T", "x=in.npy", "-o", "out.npy", "--memory", "192K")
     assert Path("out.npy").read_bytes() == before
 
 
 def command(prelude, *arguments, **options):
     script = f"{prelude}\nimport sys\nfrom restride._cli import main\nsys.exit(main(sys.argv[1:]))"
-    argv = [sys.executable, "-B", "-c", script, "run", *arguments, "--memory", "256K"]
+    argv = [sys.executable, "-B", "-c", script, "run", *arguments, "--memory", "192K"]
     return subprocess.run(argv, **{"stderr": subprocess.PIPE, **options}, text=True, timeout=120)
 
 
@@ -229,8 +229,12 @@ def test_the_progress_bar_is_for_a_terminal(run, files):
     ours, theirs = pty.openpty()
     with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
         assert command("", "x.T", "x=in.npy", "-o", "out.npy", stderr=terminal).returncode == 0
-        shown = screen.read(1 << 16).decode()
-    assert "% of 234.4 KiB" in shown and shown.endswith(" \r")
+        terminal.write(b"$")
+        terminal.flush()
+        shown = ""
+        while not shown.endswith("$"):
+            shown += screen.read(1 << 16).decode()
+    assert "% of 234.4 KiB" in shown and shown.endswith(" \r$")
 
 
 def test_sizes():

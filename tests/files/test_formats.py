@@ -85,6 +85,8 @@ def test_names_of_arrays(run, suffix):
     save(path, {"w": X, "other": X[0]})
     run("unstack(x)", f"x={path}:w", "-o", out)
     assert_holds(out, {"arr_0": X[0], "arr_1": X[1]})
+    assert "would drop its 2 other" in run.refused("x", f"x={path}:w", "-o", f"{out}:w")
+    out = f"one.{suffix}"
     run("concat([x, y[None]])", f"x={path}:w", f"y={path}:other", "-o", f"{out}:joined")
     assert_holds(out, {"joined": X[[0, 1, 0]]})
     run("x.T", f"x={out}", "-o", out)  # its only array needs no name, and keeps the one it has

@@ -45,7 +45,7 @@ def test_chains_on_npy(run, monkeypatch, seed):
         np.save("in.npy", np.asfortranarray(x) if rng.random() < 0.3 else x)
         chain = random_chain(rng, x.shape, rng.randint(1, 5), 4000)
         expected = chain.numpy(x).astype(x.dtype)
-        memory = 1024 + max(x.nbytes, expected.nbytes) * rng.choice([2, 8, 64])
+        memory = 1024 + max(x.nbytes, expected.nbytes) // rng.choice([1, 2, 6])
         run(spelt(chain), "x=in.npy", "-o", "out.npy", "--memory", memory)
         assert same(np.load("out.npy"), expected), f"{x.shape} {dtype}: {chain}"
 
@@ -59,7 +59,7 @@ def test_chains_on_zarr(run, seed):
         zarr.create_array("in.zarr", data=x, chunks=chunks, overwrite=True)
         chain = random_chain(rng, x.shape, rng.randint(1, 4), 1500)
         expected = chain.numpy(x)
-        memory = 4096 + max(x.nbytes, expected.nbytes) * rng.choice([8, 64])
+        memory = 1024 + max(x.nbytes, expected.nbytes) * rng.choice([1, 8])
         output, load = rng.choice([("out.npy", np.load), ("out.zarr", zarr.open_array)])
         run(spelt(chain), "x=in.zarr", "-o", output, "--memory", memory)
         assert same(np.asarray(load(output)[...]), expected), f"{x.shape} {chunks}: {chain}"
@@ -82,7 +82,7 @@ STAGED = {
 def test_stages_casts_and_constants(run, expression):
     x = np.arange(9900, dtype="f4").reshape(100, 99)
     np.save("in.npy", x)
-    run(expression, "x=in.npy", "-o", "out.npy", "--memory", "256K")
+    run(expression, "x=in.npy", "-o", "out.npy", "--memory", "64K")
     assert same(np.load("out.npy"), STAGED[expression](x))
     assert sorted(os.listdir()) == ["in.npy", "out.npy"]
 
@@ -91,7 +91,7 @@ def test_inputs_serve_as_arguments(run):
     x = np.arange(4 * 300 * 2).reshape(4, 300, 2)
     order = np.random.default_rng(0).permutation(300).reshape(20, 15)
     np.savez("in.npz", x=x, order=order, block=[2, 2])
-    run("take(x, i, 1)", "x=in.npz:x", "i=in.npz:order", "-o", "out.npy", "--memory", "64K")
+    run("take(x, i, 1)", "x=in.npz:x", "i=in.npz:order", "-o", "out.npy", "--memory", "16K")
     assert same(np.load("out.npy"), x[:, order])
     run("batch_to_space_nd(x, b)", "x=in.npz:x", "b=in.npz:block", "-o", "out.npy")
     expected = x.reshape(2, 2, 300, 2).transpose(2, 0, 3, 1).reshape(1, 600, 4)
@@ -106,6 +106,19 @@ def test_a_block_reads_only_what_it_needs(run, monkeypatch):
     run("x[::4, :100].T", "x=in.npy", "-o", "out.npy")
     assert same(np.load("out.npy"), x[::4, :100].T)
     assert read == [400] * 4
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_shuffle_of_long_rows_reads_each_once(run, monkeypatch, axis):
+    x = np.arange(2 * 200 * 4096, dtype="u4").reshape((2, 200, 4096) if axis else (400, 4096))
+    order = np.random.default_rng(0).permutation(x.shape[axis])
+    np.save("in.npy", x)
+    read, preadv = [], os.preadv
+    monkeypatch.setattr(os, "preadv", lambda *args: read.append(preadv(*args)) or read[-1])
+    expression = f"take(x[..., ::-1], {order.tolist()}, {axis})"
+    run(expression, "x=in.npy", "-o", "out.npy", "--memory", "2M")
+    assert same(np.load("out.npy"), np.take(x[..., ::-1], order, axis))
+    assert sum(read) < 1.5 * x.nbytes
 
 
 def test_zarr_chunks_that_are_not_needed_are_not_read(run):

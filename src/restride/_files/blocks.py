@@ -10,9 +10,11 @@ import numpy as np
 from restride._backends.cpu import Copy
 from restride._backends.steps import Pick, Step
 from restride._errors import ArgumentError
+from restride._files.flat import FlatFile
 from restride._files.store import Host, Store
 from restride._plan.box import Box, Fill, Plan
 from restride._plan.compose import OverBudget
+from restride._plan.layout import Layout
 from restride._plan.patches import Patch, to_patches
 from restride._plan.regions import Region, Restrictor, shape_of, with_axis
 from restride._plan.windows import Reading, cover
@@ -26,6 +28,14 @@ _INDEX_BYTES = 40  # for each index of a pick, while they are sorted
 class Estimate(NamedTuple):
     cost: float  # in bytes of plain copying
     nbytes: float  # of memory
+
+
+class _Rows(NamedTuple):
+    """What one index of a pick reads. Every other index reads the same, `stride` further on."""
+
+    store: FlatFile
+    reading: Reading
+    stride: int
 
 
 class _NoRoom(Exception):
@@ -67,8 +77,12 @@ class BlockMaker:
         nbytes = size * (itemsize + self._casts * self.sink.dtype.itemsize)
         cost, passes = _BLOCK_COST + nbytes + self.sink.write_cost(region), 1.0
         if pick := self.step.pick:
-            # Indices are read in stretches no longer than the block, and far ones need more.
             span = region[pick.axis]
+            if rows := self._rows(region, pick):
+                window = rows.reading.window
+                cost += len(span) * rows.store.read_cost(window)
+                return Estimate(cost, 2 * nbytes + len(span) * window.size * itemsize)
+            # Indices are read in stretches no longer than the block, and far ones need more.
             indices = pick.indices[span.start : span.stop]
             low, high = int(indices.min()), int(indices.max()) + 1
             passes = min(len(span), max(1, (high - low) / len(span)))
@@ -134,7 +148,40 @@ class BlockMaker:
             Copy(Plan(shape, tuple(boxes)), dtype, range(len(buffers)), {}).run(out, buffers)
         return out
 
+    def _rows(self, region: Region, pick: Pick) -> _Rows | None:
+        """If the indices lie so far apart that each is better read by itself."""
+        (box,), span = self.step.plan.boxes, region[pick.axis]
+        (store,) = self.sources.values()
+        if not isinstance(store, FlatFile):
+            return None
+        _, [(_, reading)] = self._plan(with_axis(region, pick.axis, range(1)))
+        indices = pick.indices[span.start : span.stop]
+        stretch = with_axis(region, pick.axis, range(int(indices.min()), int(indices.max()) + 1))
+        together = sum(store.read_cost(r.window) for _, r in self._plan(stretch)[1])
+        if len(span) * store.read_cost(reading.window) >= together:
+            return None
+        return _Rows(store, reading, box.loops[pick.axis][1])
+
     def _picked(self, region: Region, pick: Pick, arena: Arena) -> Host:
+        rows = self._rows(region, pick)
+        if rows is None:
+            return self._picked_in_stretches(region, pick, arena)
+        shape, span, dtype = shape_of(region), region[pick.axis], self.step.dtype
+        window, size = rows.reading.window, math.prod(shape)
+        read, stacked = (arena.take(n * dtype.itemsize) for n in (len(span) * window.size, size))
+        out = arena.take(len(stacked)) if math.prod(shape[: pick.axis]) > 1 else stacked
+        shifts = (int(index) * rows.stride for index in pick.indices[span.start : span.stop])
+        rows.store.read(window, read, shifts)
+        each = (len(span), window.size, size // len(span))
+        boxes = [box._replace(loops=(each, *box.loops)) for box in rows.reading.boxes(0)]
+        Copy(Plan((size,), tuple(boxes)), dtype, [0], {}).run(stacked, [read])
+        if out is not stacked:  # the picked axis is first, and goes to its place
+            lengths = (len(span), math.prod(shape[: pick.axis]), math.prod(shape[pick.axis + 1 :]))
+            plan = Layout.dense(lengths, 0, dtype).permuted((1, 0, 2)).plan()
+            Copy(plan, dtype, [0], {}).run(out, [stacked])
+        return out
+
+    def _picked_in_stretches(self, region: Region, pick: Pick, arena: Arena) -> Host:
         axis, span, shape = pick.axis, region[pick.axis], shape_of(region)
         itemsize = self.step.dtype.itemsize
         out = arena.take(math.prod(shape) * itemsize)

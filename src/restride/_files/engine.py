@@ -64,7 +64,8 @@ class Threads:
 
     def share(self, overhead: int) -> int:
         # A limit that the interpreter alone exceeds cannot be kept; it still bounds the blocks.
-        free = max(self._memory - _resident() - _RESERVE, self._memory // 8)
+        least = max(self._memory // 8, min(self._memory, _RESERVE // 2))
+        free = max(self._memory - _resident() - _RESERVE, least)
         self._active = max(1, min(self._count, free // max(1, 2 * overhead)))
         return max(free // self._active - overhead, overhead // 2)
 

@@ -7,9 +7,9 @@ maps far more than a strided block touches, and a full disk would be a SIGBUS.
 import math
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import islice, product
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -48,12 +48,14 @@ class FlatFile:
     def read_cost(self, window: Window) -> float:
         return math.prod(window.counts) * _READ_CALL + window.size * self.dtype.itemsize
 
-    def read(self, window: Window, into: Host) -> None:
+    def read(self, window: Window, into: Host, shifts: Iterable[int] = (0,)) -> None:
+        """Reads the window once at each shift."""
         itemsize, data = self.dtype.itemsize, into.data
         run, end = window.rectangle[0] * itemsize, self.offset + self._nbytes
         (first,) = window.corner([0] * len(window.steps))
         steps = [step * itemsize for (step,) in window.steps]
-        starts = _offsets(self.offset + first * itemsize, window.counts, steps)
+        counts, firsts = window.counts, (self.offset + (first + s) * itemsize for s in shifts)
+        starts = chain.from_iterable(_offsets(at, counts, steps) for at in firsts)
         with open(self.path, "rb", buffering=0) as file:
             fd, at = file.fileno(), 0
             while batch := list(islice(starts, _BATCH)):

@@ -4,8 +4,9 @@ import errno
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -61,16 +62,19 @@ def run(request: Request, progress: Progress) -> list[Result]:
     expression = Expression(request.expression, request.dialect, request.inputs)
     output = find_output(request.output)
     places = {name: find_input(text) for name, text in request.inputs.items()}
+    stamps = {place.path: _stamp(place.path) for place in places.values()}
+    if output.name and output.path.exists():
+        _check_only_one_is_replaced(output)
     with ExitStack() as stack:
         inputs = _open(places, stack)
-        workspace = Workspace(output.path, shared=request.scheduler is not None)
+        workspace = Workspace(output.path, request.scheduler is not None, partial(_check, stamps))
         stack.callback(workspace.close)
         workers = stack.enter_context(closing(_workers(request)))
         job = _Job(expression, inputs, output, Context(workspace, workers, progress.advance))
         try:
             contents = job.each(request.each) if request.each else job.once()
             progress.total = job.nbytes
-            output.format.write(output.path, job.guard(contents), workspace)
+            output.format.write(output.path, contents, workspace)
         except OSError as error:
             if error.errno in _NO_ROOM or workspace.owns(error.filename):
                 error.filename = str(output.path)
@@ -104,7 +108,6 @@ class _Job:
     ) -> None:
         self._expression, self._inputs, self._output = expression, inputs, output
         self._context = context
-        self._stamps = {x.place.path: _stamp(x.place.path) for x in inputs.values()}
         self.made: list[Result] = []
         self.nbytes = 0
 
@@ -165,7 +168,9 @@ class _Job:
             twice = next(name for name in names if names.count(name) > 1)
             raise FileError(path, f"two arrays would be named {twice}")
         if format is place.format:
-            return Contents(self.made, archive.metadata, archive, replaced, named=True)
+            self.nbytes += sum(archive.sizes.get(n, 0) for n in archive.names if n not in replaced)
+            advance = self._context.advance
+            return Contents(self.made, archive.metadata, archive, replaced, True, advance)
         if format is npz and archive.metadata:
             warnings.warn(f".npz has no place for the metadata of {place.path}", stacklevel=1)
         results = []
@@ -207,21 +212,6 @@ class _Job:
         self.nbytes += pipeline.nbytes
         return pipeline.results(names)
 
-    def guard(self, contents: Contents) -> Contents:
-        """Makes each result end by checking that no input has changed under it."""
-
-        def checked(result: Result) -> Result:
-            def fill(sink: Any) -> None:
-                result.fill(sink)
-                for path, stamp in self._stamps.items():
-                    if _stamp(path) != stamp:
-                        raise FileError(path, "it changed while it was being read")
-
-            return result._replace(fill=fill)
-
-        replaced = {name: list(map(checked, parts)) for name, parts in contents.replaced.items()}
-        return contents._replace(results=list(map(checked, contents.results)), replaced=replaced)
-
 
 def _numbered(name: str, program: Program) -> list[str]:
     return [f"{name}.{i}" for i in range(len(program.outputs))] if program.is_sequence else [name]
@@ -240,6 +230,22 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return (
         (status.st_ino,) if path.is_dir() else (status.st_ino, status.st_size, status.st_mtime_ns)
     )
+
+
+def _check(stamps: Mapping[Path, tuple[int, ...]]) -> None:
+    for path, stamp in stamps.items():
+        if _stamp(path) != stamp:
+            raise FileError(path, "it changed while it was being read")
+
+
+def _check_only_one_is_replaced(output: Place) -> None:
+    """FILE:NAME can be mistaken for adding an array to a file."""
+    others: set[str] = set()
+    with ExitStack() as stack, suppress(Error):  # what cannot be read has no arrays to lose
+        others = set(_open({"": output}, stack)[""].archive.names) - {output.name}
+        others = {name for name in others if name.rpartition(".")[0] != output.name}
+    if others:
+        raise FileError(output.path, f"replacing it would drop its {len(others)} other arrays")
 
 
 def _listing(names: Sequence[str], wanted: str) -> str:

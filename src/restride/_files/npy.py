@@ -64,6 +64,7 @@ def read_header(file: IO[bytes], size: int, label: str) -> Header:
 class Reader:
     names = ("",)
     metadata: Mapping[str, Any] = {}
+    sizes: Mapping[str, int] = {}
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -27,6 +27,7 @@ class Reader:
         self.comment = self._zip.comment
         self.infos = {info.filename.removesuffix(".npy"): info for info in self._zip.infolist()}
         self.names = list(self.infos)
+        self.sizes = {name: info.file_size for name, info in self.infos.items()}
 
     def close(self) -> None:
         self._zip.close()
@@ -88,6 +89,7 @@ def write(path: Path, contents: Contents, scratch: Scratch) -> None:
                 assert base is not None
                 with base.stream(entry) as data:
                     _add(archive, copy(base.infos[entry]), data)
+                contents.advance(base.sizes[entry])
                 continue
             part = npy.write_scratch(entry, scratch)
             with part.open("rb") as data:

@@ -63,6 +63,7 @@ class Reader:
             except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
                 raise FileError(path, f"it has no valid .safetensors header ({error})") from None
         self.names = list(self.entries)
+        self.sizes = {name: entry.nbytes for name, entry in self.entries.items()}
         end = 8 + length
         for name, entry in sorted(self.entries.items(), key=lambda item: item[1][2:]):
             if entry.start != end:
@@ -97,7 +98,7 @@ def write(path: Path, contents: Contents, scratch: Scratch) -> None:
     fills: dict[str, Callable[[Path, int], None]] = {}
     for item in contents.in_order():
         if isinstance(item, str):
-            entries[item], fills[item] = base.entries[item], _copier(base, item)
+            entries[item], fills[item] = base.entries[item], _copier(base, item, contents.advance)
         else:
             entries[item.name], fills[item.name] = _describe(path, item), _filler(item)
     header: dict[str, Any] = {}
@@ -137,7 +138,9 @@ def _filler(result: Result) -> Callable[[Path, int], None]:
     return lambda path, start: result.fill(FlatFile(path, start, result.shape, dtype, final=True))
 
 
-def _copier(base: Reader, name: str) -> Callable[[Path, int], None]:
+def _copier(
+    base: Reader, name: str, advance: Callable[[float], None]
+) -> Callable[[Path, int], None]:
     def copy(path: Path, start: int) -> None:
         entry = base.entries[name]
         with base.path.open("rb") as source, path.open("rb+", buffering=0) as target:
@@ -145,5 +148,6 @@ def _copier(base: Reader, name: str) -> Callable[[Path, int], None]:
             for at in range(0, entry.nbytes, _PIECE):
                 data = source.read(min(_PIECE, entry.nbytes - at))
                 write_all(target.fileno(), memoryview(data), start + at)
+                advance(len(data))
 
     return copy

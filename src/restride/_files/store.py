@@ -45,10 +45,9 @@ class Store(Protocol):
 class Scratch(Protocol):
     """Where unfinished files go."""
 
-    shared: bool  # other processes must be able to open them
-
     def file(self, nbytes: int) -> Path: ...
     def discard(self, path: Path) -> None: ...
+    def verify(self) -> None: ...
     def publish(self, path: Path, output: Path) -> None: ...
 
 
@@ -68,6 +67,7 @@ class Archive(Protocol):
     path: Path
     names: Sequence[str]
     metadata: Mapping[str, Any]
+    sizes: Mapping[str, int]  # the bytes to copy to keep a member, where that is quickly known
 
     def member(self, name: str) -> Member: ...
 
@@ -91,6 +91,7 @@ class Contents(NamedTuple):
     base: Any = None
     replaced: Mapping[str, Sequence[Result]] = {}
     named: bool = False  # whether a lone result still needs its name
+    advance: Callable[[float], None] = lambda nbytes: None  # told of the bytes that are kept
 
     def in_order(self) -> list[Result | str]:
         """The results, and in their places among them the names of the members that are kept."""

@@ -40,7 +40,9 @@ def choose_tile(
         ]
         if not halves:
             break
-        half, then = min([(half, judge(half)) for half in halves], key=lambda pair: pair[1].cost)
+        # A halving that saves less memory leaves more to be done, so that counts against it.
+        judged = [(half, judge(half)) for half in halves]
+        half, then = min(judged, key=lambda pair: pair[1].cost * pair[1].nbytes)
         if then.cost > ceiling:
             break
         before, tile, now = tile, half, then

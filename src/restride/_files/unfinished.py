@@ -4,7 +4,7 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,8 +19,9 @@ class Workspace:
     Where the system allows they have no name, so that even a kill leaves nothing behind.
     """
 
-    def __init__(self, output: Path, shared: bool) -> None:
-        self.shared = shared
+    def __init__(self, output: Path, shared: bool, verify: Callable[[], None]) -> None:
+        """`verify` may refuse a finished output, just before it is published."""
+        self._shared, self.verify = shared, verify
         self._folder = Path(os.path.realpath(output)).parent
         self._open: dict[Path, int] = {}
 
@@ -38,7 +39,7 @@ class Workspace:
         return path
 
     def _create(self) -> tuple[Path, int]:
-        if not self.shared and hasattr(os, "O_TMPFILE") and _OWN_FILES.is_dir():
+        if not self._shared and hasattr(os, "O_TMPFILE") and _OWN_FILES.is_dir():
             with suppress(OSError):  # not every file system has it
                 fd = os.open(self._folder, os.O_TMPFILE | os.O_RDWR, 0o666)
                 return _OWN_FILES / str(fd), fd
@@ -62,6 +63,7 @@ class Workspace:
     def publish(self, path: Path, output: Path) -> None:
         """Puts a finished file in the output's place."""
         os.fsync(self._open[path])  # the slow part comes while it has no name
+        self.verify()
         with replacing(output) as temporary:
             if path.parent != _OWN_FILES:
                 path.replace(temporary)

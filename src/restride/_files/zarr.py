@@ -72,7 +72,7 @@ class ZarrStore:
             (start + length - 1) // chunk - start // chunk + 1
             for start, length, chunk in zip(corner, lengths, self.gaps, strict=False)
         )
-        return _CHUNK_CALL + count * (_CHUNK_CALL + _CODEC * self._chunk_bytes)
+        return float(_CHUNK_CALL + count * (_CHUNK_CALL + _CODEC * self._chunk_bytes))
 
     def read_cost(self, window: Window) -> float:
         corner = window.corner([0] * len(window.steps))
@@ -121,6 +121,7 @@ class Reader:
                     nodes = dict(self.root.members(max_depth=None))
         self.arrays = {name: x for name, x in sorted(nodes.items()) if isinstance(x, zarr.Array)}
         self.names = list(self.arrays)
+        self.sizes: dict[str, int] = {}
         self.metadata = dict(self.root.attrs)
 
     def member(self, name: str) -> Member:
@@ -143,6 +144,7 @@ def write(path: Path, contents: Contents, scratch: Scratch) -> None:
             zarr.create_group(folder, attributes=dict(contents.metadata))
             for result in contents.results:
                 _add(path, folder, result, result.name, {})
+        scratch.verify()
 
 
 def _rewrite(path: Path, folder: Path, base: Reader, contents: Contents) -> None:

@@ -37,7 +37,7 @@ def natural_chunks(patches: Sequence[Patch], grids: Mapping[int, Grid], shape: S
                 room = extent / (len(cuts) - 1) / 2
             for cut in sorted({start, *own}):
                 i = bisect_left(cuts, cut)
-                if 0 < i < len(cuts) and min(cut - cuts[i - 1], cuts[i] - cut) >= room:
+                if 0 < i < len(cuts) and min(cut - cuts[i - 1], cuts[i] - cut) > room:
                     insort(cuts, cut)
         result.append(tuple([b - a for a, b in pairwise(cuts)]))
     return tuple(result)

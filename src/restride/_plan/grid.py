@@ -31,6 +31,7 @@ class Grid:
     def __init__(self, chunks: Chunks) -> None:
         self.chunks = chunks
         self.count = math.prod(map(len, chunks))
+        self.largest = math.prod(largest(chunks))  # elements
         self._leads = [i for i, lengths in enumerate(chunks) if len(lengths) > 1]
         starts = self._leads if self._leads[:1] == [0] else [0, *self._leads]
         self._cut = len(starts) - len(self._leads)  # the first merged axis that has boundaries

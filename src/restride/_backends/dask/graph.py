@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise, product
 from typing import Any
 
@@ -38,7 +38,6 @@ da: Any = dask.array
 
 def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Array]:
     arrays = dict(zip(schedule.units, map(_lazy, inputs), strict=True))
-    grids: dict[int, Grid] = {}
     for target, step in to_steps(schedule).items():
         wanted = None
         if chunks is not None and target in schedule.outputs:
@@ -46,9 +45,7 @@ def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Array]
         if 0 in step.shape or not step.dtype.itemsize:
             arrays[target] = da.from_array(np.empty(step.shape, step.result_dtype), wanted or -1)
             continue
-        for source in set(step.plan.sources) - grids.keys():
-            grids[source] = Grid(_chunks_of(arrays[source]))
-        result = _Pass(step.plan, step.dtype, arrays, grids).run(None if step.pick else wanted)
+        result = _Pass(step.plan, step.dtype, arrays).run(None if step.pick else wanted)
         if step.pick:
             result = _picked(result, step.pick)
         if step.cast is not None:
@@ -86,8 +83,9 @@ def _normalised(chunks: Any, shape: Shape, dtype: np.dtype[Any]) -> Chunks:
     return tuple([tuple(map(int, axis)) for axis in result])
 
 
-def _chunks_of(x: Array) -> Chunks:
-    return tuple([tuple(map(int, axis)) for axis in x.chunks])
+@lru_cache(maxsize=8)  # a cut asks once for each of its pieces
+def _grid(chunks: Chunks) -> Grid:
+    return Grid(tuple([tuple(map(int, axis)) for axis in chunks]))
 
 
 def _configured_size(dtype: np.dtype[Any]) -> int:
@@ -111,16 +109,10 @@ def _postcompute(finalize: Any, args: Any) -> tuple[Any, tuple[()]]:
 class _Pass:
     """One plan on chunked inputs."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        dtype: np.dtype[Any],
-        arrays: Mapping[int, Array],
-        grids: Mapping[int, Grid],
-    ) -> None:
+    def __init__(self, plan: Plan, dtype: np.dtype[Any], arrays: Mapping[int, Array]) -> None:
         self.plan, self.dtype = plan, dtype
         self.arrays = {source: arrays[source] for source in plan.sources}
-        self.grids = {source: grids[source] for source in plan.sources}
+        self.grids = {source: _grid(x.chunks) for source, x in self.arrays.items()}
 
     @property
     def count(self) -> int:
@@ -148,7 +140,7 @@ class _Pass:
             patches = self._patches(grid.shape)
         except OverBudget:
             whole = tuple([(length,) for length in self.plan.shape])
-            grid = Grid(split_to(whole, math.prod(largest(grid.chunks))))
+            grid = Grid(split_to(whole, grid.largest))
             patches = self._patches(grid.shape, math.inf)
         try:
             return self._direct(grid, patches, choosy=True)
@@ -168,7 +160,7 @@ class _Pass:
         return to_patches(self.plan, shape, frames, budget * (1 + len(self.plan.boxes) // 100))
 
     def _size(self, source: int) -> int:
-        return math.prod(largest(self.grids[source].chunks))
+        return self.grids[source].largest
 
     def _rechunk(self, source: int, chunks: Chunks) -> None:
         self.arrays[source] = self.arrays[source].rechunk(chunks)
@@ -205,9 +197,25 @@ class _Pass:
                 if math.prod(hull) <= max(_FAN * size, _configured_size(self.dtype)):
                     self._rechunk(source, regular_chunks(shape, hull))
 
+    def _typical(self, grid: Grid, patches: Sequence[Patch]) -> int:
+        """The fewest input chunks that any of a few output chunks reads."""
+        counts = []
+        for share in 0.2, 0.5, 0.8:
+            index = tuple([int((len(bounds) - 1) * share) for bounds in grid.bounds])
+            reads = {
+                (part.source, pair)
+                for part in clip_to(patches, 0, grid.region(index))
+                if not isinstance(part.source, Fill)
+                for pair in pairs(part, [grid, self.grids[part.source]])
+            }
+            counts.append(len(reads))
+        return min(counts)
+
     def _direct(self, grid: Grid, patches: Sequence[Patch], choosy: bool) -> Array:
         """If `choosy`, refuses a graph in which nearly everything depends on everything."""
         limit = max(_FREE_EDGES, 4 * _FAN * (self.count + grid.count)) if choosy else math.inf
+        if grid.count * self.count > limit and grid.count * self._typical(grid, patches) > limit:
+            raise TooManyPairs  # without searching up to the limit first
         rank, edges = len(grid.shape), 0
         touching: dict[Index, dict[int, Patch]] = defaultdict(dict)
         reads: dict[Index, dict[tuple[int, Index], None]] = defaultdict(dict)
@@ -270,15 +278,16 @@ def _picked(x: Array, pick: Pick) -> Array:
     if is_dense or edges * rows > max(_FREE_EDGES, 4 * _FAN * sum(sides) * rows):
         # A shuffle: with the axis whole, and the others cut finer, each chunk shuffles alone.
         size = math.prod(largest(x.chunks))
-        others = _chunks_of(x)[:axis] + _chunks_of(x)[axis + 1 :]
+        others = x.chunks[:axis] + x.chunks[axis + 1 :]
         if x.shape[axis] <= max(size, _configured_size(x.dtype)):
             others = split_to(others, max(1, size // x.shape[axis]))
             x = x.rechunk((*others[:axis], (x.shape[axis],), *others[axis:]))
             length = max(length, x.shape[axis])
             groups = [indices[start : start + length] for start in range(0, len(indices), length)]
             needs = [[0]] * len(groups)
-    spans = [range(*pair) for pair in pairwise([0, *accumulate(_chunks_of(x)[axis])])]
-    chunks = (*_chunks_of(x)[:axis], tuple(map(len, groups)), *_chunks_of(x)[axis + 1 :])
+    own = _grid(x.chunks).chunks
+    spans = [range(*pair) for pair in pairwise([0, *accumulate(own[axis])])]
+    chunks = (*own[:axis], tuple(map(len, groups)), *own[axis + 1 :])
     name = "restride-take-" + tokenize(x.name, axis, indices, length)
     tasks = {}
     for key in product(*[range(len(lengths)) for lengths in chunks]):
