@@ -1,5 +1,6 @@
 """What a call costs besides its copy: 1 KiB inputs against eager torch, and very long joins."""
 
+import gc
 import itertools
 import time
 
@@ -85,6 +86,7 @@ def join_seconds(make, count):
             rs.release_memory()
         start = time.process_time()
         result = rs.concat(xs)
+        gc.collect(0)  # what a call leaves for the collector is part of its cost
         times.append(time.process_time() - start)
     check("concat", result[:, 0], np.arange(count, dtype=np.float32))
     return min(times[::2]), min(times[1::2])

@@ -155,6 +155,7 @@ nb::object borrow(nb::handle owner, std::uintptr_t address, const nb::tuple& sha
 bool append_specs(nb::list& tokens, nb::handle arrays) {
     if (!PyTuple_CheckExact(arrays.ptr()) || !PyTuple_GET_SIZE(arrays.ptr())) return false;
     PyArray_Descr* dtype = nullptr;
+    PyArrayObject* last = nullptr;
     std::vector<npy_intp> numbers;
     numbers.reserve(64);
     for (nb::handle object : nb::borrow<nb::tuple>(arrays)) {
@@ -163,9 +164,17 @@ bool append_specs(nb::list& tokens, nb::handle arrays) {
         if (!dtype) dtype = PyArray_DESCR(array);
         if (!PyArray_EquivTypes(dtype, PyArray_DESCR(array))) return false;
         const int rank = PyArray_NDIM(array);
+        // A long join repeats one spec, which is counted so that its key stays in the cache.
+        if (last && PyArray_SAMESHAPE(array, last) &&
+            PyArray_CompareLists(PyArray_STRIDES(array), PyArray_STRIDES(last), rank)) {
+            ++numbers.back();
+            continue;
+        }
+        last = array;
         numbers.push_back(rank);
         numbers.insert(numbers.end(), PyArray_DIMS(array), PyArray_DIMS(array) + rank);
         numbers.insert(numbers.end(), PyArray_STRIDES(array), PyArray_STRIDES(array) + rank);
+        numbers.push_back(1);
     }
     tokens.append(nb::handle(reinterpret_cast<PyObject*>(dtype)));
     tokens.append(nb::bytes(numbers.data(), numbers.size() * sizeof(npy_intp)));

@@ -45,6 +45,7 @@ COPIES = {
     "concat": lambda x: rs.concat([x, rs.narrow(x, 1, 0, 0), rs.flip(x), x], 1),
     "stack": lambda x: rs.stack([x, rs.swapaxes(x, 0, 1)], -1),
     "parallel_concat": lambda x: rs.parallel_concat(rs.tensor_split(x, 4)[::-1]),
+    "block_diag": lambda x: rs.block_diag(rs.unstack(rs.reshape(x, (4, 8, 3)))[1:]),
     "pad": lambda x: rs.pad(x, ((1, 0), (0, 0), (0, 0), (0, 2)), value=1),
     "pad, edge": lambda x: rs.pad(x, ((0, 0), (2, 1), (0, 0), (1, 0)), "edge"),
     "pad, reflect": lambda x: rs.pad(x, ((0, 0), (0, 0), (0, 0), (5, 2)), "reflect"),

@@ -1,5 +1,6 @@
 """JAX arrays, and those of libraries that restride knows only through DLPack."""
 
+import itertools
 import subprocess
 import sys
 
@@ -133,6 +134,13 @@ def test_dlpack_refusals():
         rs.flip(OnGpu(np.ones(2)))
     with pytest.raises(rs.Error, match="would not share its memory"):
         rs.flip(Bare(torch.ones(2, requires_grad=True)))
+
+
+def test_repeated_joins_tell_every_arrangement_of_inputs_apart():
+    a = np.arange(4).reshape(2, 2)
+    for count in (1, 2, 3) * 2:
+        for xs in itertools.product([a, a.T, a[:1], a.astype(float)], repeat=count):
+            np.testing.assert_array_equal(rs.concat(xs), np.concatenate(xs), strict=True)
 
 
 def test_no_framework_is_imported_for_numpy_arrays():
