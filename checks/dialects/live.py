@@ -60,43 +60,43 @@ def random_calls(framework, pool, count, rng):
             return
 
 
+def differences(framework, real, cases, tally):
+    """By kind, the calls on which restride and the framework part, and how."""
+    found = defaultdict(list)
+    for case in cases:
+        if traps_of(framework, case):
+            tally["at a trap, not run"] += 1
+            continue
+        record = real.ask(case["call"], case["inputs"])
+        if _NO_KERNEL.search(record.get("message", "")):
+            tally["without a CPU kernel for the dtype"] += 1
+            continue
+        tally["results" if "outputs" in record else "refusals"] += 1
+        crashes = "crashes" in record
+        if how := ("crashes", record["message"]) if crashes else difference(framework, record):
+            found[how[0]].append(f"{case['call']} | {_inputs(case)} | {how[1][:200]}")
+    return found
+
+
 def check(framework, args):
     """Every result must agree, unless a trap applies. Refusals are held to the records' rule."""
-    tally, found = Counter(), defaultdict(list)
+    tally, lenient, wrong = Counter(), 0, 0
     with Framework(framework, timeout=10) as real:
         for api, pool in seeds(framework).items():
             if not re.search(args.api, api):
                 continue
-            for case in random_calls(
-                framework, pool, args.count, random.Random(f"{args.seed}{api}")
-            ):
-                if traps_of(framework, case):
-                    tally["traps, not run"] += 1
-                    continue
-                record = real.ask(case["call"], case["inputs"])
-                if _NO_KERNEL.search(record.get("message", "")):
-                    tally["without a CPU kernel for the dtype"] += 1
-                    continue
-                tally["results" if "outputs" in record else "refusals"] += 1
-                if "crashes" in record:
-                    found[api, "crashes"].append((record, record["message"]))
-                elif different := difference(framework, record):
-                    found[api, different[0]].append((record, different[1]))
-    lenient = failures = 0
-    for (api, kind), cases in found.items():
-        if kind in ("accepts", "class") and not EXACT.search(api):
-            lenient += len(cases)
-        else:
-            failures += len(cases)
-        print(f"{api}: {kind} ({len(cases)})")
-        for record, detail in sorted(
-            cases, key=lambda case: len(str(case[0]["inputs"]) + case[0]["call"])
-        )[: args.show]:
-            print(f"    {record['call']} | {_inputs(record)} | {detail[:200]}")
+            cases = random_calls(framework, pool, args.count, random.Random(f"{args.seed}{api}"))
+            for kind, lines in differences(framework, real, cases, tally).items():
+                if kind in ("accepts", "class") and not EXACT.search(api):
+                    lenient += len(lines)
+                else:
+                    wrong += len(lines)
+                shortest = sorted(lines, key=len)[: args.show]
+                print(f"{api}: {kind} ({len(lines)})", *shortest, sep="\n    ", flush=True)
     counts = ", ".join(f"{count} {name}" for name, count in sorted(tally.items()))
     print(f"{framework} {real.version}, seed {args.seed}: {counts}")
-    print(f"    {failures} wrong; {lenient} refusals not kept, or of another class", flush=True)
-    return tally["results"] > 0 and not failures and lenient <= 0.05 * tally["refusals"]
+    print(f"    {wrong} wrong; {lenient} refusals not kept, or of another class", flush=True)
+    return tally["results"] > 0 and not wrong and lenient <= 0.05 * tally["refusals"]
 
 
 def _inputs(record):

@@ -9,11 +9,15 @@ from restride._dialects.graph_ops import masked_key
 from restride._dialects.kinds import Kind
 from restride._dialects.table import Dialect
 from restride._eager import is_array
-from restride._errors import ArgumentTypeError
+from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, integers, is_sequence, plain, shown
 
 DIALECT = Dialect("mindspore", "mindspore", "mindspore.Tensor")
 api = DIALECT.api
+
+
+class ValueOrRuntimeError(ArgumentError, RuntimeError):
+    """Which of the two MindSpore raises depends on the check that comes upon the fault first."""
 
 
 def python_int(value: Any, name: str) -> int:

@@ -10,7 +10,14 @@ from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Kind, Tensor
 from restride._dialects.mindspore import traps
-from restride._dialects.mindspore.base import INT_OR_LIST, IntOrList, PlainInt, api, python_int
+from restride._dialects.mindspore.base import (
+    INT_OR_LIST,
+    IntOrList,
+    PlainInt,
+    ValueOrRuntimeError,
+    api,
+    python_int,
+)
 from restride._errors import ArgumentError, ArgumentTypeError, OperationError
 from restride._ops.arguments import integers, is_sequence, pairs, shown
 
@@ -74,8 +81,9 @@ def batch_to_space_nd(input_x: Tensor, block_shape: Block, crops: Margins) -> An
 def space_to_batch_nd(input_x: Tensor, block_size: Block, paddings: Margins) -> Any:
     block = _block(input_x, block_size, paddings, "block_size")
     if rank_of(input_x) <= len(block):
-        refusal = OperationError if rank_of(input_x) == len(block) else ArgumentError
-        raise refusal(f"block_size {block} needs an input of at least {len(block) + 1} axes")
+        raise ValueOrRuntimeError(
+            f"block_size {block} needs an input of at least {len(block) + 1} axes"
+        )
     for length, size, pad in zip(shape_of(input_x)[-len(block) :], block, paddings, strict=True):
         padded = length + sum(pad)
         if padded < size or padded % size:

@@ -88,7 +88,7 @@ def column_stack(tensors: Tensors) -> Any:
 
 @api("ops.flip", ".flip")
 def flip(input: Tensor, dims: IntSequence) -> Any:
-    return rs.flip(input, dims)
+    return reverse(input, dims)
 
 
 @api("ops.reverse", ".reverse")

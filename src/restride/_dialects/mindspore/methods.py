@@ -1,7 +1,7 @@
 """MindSpore's constants, and the methods that differ from its functions."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import DType, OptionalDType, dtype_constants
 from restride._dialects.indexing import index
-from restride._dialects.kinds import Int, Ints, OptionalInt, Tensor, Text
+from restride._dialects.kinds import INT_LIST, Int, Ints, OptionalInt, Tensor, Text
 from restride._dialects.mindspore import copies, traps, views
-from restride._dialects.mindspore.base import DIALECT, IntOrList, IntSequence, Shape, Spread, api
+from restride._dialects.mindspore.base import DIALECT, IntOrList, IntTuple, Shape, Spread, api
 from restride._eager import cast
 from restride._errors import ArgumentError
 
@@ -144,7 +144,7 @@ def permute(input: Tensor, /, *dims: Spread) -> Any:
     return rs.permute_dims(input, dims)
 
 
-@api("ops.t", ".t")
+@api("ops.t", ".t", traps=[traps.T_OF_MANY])
 def t(input: Tensor) -> Any:
     if rank_of(input) > 2:
         raise ArgumentError("the input must have at most 2 axes")
@@ -177,12 +177,12 @@ def chunk(input: Tensor, /, chunks: Int, dim: Int = 0) -> tuple[Any, ...]:
 
 
 @api(".tile", aliases={"reps": "dims"})
-def tile(input: Tensor, /, dims: IntSequence) -> Any:
+def tile(input: Tensor, /, dims: IntTuple) -> Any:
     return copies.tile(input, dims)
 
 
 @api(".tile")
-def _tile_spread(input: Tensor, /, *reps: Spread) -> Any:
+def _tile_spread(input: Tensor, /, *reps: Annotated[Any, INT_LIST]) -> Any:
     return copies.tile(input, reps)
 
 

@@ -17,11 +17,12 @@ from restride._dialects.mindspore.base import (
     IntTuple,
     PlainInt,
     Shape,
+    ValueOrRuntimeError,
     api,
 )
 from restride._dialects.mindspore.blocks import Block, Margins
 from restride._dialects.table import Api
-from restride._errors import ArgumentError, ArgumentTypeError, OperationError
+from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, one_of, pairs
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -80,6 +81,8 @@ def space_to_batch_nd(input_x: Tensor, /, block_shape: Block, paddings: Margins)
 def depth_to_space(x: Tensor, /, block_size: PlainInt) -> Any:
     require_axes(x, 4)
     block = integer(block_size, "block_size", 2)
+    if not shape_of(x)[1]:
+        raise ArgumentError("the input has no channels")
     return rs.depth_to_space(x, block, order="DCR", layout="channels_first")
 
 
@@ -93,7 +96,7 @@ def space_to_depth(x: Tensor, /, block_size: PlainInt) -> Any:
 @_primitive("Pad", traps=[traps.EMPTY_PAD])
 def pad(input_x: Tensor, /, paddings: blocks.TupleMargins) -> Any:
     if not rank_of(input_x):
-        raise OperationError("the input needs at least 1 axis")
+        raise ValueOrRuntimeError("the input needs at least 1 axis")
     return rs.pad(input_x, pairs(paddings, "paddings", rank_of(input_x)))
 
 

@@ -74,6 +74,31 @@ VECTOR_VSPLIT = Trap(
 )
 
 
+T_OF_MANY = Trap(
+    "More than two axes are accepted, though it is documented for a matrix.",
+    "文档只针对二维张量，实际却接受更高维的输入。",
+    "the input has more than two axes",
+    "mindspore.ops.t(x)",
+    {"x": (1, 2, 3)},
+    lambda a: rank_of(a["input"]) > 2,
+)
+
+
+def _same_place(a: _Arguments) -> bool:
+    places = a["destination"] if isinstance(a["destination"], tuple) else ()
+    return len({place % (rank_of(a["x"]) or 1) for place in places}) < len(places)
+
+
+SAME_PLACE = Trap(
+    "A destination given twice may be accepted, though the docs require them to differ.",
+    "文档要求目标位置互不相同，但重复时可能不会报错。",
+    "two of `destination` are the same axis",
+    "mindspore.ops.moveaxis(x, (0, 1), (0, 0))",
+    {"x": (1, 2, 3)},
+    _same_place,
+)
+
+
 def _fortran_part(a: _Arguments) -> bool:
     rank = rank_of(a["input"])
     whole = rank < 2 or (a["start_dim"] % rank, a["end_dim"] % rank) == (0, rank - 1)
@@ -170,7 +195,9 @@ def _spans(a: _Arguments) -> list[tuple[Any, range, int]]:
 
 
 def _starts_outside(a: _Arguments) -> bool:
-    return any(span.step < 0 and (entry.start or 0) >= n > 0 for entry, span, n in _spans(a))
+    spans = _spans(a)
+    outside = any(span.step < 0 and (entry.start or 0) >= n for entry, span, n in spans)
+    return outside and all(span for _, span, _ in spans)
 
 
 def _not_reversed(a: _Arguments) -> bool:
@@ -178,11 +205,18 @@ def _not_reversed(a: _Arguments) -> bool:
         (span, n) for entry, span, n in _spans(a) if isinstance(entry, slice) or "key" not in a
     ]
     cut = [span for span, length in spans if len(span) != length]
-    return len(cut) == 1 and any(len(span) == n > 1 and span.step < 0 for span, n in spans)
+    return (
+        len(cut) == 1
+        and len(cut[0]) > 0
+        and any(len(span) == n > 1 and span.step < 0 for span, n in spans)
+    )
 
 
 def _shifted_begin(a: _Arguments) -> bool:
-    return any(entry is None or entry is ... for entry in _key(a))
+    key = _key(a)
+    first = next((i for i, entry in enumerate(key) if entry is None or entry is ...), len(key))
+    after = [entry for entry in key[first:] if entry is not None and entry is not ...]
+    return any(not isinstance(entry, slice) or entry.start or entry.step != 1 for entry in after)
 
 
 STARTS_OUTSIDE = Trap(
@@ -205,10 +239,18 @@ SHIFTED_BEGIN = Trap(
     "After an ellipsis or a new axis, `begin` is applied to the wrong axis, and may read outside "
     "the input.",
     "在省略号或新增轴之后，`begin` 会作用到错误的轴上，并可能读到输入之外的内存。",
-    "ellipsis_mask or new_axis_mask is set",
+    "an axis after an ellipsis or a new axis does not begin at 0 with stride 1",
     "mindspore.ops.strided_slice(x, (0, 1), (0, 3), (1, 1), ellipsis_mask=1)",
     {"x": (2, 1, 3)},
     _shifted_begin,
 )
-STRIDED_SLICE = (STARTS_OUTSIDE, NOT_REVERSED, SHIFTED_BEGIN)
+SPARE_BITS = Trap(
+    "Bits of shrink_axis_mask beyond `begin` are not ignored, and may read outside the input.",
+    "shrink_axis_mask 中超出 `begin` 长度的位不会被忽略，可能读到输入之外的内存。",
+    "shrink_axis_mask has a bit for an axis that `begin` does not reach",
+    "mindspore.ops.strided_slice(x, (1,), (2,), (1,), shrink_axis_mask=3)",
+    {"x": (2, 2)},
+    lambda a: a["shrink_axis_mask"] % 2 ** rank_of(a["input_x"]) >> len(a["begin"]) > 0,
+)
+STRIDED_SLICE = (STARTS_OUTSIDE, NOT_REVERSED, SHIFTED_BEGIN, SPARE_BITS)
 INDEXING = (STARTS_OUTSIDE, NOT_REVERSED)

@@ -12,12 +12,12 @@ from restride._dialects.mindspore.base import (
     IntSequence,
     PlainInt,
     Shape,
+    ValueOrRuntimeError,
     api,
     slice_key,
 )
 from restride._errors import (
     ArgumentTypeError,
-    OperationError,
 )
 from restride._ops.arguments import axis_of, integer, integers, one_of
 from restride._ops.picks import select
@@ -53,7 +53,7 @@ def ravel(input: Tensor) -> Any:
 def squeeze(input: Tensor, axis: Any = None) -> Any:
     """A named axis that is longer than 1 stays."""
     axes = () if axis is None else integers(axis, "axis")
-    return common.squeeze_ones(input, axes or range(rank_of(input)))
+    return common.squeeze_ones(input, axes or range(rank_of(input))) if rank_of(input) else input
 
 
 @api("ops.expand_dims", ".expand_dims")
@@ -86,7 +86,7 @@ def swapdims(input: Tensor, dim0: PlainInt, dim1: PlainInt) -> Any:
     return rs.swapaxes(input, dim0, dim1)
 
 
-@api("ops.moveaxis", "ops.movedim", ".moveaxis", ".movedim")
+@api("ops.moveaxis", "ops.movedim", ".moveaxis", ".movedim", traps=[traps.SAME_PLACE])
 def moveaxis(x: Tensor, source: IntOrList, destination: IntOrList) -> Any:
     return rs.moveaxis(x, source, destination)
 
@@ -95,7 +95,7 @@ def moveaxis(x: Tensor, source: IntOrList, destination: IntOrList) -> Any:
 def broadcast_to(input: Tensor, shape: Shape) -> Any:
     """-1 keeps the length of an axis that the input has."""
     if min(shape, default=0) < -1:
-        raise OperationError(f"shape {shape} holds a number below -1")
+        raise ValueOrRuntimeError(f"shape {shape} holds a number below -1")
     return common.expand(input, shape)
 
 
@@ -113,8 +113,8 @@ def narrow(input: Tensor, axis: PlainInt, start: PlainInt, length: PlainInt) -> 
 @api("ops.slice")
 def slice_(input_x: Tensor, begin: IntList, size: IntList) -> Any:
     common.require_rank(input_x, 1)
-    if len(begin) == len(size) == rank_of(input_x) and min(size) < -1 < min(begin):
-        raise OperationError(f"size {size} holds a number below -1")
+    if min(size, default=0) < -1:
+        raise ValueOrRuntimeError(f"size {size} holds a number below -1")
     return graph_ops.slice_box(input_x, begin, size)
 
 
@@ -130,8 +130,11 @@ def strided_slice(
     new_axis_mask: Int = 0,
     shrink_axis_mask: Int = 0,
 ) -> Any:
-    common.require_rank(input_x, 1)
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    if not rank_of(input_x) and any(masks):
+        raise ArgumentTypeError("an input of rank 0 takes no masks")
+    if 0 in strides:
+        raise ArgumentError(f"strides {strides} holds a 0")
     return select(input_x, slice_key(begin, end, strides, masks))
 
 

@@ -134,6 +134,8 @@ def gather(
     batch_dims: Int = 0,
     name: Any = None,
 ) -> Any:
+    if is_sequence(indices) and not np.size(integer_array(indices, "indices")):
+        raise ArgumentError("indices is an empty list, which TensorFlow takes for floats")
     if integer_array(indices, "indices").min(initial=0) < 0:
         raise BoundsError("indices cannot count from the end")
     return graph_ops.gather(params, indices, batch_dims if axis is None else axis, batch_dims)

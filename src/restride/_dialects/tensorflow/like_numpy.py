@@ -8,7 +8,7 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._dialects import common
-from restride._dialects.common import rank_of, shape_of
+from restride._dialects.common import rank_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Int, Ints
 from restride._dialects.numpy import views as numpy
@@ -35,6 +35,14 @@ _SAME_AXIS = Trap(
     {"x": (3, 2)},
     _one_axis_twice,
 )
+_SAME_PLACE = Trap(
+    "A destination given twice may be accepted; NumPy, which it mirrors, refuses.",
+    "目标位置重复时可能不会报错；它所仿照的 NumPy 会报错。",
+    "two of `destination` are the same axis",
+    "tf.experimental.numpy.moveaxis(x, [0, 1], [0, 0])",
+    {"x": (1, 2, 3)},
+    lambda a: len({i % (rank_of(a["a"]) or 1) for i in a["destination"]}) < len(a["destination"]),
+)
 _VECTOR = Trap(
     "A vector is accepted; NumPy, which it mirrors, refuses.",
     "接受一维输入；它所仿照的 NumPy 会报错。",
@@ -50,7 +58,7 @@ def diagonal(a: Array, offset: Int = 0, axis1: Int = 0, axis2: Int = 1) -> Any:
     return rs.diagonal(a, offset, axis1, axis2)
 
 
-@api(_TNP + "moveaxis")
+@api(_TNP + "moveaxis", traps=[_SAME_PLACE])
 def moveaxis(a: Array, source: Ints, destination: Ints) -> Any:
     return rs.moveaxis(a, source, destination)
 
@@ -70,8 +78,8 @@ def split(ary: Array, indices_or_sections: Any, axis: Int = 0) -> list[Any]:
     """Indices become sizes, so they must not fall."""
     if is_sequence(plain(indices_or_sections)):
         cuts = integers(indices_or_sections, "indices_or_sections")
-        length = shape_of(ary)[axis_of(axis, rank_of(ary))]
-        if any(min(start, length) > stop for start, stop in pairwise([0, *cuts])):
+        axis_of(axis, rank_of(ary))
+        if any(start > stop for start, stop in pairwise([0, *cuts])):
             raise ArgumentError(f"indices_or_sections {cuts} must rise from 0")
     return numpy.split(ary, indices_or_sections, axis)
 

@@ -113,6 +113,8 @@ def split(
         return list(common.split_evenly(value, num_or_size_splits, axis))
     if not num_or_size_splits or num not in (None, len(num_or_size_splits)):
         raise ArgumentError(f"num_or_size_splits must hold {num or 'one or more'} sizes")
+    if num_or_size_splits == (-1,):
+        raise ArgumentError("a lone size cannot be -1")
     return list(rs.split(value, sizes=num_or_size_splits, axis=axis))
 
 
