@@ -47,8 +47,7 @@ def trace(
         raise ArgumentTypeError(
             f"shapes must map names to shapes, not be a {type(shapes).__name__}"
         )
-    if unknown := (dtypes or {}).keys() - shapes.keys():
-        raise ArgumentError(f"dtypes names {', '.join(sorted(unknown))}, which has no shape")
+    types = read_dtypes(dtypes, shapes)
     inputs: dict[str, Value] = {}
     constants = constants or {}
 
@@ -56,7 +55,7 @@ def trace(
         def traced(name: str, shape: Any) -> Any:
             if is_sequence(shape) and any(map(is_sequence, shape)):
                 return [traced(f"{name}[{i}]", each) for i, each in enumerate(shape)]
-            dtype = _dtype((dtypes or {}).get(name.partition("[")[0], np.float32))
+            dtype = types.get(name.partition("[")[0], np.dtype(np.float32))
             check_copyable(dtype)
             shape = parse_shape(shape) if isinstance(shape, str) else shape
             lengths = integers(shape, f"the shape of {name}", 0)
@@ -79,6 +78,14 @@ def trace(
     if not outputs and not is_sequence(result):
         raise ArgumentError(f"the result is {result!r}, which is not an array")
     return Traced(graph, inputs, outputs, isinstance(result, tuple | list) or len(outputs) != 1)
+
+
+def read_dtypes(
+    dtypes: Mapping[str, Any] | None, inputs: Iterable[str]
+) -> dict[str, np.dtype[Any]]:
+    if unknown := set(dtypes or ()).difference(inputs):
+        raise ArgumentError(f"dtypes names {', '.join(sorted(unknown))}, which has no shape")
+    return {name: _dtype(given) for name, given in (dtypes or {}).items()}
 
 
 def _dtype(given: Any) -> np.dtype[Any]:

@@ -11,7 +11,7 @@ from restride._dialects import dialect_named
 from restride._dialects.proxy import Proxy, member_of, refuse
 from restride._dialects.table import Dialect
 from restride._eager import is_array
-from restride._errors import ArgumentTypeError, Error, ExpressionError
+from restride._errors import ArgumentError, ArgumentTypeError, Error, ExpressionError
 from restride._evaluate.names import Module, global_named
 from restride._evaluate.parse import excerpt, unsupported
 
@@ -66,7 +66,7 @@ class Interpreter:
         except Error:
             raise
         except (TypeError, ValueError, LookupError, ArithmeticError, RuntimeError) as error:
-            refusal = ArgumentTypeError if isinstance(error, TypeError) else ExpressionError
+            refusal = ArgumentTypeError if isinstance(error, TypeError) else ArgumentError
             raise refusal(f"{excerpt(node)}: {error}") from error
 
     def _value(self, node: ast.expr) -> Any:
@@ -136,7 +136,7 @@ class Interpreter:
             self.names[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
             if not hasattr(value, "__len__") or len(value) != len(target.elts):
-                raise ExpressionError(f"{excerpt(target)} does not match the value's length")
+                raise ArgumentError(f"{excerpt(target)} does not match the value's length")
             for part, item in zip(target.elts, value, strict=True):
                 self._assign(part, item)
         else:

@@ -59,6 +59,16 @@ def finish(graph: Graph, returned: Any) -> tuple[Any, list[Value]]:
     return template, outputs
 
 
+def runner_for(graph: Graph, outputs: Sequence[Value], chunks: Any = None) -> Runner:
+    layouts = tuple([value.layout for value in outputs])
+    key = tuple(graph.buffers), layouts, _core.freeze(chunks, repr)
+    runner = _runners.get(key)
+    if runner is None:
+        runner = Runner(schedule(graph.buffers, layouts), chunks)
+        _runners.put(key, runner, runner.weight + sum(map(_weight, graph.buffers)))
+    return runner
+
+
 class Program:
     def __init__(self, graph: Graph, returned: Any, chunks: Any = None) -> None:
         self._template, outputs = finish(graph, returned)
@@ -66,13 +76,7 @@ class Program:
         self.captured = tuple(graph.captured.values())  # inputs after the arguments
         self.is_single = self._template is _RESULT
         self._count = len(outputs)
-        layouts = tuple([value.layout for value in outputs])
-        key = tuple(graph.buffers), layouts, _core.freeze(chunks, repr)
-        runner = _runners.get(key)
-        if runner is None:
-            runner = Runner(schedule(graph.buffers, layouts), chunks)
-            _runners.put(key, runner, runner.weight + sum(map(_weight, graph.buffers)))
-        self.runner = runner
+        self.runner = runner_for(graph, outputs, chunks)
 
     def run(self, arrays: Sequence[Any], out: Any = None) -> Any:
         if self.captured:

@@ -1,0 +1,214 @@
+"""`compare`: running an original and its port, to find the smallest input that they differ on."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restride._errors import ArgumentError, ArgumentTypeError, OperationError
+from restride._ops.arguments import integer, is_sequence, one_of
+from restride._plan.box import Shape
+from restride._port.compare import search
+from restride._port.compare.comparison import Comparison, describe
+from restride._port.compare.difference import Difference, difference, numbered, view_warnings
+from restride._port.compare.search import Sizes
+from restride._port.compare.sides import Answer, Inputs, Side, side_of
+from restride._tracing import read_dtypes
+from restride._typed import parse_shape
+
+__all__ = ["Comparison", "compare"]
+
+_Pattern = tuple[int | str, ...]
+_MOST_ELEMENTS = 1 << 26
+_SEARCHED_ELEMENTS = 1 << 20
+_MOST_RESTARTS = {"hang": 1, "crash": 6}  # while shrinking: each costs a timeout, or an import
+
+
+def compare(
+    a: str | Callable[..., Any],
+    b: str | Callable[..., Any],
+    shapes: Mapping[str, Any],
+    *,
+    framework_a: str | None = None,
+    framework_b: str | None = None,
+    python_a: str | PathLike[str] | None = None,
+    python_b: str | PathLike[str] | None = None,
+    dtypes: Mapping[str, Any] | None = None,
+    channels_last: str | None = None,
+    tries: int = 300,
+    min_size: int = 0,
+    timeout: float = 30,
+) -> Comparison:
+    """Says whether two functions or expressions do the same, on inputs that hold their positions.
+
+    A function, or "file.py:function", runs in its real framework, which is inferred from its
+    imports unless given, and by its own interpreter if one is named. An expression is answered by
+    the dialects, and a known trap in it counts as a difference. A string in a shape is a free
+    axis: up to `tries` shapes are tried, with lengths from `min_size`. `channels_last` names the
+    side, "a" or "b", that keeps channels last while the other keeps them on axis 1; `shapes` are
+    side a's. A side that gives no answer within `timeout` seconds hangs.
+
+    >>> result = rs.compare("torch.split(x, 2)", "paddle.split(x, 2)", {"x": (6,)})
+    >>> bool(result), result.kind
+    (False, 'pieces')
+    """
+    if not isinstance(shapes, Mapping) or not shapes:
+        raise ArgumentTypeError("compare: shapes must map each input's name to its shape")
+    patterns = {name: _pattern(name, shape) for name, shape in shapes.items()}
+    tries, min_size = integer(tries, "tries", 1), integer(min_size, "min_size", 0)
+    if not isinstance(timeout, int | float) or not 0 < timeout < 1e6:
+        raise ArgumentError(f"compare: timeout must be a positive number of seconds, not {timeout}")
+    if channels_last is not None:
+        one_of(channels_last, "channels_last", ("a", "b"))
+    with ExitStack() as stack:
+        sides = []
+        for thing, framework, python in [(a, framework_a, python_a), (b, framework_b, python_b)]:
+            sides.append(side_of(thing, framework, python, timeout))
+            stack.callback(sides[-1].close)
+        trials = _Trials(sides, patterns, read_dtypes(dtypes, patterns), channels_last)
+        return trials.search(tries, min_size)
+
+
+def _pattern(name: str, shape: Any) -> _Pattern:
+    if isinstance(shape, str):
+        return parse_shape(shape, free=True)
+    lengths = shape if is_sequence(shape) else [shape]
+    parts = [
+        parse_shape(n, True) if isinstance(n, str) else [integer(n, f"the shape of {name}", 0)]
+        for n in lengths
+    ]
+    return tuple(length for part in parts for length in part)
+
+
+class _Trial(NamedTuple):
+    inputs: Sequence[Inputs]  # as each side was given them
+    answers: Sequence[Answer]
+    difference: Difference | None
+
+
+class _Trials:
+    def __init__(
+        self,
+        sides: Sequence[Side],
+        patterns: Mapping[str, _Pattern],
+        dtypes: Mapping[str, Any],
+        channels_last: str | None,
+    ) -> None:
+        self.sides, self.patterns, self.dtypes = sides, patterns, dtypes
+        # Moves axis 1 to where side b has its channels, or the last axis.
+        self.move = {None: None, "a": (-1, 1), "b": (1, -1)}[channels_last]
+        self.axes = list({n: None for p in patterns.values() for n in p if isinstance(n, str)})
+        self.outcomes: dict[Sizes, str | None] = {}  # the kind of difference on each shape tried
+        self.failures: dict[Sizes, _Trial] = {}
+        self.accepted: list[Sizes] = []
+        self.example: tuple[Sizes, _Trial] | None = None  # the first that agreed
+        self.warnings: dict[str, None] = {}
+
+    def search(self, tries: int, least: int) -> Comparison:
+        lengths = search.lengths_for([tree for side in self.sides for tree in side.tree], least)
+        room = min(
+            max(_SEARCHED_ELEMENTS, 4 * self.size((lengths[4],) * len(self.axes))), _MOST_ELEMENTS
+        )
+        for sizes in search.candidates(len(self.axes), lengths, self.accepted):
+            if self.size(sizes) <= room and self.fails(sizes):
+                return self.report(self.smallest(sizes, lengths))
+            if len(self.outcomes) >= tries:
+                break
+        if self.example is None:
+            raise ArgumentError(f"compare: the inputs may have at most {_MOST_ELEMENTS} elements")
+        if not self.accepted:
+            a, b = self.example[1].answers
+            text = f"both sides refuse every shape tried (a: {a.message}; b: {b.message})"
+            if self.axes:
+                raise OperationError(f"nothing was compared: {text}")
+            self.warnings[text] = None
+        return self.report(None)
+
+    def smallest(self, first: Sizes, lengths: Sequence[int]) -> Sizes:
+        def fails(sizes: Sizes) -> bool:
+            kinds = list(self.outcomes.values())
+            worn = any(kinds.count(kind) > most for kind, most in _MOST_RESTARTS.items())
+            return sizes in self.failures or (not worn and self.fails(sizes))
+
+        # An empty input or a refusal may be the smallest failure, and hide the one that matters.
+        kind = self.outcomes[first]
+        alike = search.shrink(
+            first, lengths, lambda s: all(s) and fails(s) and self.outcomes[s] == kind
+        )
+        least = search.shrink(alike, lengths, fails)
+        if least != alike and (found := self.failures[alike].difference):
+            self.warnings[
+                f"they also differ on {describe(self.shapes(alike))}: {found.message}"
+            ] = None
+        return least
+
+    def shapes(self, sizes: Sizes) -> dict[str, Shape]:
+        chosen = dict(zip(self.axes, sizes, strict=True))
+        return {
+            name: tuple(chosen[n] if isinstance(n, str) else n for n in pattern)
+            for name, pattern in self.patterns.items()
+        }
+
+    def size(self, sizes: Sizes) -> int:
+        return sum(map(math.prod, self.shapes(sizes).values()))
+
+    def fails(self, sizes: Sizes) -> bool:
+        if sizes not in self.outcomes:
+            trial = self.run(sizes, first=1)
+            gave = trial.difference is None and trial.answers[0].kind == "result"
+            # A fill of 1 passes for a copy of the first element, until the numbers are others.
+            if (
+                gave
+                and len(self.accepted) < 5
+                and (again := self.run(sizes, first=1001)).difference
+            ):
+                trial, gave = again, False
+            self.outcomes[sizes] = trial.difference and trial.difference.kind
+            if trial.difference:
+                self.failures[sizes] = trial
+            elif gave:
+                self.accepted.append(sizes)
+                self.warnings |= dict.fromkeys(view_warnings(*trial.answers))
+            if not trial.difference and (self.example is None or self.accepted == [sizes]):
+                self.example = sizes, trial
+        return sizes in self.failures
+
+    def run(self, sizes: Sizes, first: int) -> _Trial:
+        inputs = numbered(self.shapes(sizes), self.dtypes, first)
+        theirs = {name: self.moved(x, 1).copy(order="C") for name, x in inputs.items()}
+        a, b = self.sides[0].answer(inputs), self.sides[1].answer(theirs)
+        b = b._replace(pieces=[p._replace(values=self.moved(p.values, -1)) for p in b.pieces])
+        return _Trial((inputs, theirs), (a, b), difference(a, b, inputs))
+
+    def moved(self, x: Any, direction: int) -> Any:
+        return np.moveaxis(x, *self.move[::direction]) if self.move and x.ndim > 2 else x
+
+    def report(self, failure: Sizes | None) -> Comparison:
+        a, b = (f"{side.label}, on {side.runs_on}" for side in self.sides)
+        sizes, trial = (failure, self.failures[failure]) if failure is not None else self.example  # type: ignore[misc]
+        details: dict[str, Any] = {}
+        if trial.difference:
+            traps = [
+                f"{name}: {trap.summary} When: {trap.condition}"
+                for name, side, inputs in zip("ab", self.sides, trial.inputs, strict=True)
+                for trap in side.traps(inputs)
+            ]
+            details = {**vars(trial.difference), "shapes": self.shapes(sizes), "traps": traps}
+        results = {
+            f"{name}: {side.label}": [piece.values for piece in answer.pieces]
+            for name, side, answer in zip("ab", self.sides, trial.answers, strict=True)
+            if answer.pieces
+        }
+        refused = len(self.outcomes) - len(self.failures) - len(self.accepted)
+        return Comparison(
+            (a, b),
+            len(self.outcomes),
+            refused,
+            list(self.warnings),
+            _results=results,
+            _drawn=self.shapes(sizes),
+            **details,
+        )

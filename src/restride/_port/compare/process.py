@@ -1,0 +1,126 @@
+"""A worker in a process of its own, so that it may crash or hang without harm."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from restride._port.compare import worker
+
+Start = Callable[[int, int, int], "subprocess.Popen[bytes] | _Forked"]  # requests, replies, log
+
+
+class Process:
+    def __init__(self, start: Start) -> None:
+        (its_input, self._requests), (self._replies, its_output) = os.pipe(), os.pipe()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115  (frameworks print a great deal)
+        self._child = None
+        try:
+            self._child = start(its_input, its_output, self._log.fileno())
+        except BaseException:
+            self.stop()
+            raise
+        finally:
+            os.close(its_input)
+            os.close(its_output)
+
+    def send(self, request: Any) -> None:
+        data = memoryview(json.dumps(request).encode() + b"\n")
+        with contextlib.suppress(BrokenPipeError):  # `receive` then says how it ended
+            while data:
+                data = data[os.write(self._requests, data) :]
+
+    def receive(self, seconds: float) -> dict[str, Any]:
+        deadline, parts = time.monotonic() + seconds, [b""]
+        while not parts[-1].endswith(b"\n"):
+            if not select.select([self._replies], [], [], max(0, deadline - time.monotonic()))[0]:
+                return {"hang": f"no answer in {seconds:g} s"}
+            parts.append(os.read(self._replies, 1 << 20))
+            if not parts[-1]:
+                return {"crash": self._cause()}
+        reply: dict[str, Any] = json.loads(b"".join(parts))
+        return reply
+
+    def stop(self) -> None:
+        if self._child:
+            self._child.kill()
+            self._child.wait()
+        os.close(self._requests)
+        os.close(self._replies)
+        self._log.close()
+
+    def _cause(self) -> str:
+        assert self._child
+        time.sleep(0.2)  # its pipe closes a moment before its status is settled
+        self._child.kill()
+        code = self._child.wait()
+        if code < 0:
+            return signal.strsignal(-code) or f"signal {-code}"
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
+        last = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        return ": ".join([f"exit code {code}", *last])
+
+
+def script(python: str, framework: str, path: str, name: str) -> Start:
+    def start(requests: int, replies: int, log: int) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [python, "-B", worker.__file__, framework, path, name, str(requests), str(replies)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=(requests, replies),
+        )
+
+    return start
+
+
+def fork(framework: str, function: Any) -> Start:
+    """For a function that lives only in this process, such as a lambda."""
+
+    def start(requests: int, replies: int, log: int) -> _Forked:
+        with warnings.catch_warnings(action="ignore"):  # about threads, which the child won't use
+            pid = os.fork()
+        if pid:
+            return _Forked(pid)
+        try:
+            _become_worker(framework, function, requests, replies, log)
+        finally:
+            os._exit(1)
+
+    return start
+
+
+def _become_worker(framework: str, function: Any, requests: int, replies: int, log: int) -> None:
+    import faulthandler
+
+    faulthandler.disable()
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    sys.stdout = sys.stderr = open(log, "w")  # noqa: SIM115
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)  # its thread pool did not come along
+    with open(requests) as lines, open(replies, "w") as answers:
+        worker.serve(framework, lambda: function, lines, answers)
+
+
+class _Forked:
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._code: int | None = None
+
+    def kill(self) -> None:
+        if self._code is None:
+            os.kill(self._pid, signal.SIGKILL)
+
+    def wait(self) -> int:
+        if self._code is None:
+            self._code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        return self._code

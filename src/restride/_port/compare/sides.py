@@ -1,0 +1,217 @@
+"""The two things compared: an expression for the dialects, or a function in its real framework."""
+
+import ast
+import inspect
+import os
+import re
+import shutil
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restride._dialects import dialect_named
+from restride._dialects.table import Trap
+from restride._errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    Error,
+    ExpressionError,
+    MissingExtraError,
+    OperationError,
+    TraceError,
+)
+from restride._evaluate.names import dialects_in
+from restride._evaluate.parse import names_in, parse
+from restride._fuse.program import runner_for
+from restride._port.compare import process, source, worker
+from restride._trace.graph import Input
+from restride._tracing import Traced, trace
+
+Array = np.ndarray[Any, Any]
+Inputs = Mapping[str, Array]
+_START_SECONDS = 300
+# Their runtimes' threads are lost in a fork, so a function that has no file runs in this process.
+_NO_FORK = ("tensorflow", "mindspore", "jax")
+_VIEWS_IN_NUMPY = ("np.flip", "np.fliplr", "np.flipud", "np.rot90")  # which the dialect copies
+
+
+class Piece(NamedTuple):
+    values: Array
+    dtype: str
+    view: bool | None  # None where it is not known, or no write could tell
+
+
+class Answer(NamedTuple):
+    kind: str  # "result", "refusal", "crash" or "hang"
+    message: str = ""
+    pieces: Sequence[Piece] = ()
+    is_sequence: bool = False
+    traps: Sequence[Trap] = ()  # for an expression, which cannot say what the real call would give
+
+
+class Side(ABC):
+    label: str
+    runs_on: str
+    tree: Sequence[ast.AST]  # its source, as far as known
+
+    @abstractmethod
+    def answer(self, inputs: Inputs) -> Answer: ...
+
+    @abstractmethod
+    def traps(self, inputs: Inputs) -> Sequence[Trap]: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Ends its process, if it has one."""
+
+
+def side_of(thing: Any, framework: str | None, python: Any, timeout: float) -> Side:
+    if framework is not None and framework != "jax":
+        framework = dialect_named(framework).name
+    if isinstance(thing, str) and (match := re.fullmatch(r"(.+\.py):([\w.]+)", thing)):
+        path, name = match.groups()
+        return _Function(
+            thing, source.of_file(path, name), framework, timeout, (python, path, name)
+        )
+    if isinstance(thing, str):
+        if re.fullmatch(r"[^(\[]+\.py", thing):
+            raise ArgumentError(f"name the function too, as in {thing}:f")
+        if python is not None:
+            raise ArgumentError(
+                "an expression is answered by the dialects, and needs no interpreter"
+            )
+        return _Expression(thing, framework)
+    if not callable(thing):
+        raise ArgumentTypeError(f"expected a function, file.py:f or an expression, not {thing!r}")
+    label = getattr(thing, "__qualname__", type(thing).__name__)
+    if python is None:
+        return _Function(
+            label.rpartition(".")[2], source.of_callable(thing), framework, timeout, thing
+        )
+    if not inspect.isfunction(thing) or "<" in label or not os.path.isfile(inspect.getfile(thing)):
+        raise ArgumentError(
+            f"another interpreter can run {label} only from the top level of a file"
+        )
+    return side_of(f"{inspect.getfile(thing)}:{label}", framework, python, timeout)
+
+
+def _trace(text: str, inputs: Inputs, dialect: str | None) -> Traced:
+    shapes = {name: x.shape for name, x in inputs.items()}
+    dtypes = {name: x.dtype for name, x in inputs.items()}
+    return trace(text, shapes, dtypes=dtypes, dialect=dialect)
+
+
+def _traps_in(text: str, inputs: Inputs, dialect: str | None) -> Sequence[Trap]:
+    try:
+        return [trap for use in _trace(text, inputs, dialect).graph.uses for trap in use.traps]
+    except Error as error:
+        return getattr(error, "traps", ())
+
+
+class _Expression(Side):
+    def __init__(self, text: str, dialect: str | None) -> None:
+        self.label, self._dialect = text, dialect
+        self.tree = statements = parse(text)
+        self._names = [dialect] if dialect else dialects_in(names_in(statements))
+        self.runs_on = f"the {' and '.join(self._names)} dialect" if self._names else "restride"
+
+    def answer(self, inputs: Inputs) -> Answer:
+        try:
+            graph, _, outputs, is_sequence = _trace(self.label, inputs, self._dialect)
+        except (ExpressionError, TraceError, MissingExtraError):
+            raise
+        except Error as error:
+            return Answer("refusal", str(error), traps=getattr(error, "traps", ()))
+        arrays = [*inputs.values(), *graph.captured.values()]
+        results = runner_for(graph, outputs).run(graph.library, arrays) if outputs else ()
+        unknown = not {"tensorflow", "mindspore", "cann"}.isdisjoint(self._names)
+        unknown |= any(use.api.path in _VIEWS_IN_NUMPY for use in graph.uses)
+        views = [isinstance(graph.buffers[y.layout.source].origin, Input) for y in outputs]
+        pieces = [
+            Piece(y, y.dtype.name, None if unknown or not y.size else view)
+            for y, view in zip(results, views, strict=True)
+        ]
+        traps = [trap for use in graph.uses for trap in use.traps]
+        return Answer("result", "", pieces, is_sequence, traps)
+
+    def traps(self, inputs: Inputs) -> Sequence[Trap]:
+        return _traps_in(self.label, inputs, self._dialect)
+
+
+class _Function(Side):
+    def __init__(
+        self, label: str, code: source.Source, framework: str | None, timeout: float, target: Any
+    ) -> None:
+        """`target` is a callable, or an interpreter, a path and a name."""
+        self.label, self._code, self._timeout = label, code, timeout
+        self.tree = [code.node] if code.node else []
+        self.runs_on = self._framework = framework = framework or code.framework(label)
+        if framework not in source.FRAMEWORKS:
+            raise ArgumentError(f"{label} cannot run in {framework}, which is only a dialect")
+        self._process: process.Process | None = None
+        self._start: process.Start | None = None
+        if isinstance(target, tuple):
+            python, path, name = target
+            self._start = process.script(
+                _interpreter(python), framework, os.path.abspath(path), name
+            )
+        elif framework in _NO_FORK:
+            self._function, self._module = target, worker.load_framework(framework)
+        else:
+            self._start = process.fork(framework, target)
+
+    def answer(self, inputs: Inputs) -> Answer:
+        request = {name: worker.encode(x) for name, x in inputs.items()}
+        if self._start is None:
+            reply = worker.answer(self._module, self._function, request)
+        else:
+            used = self._process is not None
+            reply = self._exchange(self._start, request)
+            if used and "crash" in reply:  # an earlier call may have done the damage
+                reply = self._exchange(self._start, request)
+        if "trouble" in reply:
+            raise OperationError(f"{self.label}: {reply['trouble']}")
+        if "outputs" not in reply:
+            return Answer(*next(iter(reply.items())))
+        pieces = [Piece(worker.decode(y), y["name"], y["view"]) for y in reply["outputs"]]
+        return Answer("result", "", pieces, reply["sequence"])
+
+    def traps(self, inputs: Inputs) -> Sequence[Trap]:
+        """Found by reading a plain function's body as an expression."""
+        if self._framework == "jax" or not (read := self._code.as_expression()):
+            return ()
+        parameters, body = read
+        if not inputs.keys() <= set(parameters):
+            inputs = dict(zip(parameters, inputs.values(), strict=False))
+        return _traps_in(body, inputs, self._framework)
+
+    def close(self) -> None:
+        if self._process:
+            self._process.stop()
+            self._process = None
+
+    def _exchange(self, start: process.Start, request: Any) -> dict[str, Any]:
+        if self._process is None:
+            self._process = process.Process(start)
+            greeting = self._process.receive(_START_SECONDS)
+            if "version" not in greeting:
+                (cause,) = greeting.values()
+                hint = "; name an interpreter that has it" * ("No module named" in cause)
+                return {"trouble": f"it could not be loaded ({cause}){hint}"}
+            self.runs_on = f"{self._framework} {greeting['version']}"
+        self._process.send(request)
+        reply = self._process.receive(self._timeout)
+        if "crash" in reply or "hang" in reply:
+            self.close()
+        return reply
+
+
+def _interpreter(python: Any) -> str:
+    """A program, or a virtual environment's folder."""
+    given = os.fspath(python or sys.executable)
+    found = shutil.which(os.path.join(given, "bin", "python") if os.path.isdir(given) else given)
+    if found is None:
+        raise ArgumentError(f"there is no Python interpreter at {given}")
+    return found

@@ -1,0 +1,147 @@
+import json
+import os
+import signal
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from port.divergences import PORTS, TRAPS, shapes_of
+
+import restride as rs
+from restride._cli import main
+
+
+@pytest.mark.parametrize(("original", "wrong", "right", "shapes"), PORTS)
+def test_silent_divergences_in_the_dialects(original, wrong, right, shapes):
+    assert not rs.compare(original, wrong, shapes_of(shapes))
+    result = rs.compare(original, right, shapes_of(shapes))
+    assert result and not result.refused, result
+
+
+@pytest.mark.parametrize(("original", "port", "shapes"), TRAPS)
+def test_a_known_trap_is_a_difference(original, port, shapes):
+    result = rs.compare(original, port, shapes_of(shapes))
+    assert not result and result.traps
+
+
+def test_the_first_element_and_where_each_side_took_it_from():
+    result = rs.compare(lambda x: x.flip(1, 2), lambda x: np.flip(x, 1), {"x": (2, 2, 3)})
+    assert (result.kind, result.element.index) == ("values", (0, 0, 0))
+    assert result.element.sources == ("x[0, 1, 2]", "x[0, 1, 0]")
+    assert "on torch 2.13" in result.sides[0] and "on numpy" in result.sides[1]
+    assert result.figure().svg.count('data-tensor="x"') == 12
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "kind"),
+    [
+        ("np.split(x, 2)", "np.split(x, 4)", "pieces"),
+        ("[x]", "x", "pieces"),
+        ("x.T", "x", "shape"),
+        ("x.astype('f8')", "x", "dtype"),
+        ("torch.split(x, 3)", "np.split(x, 3)", "refusal"),
+        ("pad(x[0], (1, 0), value=1)", "pad(x[0], (1, 0), 'edge')", "values"),
+    ],
+)
+def test_kinds_of_difference(a, b, kind):
+    assert rs.compare(a, b, {"x": (4, 3)}).kind == kind
+
+
+def test_free_axes_are_searched_and_shrunk():
+    odd = rs.compare("torch.chunk(x, 2, 2)", "paddle.chunk(x, 2, 2)", {"x": "B,3,H"}, min_size=1)
+    assert (odd.kind, odd.shapes) == ("refusal", {"x": (1, 3, 1)})
+    ones = rs.compare("np.squeeze(x)", "np.squeeze(x, 0)", {"x": (1, "H", "W")})
+    assert ones.shapes["x"] in [(1, 0, 1), (1, 1, 0)]
+    assert rs.compare("x[:40]", "x", {"x": ("N",)}).shapes == {"x": (41,)}
+    equal = rs.compare("torch.flip(x, [1])", "tf.reverse(x, [1])", {"x": "B,C,H"}, tries=60)
+    assert equal and equal.tried == 60
+
+
+def test_the_search_gets_past_divisibility():
+    patches = "x.reshape(len(x), x.shape[1] // 14, 14, x.shape[2] // 14, 14)"
+    result = rs.compare(patches, patches + "[:, :, :, ::-1]", {"x": "B,H,W"}, min_size=1)
+    assert result.shapes == {"x": (1, 14, 28)}
+
+
+def test_agreement_on_refusals_alone_is_not_passed_off_as_equality():
+    with pytest.raises(RuntimeError, match="nothing was compared"):
+        rs.compare("np.flip(x, 3)", "torch.flip(x, [3])", {"x": "N"})
+    assert "refuse every shape" in str(rs.compare("np.flip(x, 3)", "flip(x, 3)", {"x": "2"}))
+
+
+def test_view_against_copy_is_a_warning():
+    result = rs.compare(lambda x: torch.flip(x, [0]), lambda x: np.flip(x, 0), {"x": (3,)})
+    assert result and result.warnings[0].startswith("b returns a view")
+
+
+def test_channels_last():
+    first, last = "F.pixel_shuffle(x, 2)", "tf.nn.depth_to_space(x, 2)"
+    assert rs.compare(first, last, {"x": (2, 4, 3, 5)}, channels_last="b")
+    assert rs.compare(last, first, {"x": (2, 3, 5, 4)}, channels_last="a")
+    assert rs.compare(first, last, {"x": (2, 8, 3, 5)}, channels_last="b").kind == "values"
+
+
+def test_a_crash_or_a_hang_is_a_finding():
+    def fragile(x):
+        return os.kill(os.getpid(), signal.SIGSEGV) if len(x) % 2 else x
+
+    crash = rs.compare("x", fragile, {"x": "N"}, framework_b="numpy")
+    assert (crash.kind, crash.shapes) == ("crash", {"x": (1,)}) and "Segm" in crash.message
+    hang = rs.compare(lambda x: time.sleep(60), "x", {"x": "2"}, framework_a="np", timeout=0.3)
+    assert hang.kind == "hang"
+
+
+def test_a_trap_explains_a_real_difference():
+    result = rs.compare(
+        lambda image: torch.nn.functional.pixel_unshuffle(image, 2),
+        "space_to_depth(x, 2, order='CRD', layout='channels_first')",
+        {"x": (0, 1, 2, 2)},
+    )
+    assert result.kind == "shape" and result.traps[0].startswith("a: ")
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old.py").write_text(
+        "import torch\n\ndef f(x):\n    print('noise')\n    return x.split(4)\n"
+    )
+    (tmp_path / "new.py").write_text(
+        "\ufeffimport numpy as np\n"
+        "def wrong(x): return np.split(x, 2)\n"
+        "def right(t): return np.split(t, range(4, len(t), 4))\n"
+        "def broken(x): return missing(x)\n"
+        "def two(x, y): return x\n",
+        "utf-8",
+    )
+    (tmp_path / "absent.py").write_text("import numpy, no_such_module\ndef f(x): return x\n")
+    return lambda *arguments: (main(["compare", *arguments]), *capsys.readouterr())
+
+
+def test_the_command(command, tmp_path):
+    code, out, _ = command("old.py:f", "new.py:wrong", "x=10", "--json", "-o", "both.svg")
+    report = json.loads(out)
+    assert (code, report["equal"], report["kind"], report["tried"]) == (1, False, "pieces", 1)
+    assert (tmp_path / "both.svg").exists()
+    code, out, _ = command("old.py:f", "new.py:right", "x=N,2", "--python-b", sys.executable)
+    assert code == 0 and out.startswith("equal (") and "noise" not in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["nowhere.py:f"], "No such file"),
+        (["new.py"], "name the function"),
+        (["new.py:rihgt"], "did you mean right"),
+        (["new.py:broken"], "NameError"),
+        (["new.py:two"], "do not fit"),
+        (["absent.py:f"], "no_such_module"),
+        (["new.py:right", "--python-a", "no-such-python"], "no Python interpreter"),
+        (["np.flpi(x)"], "did you mean np.flip"),
+    ],
+)
+def test_trouble_is_exit_2(command, arguments, words):
+    code, out, err = command(arguments[0], "x", "x=4", *arguments[1:])
+    assert (code, out) == (2, "") and words in err and err.count("\n") == 1
