@@ -1,0 +1,52 @@
+"""Rewrites a call, or a function in a file, for another framework."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from restride._atomic import replacing
+from restride._cli.inputs import parse_shape, split_inputs
+from restride._errors import ArgumentError, Error
+from restride._port.loading import load_function, names_function
+from restride._port.translate import translate
+from restride._port.translate.targets import NAMES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    parser.epilog = 'example: restride translate "torch.tensor_split(x, 3, dim=1)" --to paddle'
+    add("call", help="an expression in any dialect, or a function as model.py:f")
+    add("inputs", nargs="*", metavar="NAME=SHAPE", help="as x=2,4,6; in x=B,3,H,W a name is free")
+    add("--to", required=True, metavar="FRAMEWORK", help=", ".join(NAMES))
+    add("--from", "--dialect", dest="dialect", help="whose methods x.view(...) means")
+    add("--dtype", action="append", default=[], metavar="NAME=DTYPE", help="default: float32")
+    add("--json", action="store_true", help="print the code and the notes as one object")
+    add("-o", "--output", type=Path, metavar="FILE", help="write the code as a function to a file")
+
+
+def main(args: argparse.Namespace) -> int:
+    is_function = names_function(args.call)
+    shapes = {name: parse_shape(text, True) for name, text in split_inputs(args.inputs).items()}
+    source = Path(args.call.rpartition(":")[0])
+    if is_function and args.output and args.output.exists() and args.output.samefile(source):
+        raise ArgumentError(f"-o would replace {source}, which holds the original")
+    call = load_function(args.call) if is_function else args.call
+    try:
+        dtypes = split_inputs(args.dtype)
+        result = translate(call, to=args.to, shapes=shapes, dtypes=dtypes, dialect=args.dialect)
+    except Exception as error:
+        if isinstance(error, Error) or not is_function:
+            raise
+        raise ArgumentError(f"{args.call} raised {type(error).__name__}: {error}") from error
+    if args.output:
+        with replacing(args.output) as temporary:
+            temporary.write_text(result.module, encoding="utf-8")
+    if args.json:
+        print(json.dumps({"code": result.code, "notes": result.notes, "module": result.module}))
+        return 0
+    if not args.output:
+        print(result.module.rstrip() if is_function else result.code, flush=True)
+    for note in result.notes:
+        print(f"note: {note}", file=sys.stderr)
+    return 0

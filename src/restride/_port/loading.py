@@ -1,0 +1,111 @@
+"""Loading `model.py:f`, and letting a function of any framework be traced without it."""
+
+import builtins
+import importlib.util
+import inspect
+import os
+import re
+import runpy
+import sys
+from collections.abc import Callable
+from types import FunctionType, ModuleType
+from typing import Any
+
+from restride._dialects import dialect_named
+from restride._dialects.table import Dialect
+from restride._errors import ArgumentError, TraceError
+from restride._fuse.bytecode import names_in
+from restride._typed import suggestion
+
+# Their functions take only their own tensors, so in a trace their dialects stand in for them.
+_CLOSED = ("paddle", "mindspore", "tensorflow")
+
+
+class _StandIn:
+    """A dotted name in a framework. Any name can be looked up, but only the table's be called."""
+
+    def __init__(self, dialect: Dialect, path: str) -> None:
+        self._dialect, self._path = dialect, path
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        path = f"{self._path}.{name}"
+        return self._dialect.constants.get(path, _StandIn(self._dialect, path))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if api := self._dialect.apis.get(self._path):
+            return api(*args, **kwargs)
+        if self._path.rpartition(".")[2] in ("function", "jit", "to_static"):  # compilers
+            return args[0] if args else lambda function: function
+        raise TraceError(f"{self._path} is not a layout function that restride knows")
+
+    def __mro_entries__(self, bases: Any) -> tuple[type, ...]:
+        return ()  # so that the file's own layers can be defined
+
+    def __or__(self, other: Any) -> Any:
+        return self  # in annotations
+
+    __ror__ = __or__
+
+
+def _stand_in(module: str) -> _StandIn:
+    package, dot, rest = module.partition(".")
+    dialect = dialect_named(package)
+    return _StandIn(dialect, dialect.root + dot + rest)
+
+
+def _import(name: str, scope: Any = None, _: Any = None, wanted: Any = (), level: int = 0) -> Any:
+    package = name.partition(".")[0]
+    is_missing = package == "torch" and importlib.util.find_spec("torch") is None
+    if not level and (package in _CLOSED or is_missing):
+        return _stand_in(name if wanted else package)
+    return builtins.__import__(name, scope, None, wanted, level)
+
+
+def names_function(text: str) -> bool:
+    return re.fullmatch(r".+\.py:\w+", text) is not None
+
+
+def load_function(text: str) -> Any:
+    """Runs the file as a module, to be traced: the frameworks need not be installed."""
+    path, _, name = text.rpartition(":")
+    os.stat(path)  # so that this OSError is told apart from the file's own
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))  # as for `python model.py`
+    try:
+        names = runpy.run_path(path, {"__builtins__": vars(builtins) | {"__import__": _import}})
+    except (Exception, SystemExit) as error:
+        raise ArgumentError(f"{path} raised {type(error).__name__}: {error}") from error
+    if not callable(names.get(name)):
+        raise ArgumentError(f"{path} has no function {name}{suggestion(name, names)}")
+    return names[name]
+
+
+def on_dialects(function: Callable[..., Any]) -> tuple[Callable[..., Any], str | None]:
+    """The function as it can be traced, and its dialect if that needs a stand-in."""
+    if not inspect.isfunction(function):
+        return function, None
+    scope = {
+        name: _stand_in(value.__name__)
+        if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _CLOSED
+        else value
+        for name, value in function.__globals__.items()
+    }
+    named = [scope.get(name) for name in names_in(function.__code__).globals]
+    if any(getattr(value, "__name__", "") == "torch" for value in named):
+        return function, None
+    found = [value for value in [*named, *scope.values()] if isinstance(value, _StandIn)]
+    if not found:
+        return function, None
+    for name, value in list(scope.items()):  # the functions that it may call
+        if inspect.isfunction(value) and value.__globals__ is function.__globals__:
+            scope[name] = _rebound(value, scope)
+    return _rebound(function, scope), found[0]._dialect.name
+
+
+def _rebound(function: FunctionType, scope: dict[str, Any]) -> FunctionType:
+    code, name = function.__code__, function.__name__
+    copy = FunctionType(code, scope, name, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    vars(copy).update(vars(function))
+    return copy

@@ -1,0 +1,144 @@
+"""Small pieces of code that every target writes alike."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from restride._dialects.dtypes import name_of
+from restride._port.translate.symbols import Spread, UnwritableError
+from restride._port.translate.writer import Term, Writer
+
+Proposals = Iterator[str | Term | list[Term]]
+Widths = Mapping[int | None, tuple[Any, Any]]
+ALL = slice(None)
+MAX_LITERAL = 4096  # numbers that are written out
+MAX_PIECES = 256  # slices that are written out
+
+
+def option(name: str, value: Any, default: Any) -> str:
+    """A keyword argument after a comma, unless it has its default."""
+    return "" if repr(value) == repr(default) else f", {name}={value!r}"
+
+
+def one_or_all(values: Sequence[Any], kind: type = tuple) -> Any:
+    return values[0] if len(values) == 1 and not isinstance(values[0], Spread) else kind(values)
+
+
+def one_if_alike(values: Sequence[Any], kind: type = tuple) -> Any:
+    return values[0] if len(set(map(repr, values))) == 1 else kind(values)
+
+
+def spread_out(values: Sequence[Any]) -> str:
+    """As separate arguments."""
+    return ", ".join(map(repr, values)) if values else "()"
+
+
+def scalar(value: Any) -> str:
+    """Whole numbers are written as ints, which suit every dtype."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(scalar, value))}]"
+    if not isinstance(value, float):
+        return repr(value)
+    if not math.isfinite(value):
+        return f"float('{value}')"
+    is_whole = value.is_integer() and abs(value) < 2**31 and repr(value) != "-0.0"
+    return repr(int(value) if is_whole else value)
+
+
+def fill(name: str, value: Any) -> str:
+    return "" if scalar(value) in ("0", "False") else f", {name}={scalar(value)}"
+
+
+def dtype_code(x: Term, dtype: np.dtype[Any] | None) -> str:
+    return f"{x}.dtype" if dtype is None else x.writer.target.dtype(name_of(dtype))
+
+
+def constant(writer: Writer, values: np.ndarray[Any, Any]) -> str:
+    if values.size > MAX_LITERAL:
+        raise UnwritableError(f"it needs a table of {values.size} numbers")
+    target = writer.target
+    return target.tensor(scalar(values.tolist()), target.dtype(name_of(values.dtype)))
+
+
+def table(indices: np.ndarray[Any, Any], length: Any = None) -> Any:
+    """As nested lists. Given the axis's length, none counts from the end."""
+    if indices.size > MAX_LITERAL:
+        raise UnwritableError(f"it needs a table of {indices.size} indices")
+    if indices.ndim:
+        return [table(np.asarray(row), length) for row in indices]
+    return int(indices) if length is None or indices >= 0 else length + int(indices)
+
+
+def subscript(x: Any, key: Sequence[Any]) -> str:
+    def entry(item: Any) -> str:
+        if not isinstance(item, slice):
+            return "..." if item is ... else repr(item)
+        parts = ["" if part is None else repr(part) for part in (item.start, item.stop, item.step)]
+        return ":".join(parts).removesuffix(":")
+
+    return f"{x}[{', '.join(map(entry, key)) or '...'}]"
+
+
+def on_axes(x: Term, entries: Mapping[int, Any]) -> tuple[Any, ...]:
+    """The key that applies each entry to its axis."""
+    if x.has_rank:
+        entries = {x.counted(axis): entry for axis, entry in entries.items()}
+        if entries and 2 <= min(entries) > x.rank - 1 - max(entries):
+            entries = {axis - x.rank: entry for axis, entry in entries.items()}
+    head = [entries.get(i, ALL) for i in range(max(entries, default=-1) + 1)]
+    tail = [entries.get(i, ALL) for i in range(min(entries, default=0), 0)]
+    return (*head, ..., *tail) if tail else tuple(head)
+
+
+def sliced(x: Term, axis: int, start: Any = None, stop: Any = None, step: Any = None) -> Term:
+    if step in (None, 1):
+        stop = None if repr(stop) == repr(x.length(axis)) else stop
+        entry = slice(start or None, stop)
+    else:
+        entry = slice(start or None, stop, step)
+    return x if entry == ALL else x.do("select", key=on_axes(x, {axis: entry}))
+
+
+def is_backward(entry: Any) -> bool:
+    return isinstance(entry, slice) and entry.step is not None and entry.step < 0
+
+
+def every_axis(x: Term, widths: Widths) -> list[tuple[Any, Any]]:
+    named = {x.counted(axis): pair for axis, pair in widths.items() if axis is not None}
+    return [named.get(axis, widths.get(None, (0, 0))) for axis in range(x.rank)]
+
+
+def rows_code(x: Term, widths: Widths, kind: type) -> str:
+    """A list of pairs, first axis first."""
+    if x.has_rank:
+        return repr([kind(pair) for pair in every_axis(x, widths)])
+    if None in widths:
+        return f"{[kind(widths[None])]} * {x.ndim()}"
+    axes = [axis for axis in widths if axis is not None]
+    head = [kind(widths.get(i, (0, 0))) for i in range(max(axes, default=-1) + 1)]
+    tail = [kind(widths.get(i, (0, 0))) for i in range(min(axes, default=0), 0)]
+    middle = f"{[kind((0, 0))]} * {x.ndim() - len(head + tail)}"
+    return " + ".join(str(part) for part in (head, middle, tail) if part)
+
+
+def last_first(x: Term, widths: Widths, kind: type = tuple) -> Iterator[str]:
+    """Flat lists from the last axis, shortest first: some modes want a certain length."""
+    if x.has_rank:
+        rows = every_axis(x, widths)[::-1]
+        needed = max([i + 1 for i, pair in enumerate(rows) if any(pair)], default=1)
+        for count in range(min(needed, len(rows)), len(rows) + 1):
+            yield repr(kind(width for pair in rows[:count] for width in pair))
+    elif None in widths:
+        yield f"{kind(widths[None])} * {x.ndim()}"
+    else:
+        axes = [axis for axis in widths if axis is not None]
+        ends = (range(-1, min(axes, default=-1) - 1, -1), range(max(axes, default=-1), -1, -1))
+        tail, head = (kind(n for i in end for n in widths.get(i, (0, 0))) for end in ends)
+        middle = head and f"{kind((0, 0))} * {x.ndim() - len(head + tail) // 2}"
+        yield " + ".join(str(part) for part in (tail, middle, head) if part)
+
+
+def is_symmetric(padding: Sequence[tuple[Any, Any]]) -> bool:
+    return all(repr(before) == repr(after) for before, after in padding)

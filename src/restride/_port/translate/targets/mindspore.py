@@ -1,0 +1,292 @@
+"""Writing MindSpore."""
+
+from typing import Any
+
+import numpy as np
+
+from restride._dialects.table import Use
+from restride._port.translate.compose import (
+    Ints,
+)
+from restride._port.translate.compose_blocks import Pairs
+from restride._port.translate.spelling import (
+    Proposals,
+    Widths,
+    dtype_code,
+    fill,
+    is_backward,
+    is_symmetric,
+    last_first,
+    one_if_alike,
+    one_or_all,
+    option,
+    rows_code,
+    scalar,
+    spread_out,
+    subscript,
+    table,
+)
+from restride._port.translate.targets.torch import MODES
+from restride._port.translate.writer import Target, Term
+
+
+def _objection(use: Use) -> str | None:
+    return None
+
+
+TARGET = rule = Target(
+    name="mindspore",
+    imports="import mindspore",
+    tensor=lambda values, dtype: f"mindspore.Tensor({values}, dtype={dtype})",
+    dtype=lambda name: f"mindspore.{name}",
+    objection=_objection,
+)
+_OPS = "mindspore.ops"
+
+
+def _on(x: Term, name: str, *arguments: Any) -> str:
+    """The function for an input, and the method further along a chain."""
+    if x.is_input:
+        return f"{_OPS}.{name}({spread_out([x, *arguments])})"
+    return f"{x}.{name}({', '.join(map(repr, arguments))})"
+
+
+@rule()
+def copy(x: Term) -> Proposals:
+    yield f"{x}.copy()"
+
+
+@rule()
+def cast(x: Term, dtype: Any) -> Proposals:
+    yield f"{x}.astype({dtype_code(x, dtype)})"
+
+
+@rule()
+def full(x: Term, shape: Ints, value: Any, dtype: Any) -> Proposals:
+    if scalar(value) == "0":
+        yield f"{_OPS}.zeros({shape}, dtype={dtype_code(x, dtype)})"
+    yield f"{_OPS}.full({shape}, {scalar(value)}, dtype={dtype_code(x, dtype)})"
+
+
+@rule()
+def reshape(x: Term, shape: Ints) -> Proposals:
+    yield _on(x, "reshape", shape)
+
+
+@rule()
+def flatten(x: Term, start: int, end: int) -> Proposals:
+    yield f"{_OPS}.flatten({x}, start_dim={start}{option('end_dim', end, -1)})"
+
+
+@rule()
+def squeeze(x: Term, axis: Ints | None) -> Proposals:
+    if axis != ():
+        yield f"{_OPS}.squeeze({x}{option('axis', axis and one_or_all(axis), None)})"
+
+
+@rule()
+def squeeze_ones(x: Term, axes: Ints) -> Proposals:
+    yield from squeeze(x, axes)
+
+
+@rule()
+def expand_dims(x: Term, axis: Ints) -> Proposals:
+    if len(axis) == 1:
+        yield _on(x, "expand_dims", *axis)
+
+
+@rule()
+def permute_dims(x: Term, axes: Ints) -> Proposals:
+    yield _on(x, "transpose" if x.is_input else "permute", axes)
+
+
+@rule()
+def reverse_axes(x: Term) -> Proposals:
+    if not x.has_rank:
+        yield f"{_OPS}.transpose({x}, tuple(reversed(range({x.ndim()}))))"
+
+
+@rule()
+def swapaxes(x: Term, axis1: int, axis2: int) -> Proposals:
+    yield _on(x, "swapaxes", axis1, axis2)
+
+
+@rule()
+def moveaxis(x: Term, source: Ints, destination: Ints) -> Proposals:
+    if source:
+        yield _on(x, "moveaxis", one_or_all(source), one_or_all(destination))
+
+
+@rule()
+def broadcast_to(x: Term, shape: Ints) -> Proposals:
+    yield _on(x, "broadcast_to", shape)
+
+
+@rule()
+def diagonal(x: Term, offset: int, axis1: int, axis2: int) -> Proposals:
+    axes = "" if (axis1, axis2) == (0, 1) else f", dim1={axis1}, dim2={axis2}"
+    yield f"{_OPS}.diagonal({x}{option('offset', offset, 0)}{axes})"
+
+
+@rule()
+def narrow(x: Term, axis: int, start: Any, length: Any) -> Proposals:
+    if isinstance(length, int):
+        yield _on(x, "narrow", axis, start, length)
+
+
+@rule()
+def select(x: Term, key: tuple[Any, ...]) -> Proposals:
+    if not any(map(is_backward, key)):
+        yield subscript(x, key)
+
+
+@rule()
+def sections(x: Term, count: int, axis: int) -> Proposals:
+    yield f"{_OPS}.tensor_split({x}, {count}{option('axis', axis, 0)})"
+
+
+@rule("chunk", "split_evenly")
+def chunk(x: Term, count: int, axis: int) -> Proposals:
+    yield f"{_OPS}.chunk({x}, {count}{option('axis', axis, 0)})"
+
+
+@rule()
+def cut_at(x: Term, indices: Ints, axis: int) -> Proposals:
+    yield f"{_OPS}.tensor_split({x}, {list(indices)}{option('axis', axis, 0)})"
+
+
+@rule()
+def split_size(x: Term, size: Any, axis: int) -> Proposals:
+    yield f"{_OPS}.split({x}, {size}{option('axis', axis, 0)})"
+
+
+@rule()
+def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
+    if -1 not in sizes:
+        yield f"{_OPS}.split({x}, {list(sizes)}{option('axis', axis, 0)})"
+
+
+@rule()
+def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
+    yield f"{_OPS}.{name}({x}, {list(cuts) if isinstance(cuts, tuple) else cuts})"
+
+
+@rule()
+def unstack(x: Term, axis: int) -> Proposals:
+    yield f"{_OPS}.unstack({x}{option('axis', axis, 0)})"
+
+
+@rule()
+def concat(xs: Term, axis: int) -> Proposals:
+    yield f"{_OPS}.cat({xs}{option('axis', axis, 0)})"
+
+
+@rule()
+def stack(xs: Term, axis: int) -> Proposals:
+    yield f"{_OPS}.stack({xs}{option('axis', axis, 0)})"
+
+
+rule.alike(_OPS, "hstack", "vstack", "dstack")
+
+
+@rule()
+def flip(x: Term, axis: Ints | None) -> Proposals:
+    if axis:
+        yield _on(x, "flip", axis)
+    elif axis is None and not x.has_rank:
+        yield f"{_OPS}.flip({x}, tuple(range({x.ndim()})))"
+
+
+@rule()
+def rot90(x: Term, k: int, axes: Ints) -> Proposals:
+    yield f"{_OPS}.rot90({x}, {k}, {axes})"
+
+
+@rule()
+def tile(x: Term, repetitions: Ints) -> Proposals:
+    yield f"{_OPS}.tile({x}, {repetitions})"
+
+
+@rule()
+def repeat(x: Term, repeats: Any, axis: int | None) -> Proposals:
+    counts = list(repeats) if isinstance(repeats, tuple) else repeats
+    yield f"{_OPS}.repeat_interleave({x}, {counts}{option('axis', axis, None)})"
+
+
+@rule()
+def take(x: Term, indices: np.ndarray[Any, Any], axis: int | None) -> Proposals:
+    if indices.size and indices.ndim and axis is not None:
+        yield f"{_OPS}.gather({x}, mindspore.Tensor({table(indices, x.length(axis))}), {axis})"
+
+
+@rule()
+def pad(x: Term, widths: Widths, mode: str, value: Any) -> Proposals:
+    if mode in MODES and widths:
+        options = option("mode", MODES[mode], "constant") + fill("value", value)
+        for flat in last_first(x, widths):
+            yield f"{_OPS}.pad({x}, {flat}{options})"
+        for flat in last_first(x, widths):  # the other modes leave a first axis alone
+            yield f"{_OPS}.pad({x}[None], {flat}{options})[0]"
+    if mode in ("reflect", "symmetric") and widths:
+        paddings = f"mindspore.Tensor({rows_code(x, widths, list)})"
+        yield f"{_OPS}.MirrorPad(mode={mode.upper()!r})({x}, {paddings})"
+
+
+@rule()
+def im2col(x: Term, size: Ints, stride: Ints, dilation: Ints, padding: Pairs) -> Proposals:
+    if is_symmetric(padding):
+        options = option("dilation", one_if_alike(dilation), 1)
+        options += option("padding", one_if_alike([before for before, _ in padding]), 0)
+        options += option("stride", one_if_alike(stride), 1)
+        yield f"{_OPS}.unfold({x}, {one_if_alike(size)}{options})"
+
+
+@rule()
+def pixel_shuffle(x: Term, block: int) -> Proposals:
+    yield f"{_OPS}.pixel_shuffle({x}, {block})"
+
+
+@rule()
+def pixel_unshuffle(x: Term, block: int) -> Proposals:
+    yield f"{_OPS}.pixel_unshuffle({x}, {block})"
+
+
+@rule()
+def depth_to_space(x: Term, block: int, order: str, layout: str) -> Proposals:
+    if layout == "channels_first":
+        yield from (
+            pixel_shuffle(x, block) if order == "CRD" else [f"{_OPS}.DepthToSpace({block})({x})"]
+        )
+
+
+@rule()
+def space_to_depth(x: Term, block: int, order: str, layout: str) -> Proposals:
+    if layout == "channels_first":
+        yield from (
+            pixel_unshuffle(x, block) if order == "CRD" else [f"{_OPS}.SpaceToDepth({block})({x})"]
+        )
+
+
+@rule()
+def channel_shuffle(x: Term, groups: int, axis: int) -> Proposals:
+    if x.counted(axis) == 1:
+        yield f"{_OPS}.channel_shuffle({x}, {groups})"
+
+
+def _blocked(name: str, x: Term, block: Ints, margins: Pairs) -> Proposals:
+    """MindSpore blocks the last axes, so those after the blocked ones get blocks of 1."""
+    idle = x.rank - 1 - len(block)
+    sizes, rows = [*block, *[1] * idle], [*map(list, margins), *[[0, 0]] * idle]
+    while len(sizes) > 1 and (sizes[0], rows[0]) == (1, [0, 0]):
+        del sizes[0], rows[0]
+    yield f"{_OPS}.{name}({x}, {sizes}, {rows})"
+
+
+@rule()
+def batch_to_space_nd(x: Term, block_shape: Ints, crops: Pairs) -> Proposals:
+    return _blocked("batch_to_space_nd", x, block_shape, crops)
+
+
+@rule()
+def space_to_batch_nd(x: Term, block_shape: Ints, paddings: Pairs) -> Proposals:
+    return _blocked("space_to_batch_nd", x, block_shape, paddings)
