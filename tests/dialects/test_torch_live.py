@@ -1,4 +1,4 @@
-"""Random chains of torch calls, against torch itself: as text on NumPy arrays, and traced."""
+"""Random chains of torch calls, against torch itself: as text, and traced."""
 
 import math
 import random
@@ -163,6 +163,10 @@ def random_chain(draw):
     """An input, statements that each replace `x`, and torch's answer. A refusal ends the chain."""
     shape = [draw.choice([1, 2, 2, 3, 4, 4, 6] * 4 + [0]) for _ in range(draw.randint(0, 4))]
     first = torch.arange(1.0, math.prod(shape) + 1).reshape(shape)
+    if shape and draw.random() < 0.3:  # the same values, with gaps or in another order
+        axis, step = draw.randrange(len(shape)), draw.randint(1, 2)
+        spaced = first.movedim(axis, -1).repeat_interleave(step, -1).contiguous()
+        first = spaced[..., step - 1 :: step].movedim(-1, axis)
     x, steps = first, []
     while len(steps) < 4 and isinstance(x, torch.Tensor) and x.numel() < 2000 and x.ndim < 7:
         call = draw.choice(TEMPLATES).format_map(Arguments(draw, x.shape)).replace("X", "x")
@@ -183,6 +187,8 @@ def difference(text, x, expected, found):
     """What is wrong with `found`, or None."""
     if isinstance(expected, Exception):
         wanted = next(kind for kind in CLASSES if isinstance(expected, kind))
+        if "tuple index" in str(expected):  # the chain's own [-1], not torch's refusal
+            wanted = (IndexError, rs.Error)
         if isinstance(found, wanted) or "not implemented for" in str(expected):
             return None
     elif not isinstance(found, Exception):
@@ -198,14 +204,19 @@ def difference(text, x, expected, found):
         return None if "stride" in text else f"refused: {found}"
     if "view size is not compatible" in str(expected) and "\n" in text:
         return None
-    return None if is_trap(text, x) else f"expected {expected!r}, found {found!r}"
+    return None if has_trap(text, x) else f"expected {expected!r}, found {found!r}"
 
 
-def is_trap(text, x):
-    result = outcome(trace, text, {"x": x.shape}, dialect="torch")
-    if isinstance(result, Exception):
-        return bool(getattr(result, "traps", ()))
-    return any(use.traps for use in result.graph.uses)
+def has_trap(text, x):
+    """Whether restride warns of any step, after which the two need not agree."""
+    steps = text.splitlines()
+    for count in range(1, len(steps) + 1):
+        result = outcome(trace, "\n".join(steps[:count]), {"x": x.shape}, dialect="torch")
+        if isinstance(result, Exception):
+            return bool(getattr(result, "traps", ()))
+        if any(use.traps for use in result.graph.uses):
+            return True
+    return False
 
 
 def differences(seed, count):
@@ -214,11 +225,12 @@ def differences(seed, count):
         x, text, expected = random_chain(draw)
         routes = {
             "text": outcome(rs.evaluate, text, {"x": x.numpy()}, dialect="torch"),
+            "text on tensors": outcome(rs.evaluate, text, {"x": x}),
             "traced": outcome(traced, text, x),
         }
         for route, found in routes.items():
             if problem := difference(text, x, expected, found):
-                yield f"{route}, x of shape {tuple(x.shape)}:\n{text}\n{problem}"
+                yield f"{route}, {x.shape}, strides {x.stride()}:\n{text}\n{problem}"
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -240,7 +252,8 @@ def test_promotion_is_torchs():
 def test_every_path_is_torchs_own():
     dialect = dialect_named("torch")
     for path in [*dialect.apis, *dialect.constants]:
-        assert outcome(eval, f"{path} is {path} or True", NAMES) is True
+        parent, _, name = path.rpartition(".")
+        assert hasattr(eval(parent, NAMES), name), path
 
 
 @pytest.mark.parametrize("path", ["nn.functional.pad", "nn.functional.pixel_unshuffle"])

@@ -178,12 +178,15 @@ def slice_scatter(
     name: Any = None,
 ) -> Any:
     """`value` is broadcast to the slice."""
+    require_rank(x, 1)
     check_one_dtype([x, value], "x and value")
     if not len(axes) == len(starts) == len(ends) == len(strides) or 0 in strides:
         raise ArgumentError("each axis needs a start, an end and a stride that is not 0")
     named = axes_of(axes, rank_of(x), "axes")
     slices = dict(zip(named, map(slice, starts, ends, strides), strict=True))
     place = [len(range(n)[slices.get(i, slice(None))]) for i, n in enumerate(shape_of(x))]
+    if 0 in shape_of(x):  # then the values are never looked at
+        return rs.copy(x)
     extra = rank_of(value) - rank_of(x)
     if extra > 0:
         value = rs.squeeze(value, range(extra))
@@ -192,7 +195,7 @@ def slice_scatter(
     return scatter.into_slices(x, value, slices)
 
 
-@both("diagonal_scatter")
+@both("diagonal_scatter", traps=[traps.REINTERPRETED])
 def diagonal_scatter(
     x: Tensor, y: Tensor, offset: Int = 0, axis1: Int = 0, axis2: Int = 1, name: Any = None
 ) -> Any:

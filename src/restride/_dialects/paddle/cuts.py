@@ -93,7 +93,8 @@ def crop(
 ) -> Any:
     require_rank(x, 1)
     old = shape_of(x)
-    shape, offsets = old if shape is None else shape, offsets or (0,) * len(old)
+    shape = old if shape is None else shape
+    offsets = (0,) * len(old) if offsets is None else offsets
     if not len(shape) == len(offsets) == len(old):
         raise ArgumentError("shape and offsets each need an entry for each axis")
     for axis, (length, offset) in enumerate(zip(shape, offsets, strict=True)):
@@ -102,7 +103,7 @@ def crop(
     return x
 
 
-@both("split", traps=[traps.NEGATIVE_COUNT])
+@both("split", traps=[traps.NEGATIVE_COUNT, traps.UNCHECKED_SIZES])
 def split(x: Tensor, num_or_sections: _Sizes, axis: Int = 0, name: Any = None) -> list[Any]:
     """A number is how many pieces; a list holds their sizes."""
     if isinstance(num_or_sections, int):

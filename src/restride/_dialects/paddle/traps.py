@@ -156,13 +156,20 @@ UNCHECKED_STRIDES = Trap(
     {"x": (4,)},
     _is_unsound_view,
 )
+
+
+def _crops_unchecked(a: _Arguments) -> bool:
+    offsets, is_empty = a["offsets"] or (), 0 in (*shape_of(a["x"]), *(a["shape"] or ()))
+    return any(offset < 0 or (offset and is_empty) for offset in offsets)
+
+
 UNCHECKED_CROP = Trap(
     "Offsets outside the input are not always refused, although the documentation forbids them.",
     "超出输入范围的 offsets 不一定会被拒绝，而文档并不允许这样。",
-    "an offset is negative, or the input is empty and an offset is not 0",
+    "an offset is negative, or is not 0 while the input or the result is empty",
     "paddle.crop(x, [1, -1], [-1, 1])",
     {"x": (8, 0)},
-    lambda a: any(n < 0 or (n and 0 in shape_of(a["x"])) for n in a["offsets"] or ()),
+    _crops_unchecked,
 )
 UNPAIRED_BOUNDS = Trap(
     "Lists of different lengths, or axes that are negative, missing or repeated, can kill the "
@@ -177,12 +184,28 @@ UNPAIRED_BOUNDS = Trap(
     ),
 )
 UNCHECKED_GATHER = Trap(
-    "An axis below -rank is not always refused.",
-    "小于 -rank 的 axis 不一定会被拒绝。",
-    "axis is below -rank",
+    "An axis below -rank is not always refused, and an empty input's indices are not checked.",
+    "小于 -rank 的 axis 不一定会被拒绝；输入为空张量时也不检查下标。",
+    "axis is below -rank, or the input is empty",
     "paddle.gather(x, paddle.to_tensor([0]), -2)",
     {"x": (4,)},
-    lambda a: "x" in a and (a["axis"] or 0) < -rank_of(a["x"]),
+    lambda a: "x" in a and ((a["axis"] or 0) < -rank_of(a["x"]) or 0 in shape_of(a["x"])),
+)
+UNCHECKED_SIZES = Trap(
+    "On an empty input, sizes may hold more than one -1; the documentation allows only one.",
+    "输入为空张量时，num_or_sections 中可以出现多个 -1；而文档只允许一个。",
+    "the input is empty, and num_or_sections has more than one -1",
+    "paddle.split(x, [-1, 3, -1])",
+    {"x": (0, 3)},
+    lambda a: 0 in shape_of(a["x"]) and each(a["num_or_sections"], 1).count(-1) > 1,
+)
+REINTERPRETED = Trap(
+    "If y has another dtype than x, its bytes are read as x's dtype, without conversion.",
+    "y 与 x 的数据类型不同时，y 的字节会不经转换地按 x 的类型读取。",
+    "x and y differ in dtype",
+    "paddle.diagonal_scatter(x, y.astype('float64'))",
+    {"x": (1, 3), "y": (1,)},
+    lambda a: inspect_array(a["x"]).dtype != inspect_array(a["y"]).dtype,
 )
 NEGATIVE_COUNT = Trap(
     "A negative number of pieces kills the process.",

@@ -168,13 +168,18 @@ def _repeat_spread(input: Tensor, *repeats: Spread) -> Any:
 def _repeat_each(
     input: Tensor, repeats: Tensor, dim: OptionalInt = None, *, output_size: OptionalInt = None
 ) -> Any:
-    return common.interleave(input, _indices(repeats, "repeats"), dim, output_size)
+    counts, shape = _indices(repeats, "repeats"), shape_of(input)
+    if 0 in (shape if dim is None else shape[dim_of(dim, input) :][:1]):
+        counts = counts.clip(0)  # with nothing to repeat, torch never looks at them
+    return common.interleave(input, counts, dim, output_size)
 
 
 @both("repeat_interleave")
 def repeat_interleave(
     input: Tensor, repeats: Int, dim: OptionalInt = None, *, output_size: OptionalInt = None
 ) -> Any:
+    if repeats < 0:
+        raise IndexOrRuntimeError(f"repeats must not be negative, got {repeats}")
     return common.interleave(input, repeats, dim, output_size)
 
 

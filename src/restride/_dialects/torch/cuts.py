@@ -27,7 +27,7 @@ Pieces = tuple[Any, ...]
 @both("narrow")
 def narrow(input: Tensor, dim: Int, start: Int, length: Int) -> Any:
     require_rank(input, 1)
-    return rs.narrow(input, dim, start, integer(length, "length", 0))
+    return rs.narrow(input, dim, start, length)
 
 
 @both("narrow_copy")

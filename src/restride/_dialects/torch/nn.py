@@ -42,8 +42,8 @@ _WRAP_PAST_CROP = Trap(
     "written, or fails.",
     "循环填充的长度超过负填充裁剪后剩余的长度时，会读到未写入的内存或报错。",
     "mode is 'circular', and one side's pad exceeds what the other side's crop leaves",
-    "torch.nn.functional.pad(x, [-2, 3], 'circular')",
-    {"x": (1, 1, 3)},
+    "torch.nn.functional.pad(x, [-2, 1], 'circular')",
+    {"x": (1, 1, 2)},
     _wraps_past_a_crop,
 )
 _EMPTY_UNSHUFFLE = Trap(
