@@ -102,7 +102,7 @@ def mirror_pad(x: Any, paddings: Any, mode: str) -> Any:
     """Mode "reflect" or "symmetric", where the mirror image is used at most once."""
     widths = pairs(paddings, "paddings", rank_of(x))
     for axis, (length, pair) in enumerate(zip(shape_of(x), widths, strict=True)):
-        if max(pair) > max(0, length - (mode == "reflect")):
+        if max(pair) > length - (mode == "reflect"):
             raise ArgumentError(f"paddings {pair} are more than axis {axis} has to mirror")
     return rs.pad(x, widths, mode)
 

@@ -105,8 +105,6 @@ def mirror_pad(input_x: Tensor, paddings: Tensor, /, mode: Text = "REFLECT") -> 
     mode = one_of(mode, "mode", ("REFLECT", "SYMMETRIC"))
     if dtype_of(paddings).kind != "i":
         raise ArgumentTypeError(f"paddings must hold integers, not {dtype_of(paddings)}")
-    if mode == "REFLECT" and 0 in shape_of(input_x):
-        raise ArgumentError("an empty axis has nothing to reflect")
     return graph_ops.mirror_pad(input_x, paddings, mode.lower())
 
 

@@ -17,6 +17,7 @@ from restride._dialects.mindspore.base import (
     slice_key,
 )
 from restride._errors import (
+    ArgumentError,
     ArgumentTypeError,
 )
 from restride._ops.arguments import axis_of, integer, integers, one_of

@@ -183,6 +183,9 @@ def _truncated(value: Any) -> Any:
 
 @api("tile")
 def tile(A: Array, reps: Indices) -> Any:
+    if 0 in shape_of(A):  # NumPy only multiplies then, so an empty axis takes any count
+        lengths = ((1,) * len(reps) + shape_of(A))[rank_of(A) :]
+        reps = tuple([count if n else abs(count) for count, n in zip(reps, lengths, strict=True)])
     return rs.tile(A, reps)
 
 

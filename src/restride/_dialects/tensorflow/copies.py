@@ -26,7 +26,7 @@ from restride._dialects.tensorflow.base import (
 )
 from restride._eager import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
-from restride._ops.arguments import integer_array, is_sequence, one_of, pairs
+from restride._ops.arguments import integer_array, integers, is_sequence, one_of, pairs
 
 _UNWRITTEN_ROWS = Trap(
     "Rows of `shape` beyond the inputs are never written, and hold stale memory.",
@@ -69,6 +69,7 @@ def parallel_stack(values: Tensors, name: Any = "parallel_stack") -> Any:
 
 @api("raw_ops.ParallelConcat", traps=[_UNWRITTEN_ROWS])
 def parallel_concat(*, values: Tensors, shape: IntList, name: Any = None) -> Any:
+    integers(shape, "shape", -1)
     result = rs.parallel_concat(values)
     if shape_of(result) != shape:
         raise ArgumentError(f"shape is {shape}, but the values make {shape_of(result)}")

@@ -10,6 +10,7 @@ from restride._dialects import common, graph_ops
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Int, Ints, Kind, OptionalInt, OptionalInts, Text
+from restride._dialects.table import Trap
 from restride._dialects.tensorflow.base import (
     OptionalVector,
     Scalar,
@@ -22,6 +23,15 @@ from restride._dialects.tensorflow.base import (
 from restride._errors import ArgumentError, AxisError, TraceError
 from restride._ops.arguments import axis_of, one_of
 from restride._ops.picks import select
+
+_BACKWARD_FRAMES = Trap(
+    "A negative frame_length or frame_step is not always refused.",
+    "frame_length 或 frame_step 为负数时不一定会报错。",
+    "frame_length or frame_step is negative",
+    "tf.signal.frame(x, 4, -2)",
+    {"x": (0, 13)},
+    lambda a: min(a["frame_length"], a["frame_step"]) < 0,
+)
 
 
 @api("reshape")
@@ -153,7 +163,7 @@ def diag_part(
     return rs.stack(list(band.values()), -2)
 
 
-@api("signal.frame", refusals={AxisError: AxisError})
+@api("signal.frame", refusals={AxisError: AxisError}, traps=[_BACKWARD_FRAMES])
 def frame(
     signal: Tensor,
     frame_length: Scalar,
