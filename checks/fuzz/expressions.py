@@ -1,6 +1,8 @@
 """Any text gives a result or an rs.Error, promptly: python -m checks.fuzz.expressions [SECONDS]"""
 
 import contextlib
+import gc
+import inspect
 import json
 import sys
 import warnings
@@ -8,14 +10,12 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["restride"]):
-    import restride as rs
-    from restride._dialects import ROOTS, dialect_named
-    from restride._tracing import trace
-    from restride._typed import parse_shape
+import restride as rs
+from restride._dialects import ROOTS, dialect_named
+from restride._tracing import trace
+from restride._typed import parse_shape
 
-    DIALECTS = [dialect_named(name) for name in ROOTS]
-
+DIALECTS = [dialect_named(name) for name in ROOTS]
 ROOT = Path(__file__).parents[2]
 SHAPES = {"x": (4, 2, 2, 4), "y": (2, 3), "z": (0, 3)}
 SEEDS = [
@@ -38,6 +38,11 @@ def try_text(data):
 
 def main(seconds=600):
     warnings.simplefilter("ignore")
+    for function in filter(
+        inspect.isfunction, gc.get_objects()
+    ):  # its import hook misses editables
+        if function.__globals__.get("__name__", "").startswith("restride"):
+            atheris.instrument_func(function)
     corpus = ROOT / "build" / "corpus"
     corpus.mkdir(parents=True, exist_ok=True)
     records = [line for f in ROOT.glob("tests/dialects/records/*.jsonl") for line in f.open()]
@@ -46,7 +51,7 @@ def main(seconds=600):
     calls += [f"{api.path}(y, 1)" for api in apis] + [f"{name}(x, 1, 0)" for name in rs.__all__]
     for i, call in enumerate(SEEDS + calls):
         (corpus / f"seed{i}").write_text(call)
-    limits = [f"-max_total_time={seconds}", "-timeout=10", "-max_len=300", "-rss_limit_mb=3000"]
+    limits = [f"-max_total_time={seconds}", "-timeout=25", "-max_len=300", "-rss_limit_mb=3000"]
     atheris.Setup(
         [sys.argv[0], str(corpus), f"-artifact_prefix={corpus.parent}/", *limits], try_text
     )

@@ -24,6 +24,10 @@ def read_global():
     return SHIFT
 
 
+dispatched = functools.singledispatch(abs)
+dispatched.register(int, lambda _: SHIFT)
+
+
 class Plain:
     shared = 0
 
@@ -91,6 +95,11 @@ def cases():
         "comprehension": (lambda x: np.stack([np.roll(x, SHIFT) for _ in "ab"]), set_global),
         "module": (rolling(lambda: settings.value), setting(settings)),
         "attribute": (rolling(lambda: plain.value), setting(plain)),
+        "replaced __dict__": (
+            rolling(lambda: plain.value),
+            lambda k: setattr(plain, "__dict__", {"value": k}),
+        ),
+        "singledispatch": (rolling(lambda: dispatched(1)), set_global),
         "class attribute": (rolling(lambda: plain.shared), setting(Plain, "shared")),
         "property": (rolling(lambda: plain.doubled), setting(plain)),
         "special method": (rolling(lambda: range(9)[plain]), setting(plain)),

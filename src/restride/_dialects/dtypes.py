@@ -1,5 +1,6 @@
 """Frameworks' names for element types. In a dialect, a dtype is the NumPy dtype of that name."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,21 +15,37 @@ _SIZES = {
     8: "int64 uint64 float64 complex64",
     16: "complex128",
 }
-DTYPES = {name: dtype_named(name, size) for size, names in _SIZES.items() for name in names.split()}
+_SIZE_OF = {name: size for size, names in _SIZES.items() for name in names.split()}
+
+
+class _ByName(Mapping[str, np.dtype[Any]]):
+    """Made on demand: bfloat16 imports ml_dtypes, which takes half a second."""
+
+    def __getitem__(self, name: str) -> np.dtype[Any]:
+        return dtype_named(name, _SIZE_OF[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_SIZE_OF)
+
+    def __len__(self) -> int:
+        return len(_SIZE_OF)
+
+
+DTYPES = _ByName()
 # The methods that convert, in torch and in Paddle.
 CONVERSIONS = {
-    "bool": DTYPES["bool"],
-    "byte": DTYPES["uint8"],
-    "char": DTYPES["int8"],
-    "short": DTYPES["int16"],
-    "int": DTYPES["int32"],
-    "long": DTYPES["int64"],
-    "half": DTYPES["float16"],
-    "bfloat16": DTYPES["bfloat16"],
-    "float": DTYPES["float32"],
-    "double": DTYPES["float64"],
-    "cfloat": DTYPES["complex64"],
-    "cdouble": DTYPES["complex128"],
+    "bool": "bool",
+    "byte": "uint8",
+    "char": "int8",
+    "short": "int16",
+    "int": "int32",
+    "long": "int64",
+    "half": "float16",
+    "bfloat16": "bfloat16",
+    "float": "float32",
+    "double": "float64",
+    "cfloat": "complex64",
+    "cdouble": "complex128",
 }
 
 

@@ -21,8 +21,8 @@ INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uin
 NUMBERS = (*INTEGERS, "float16", "bfloat16", "float32", "float64", "complex64", "complex128")
 
 
-def dtype_constants(root: str) -> dict[str, np.dtype[Any]]:
-    return {f"{root}.{name}": DTYPES[name] for name in ("bool", *NUMBERS)}
+def dtype_names(root: str) -> dict[str, str]:
+    return {f"{root}.{name}": name for name in ("bool", *NUMBERS)}
 
 
 def _dtype(value: Any, name: str) -> np.dtype[Any]:

@@ -13,8 +13,9 @@ def publish(module_name: str) -> None:
     """Fills `restride.dialects.<name>`, so that `import ....torch.nn.functional` works too."""
     dialect = dialect_named(module_name.rpartition(".")[2])
     entries = {path: _function(api, module_name) for path, api in dialect.apis.items()}
+    entries = {path: dialect.constant(path, entries.get(path)) for path in dialect.paths}
     # Longest first: a name that is both callable and a namespace (`Tensor`) keeps its members.
-    for path, entry in sorted({**entries, **dialect.constants}.items(), key=lambda e: -len(e[0])):
+    for path, entry in sorted(entries.items(), key=lambda e: -len(e[0])):
         *parents, name = path.split(".")[1:]
         module = sys.modules[module_name]
         for parent in parents:

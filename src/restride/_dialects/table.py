@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from restride._arrays import compiling, uncompiled
+from restride._dialects.dtypes import DTYPES
 from restride._dialects.kinds import Kind
 from restride._eager import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
@@ -165,7 +166,8 @@ class Dialect:
     tensor: str  # the path of its tensor class, as "np.ndarray"
     refusals: Refusals = field(default_factory=dict)  # the canonical classes, to its own
     apis: dict[str, Api] = field(default_factory=dict)
-    constants: dict[str, Any] = field(default_factory=dict)  # such as "np.float32"
+    constants: dict[str, Any] = field(default_factory=dict)  # such as "np.newaxis"
+    dtype_names: dict[str, str] = field(default_factory=dict)  # "torch.half" to "float16"
     # Imports and gives the class that stands for its tensors in a trace, if it has its own.
     load_proxy: Callable[[], Callable[[Value], Any]] | None = None
 
@@ -193,6 +195,14 @@ class Dialect:
             return define
 
         return add
+
+    @property
+    def paths(self) -> list[str]:
+        return [*self.apis, *self.constants, *self.dtype_names]
+
+    def constant(self, path: str, default: Any) -> Any:
+        name = self.dtype_names.get(path)
+        return DTYPES[name] if name else self.constants.get(path, default)
 
     def member(self, name: str) -> Api | None:
         """A tensor's method or property."""

@@ -41,12 +41,12 @@ class Module(NamedTuple):
             if name not in names:
                 raise _unknown(path, [f"{self.path}.{other}" for other in names])
             return _einops(name) if self.path == "einops" else getattr(_ops, name)
-        known = self.dialect.apis | self.dialect.constants
+        known = self.dialect.paths
         if any(other.startswith(path + ".") for other in known):
             return Module(path, self.dialect)
         if path not in known:
             raise _unknown(path, known)
-        return known[path]
+        return self.dialect.constant(path, self.dialect.apis.get(path))
 
     def callee(self) -> Any:
         """`mindspore.Tensor` is a function as well as the home of methods."""

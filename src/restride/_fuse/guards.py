@@ -40,7 +40,7 @@ _PURE = {
     "ml_dtypes", "builtins", "math", "cmath", "operator", "_operator", "itertools", "functools",
     "_functools", "collections", "typing", "abc", "dataclasses", "enum", "copy", "contextlib",
     "warnings", "_warnings", "logging", "string", "re", "fractions", "numbers", "types", "bisect",
-    "_bisect", "heapq", "_heapq",
+    "_bisect", "heapq", "_heapq", "argparse",
 }  # fmt: skip
 _IMPURE = re.compile(
     r"rand\w*|\w+_rng|(normal|uniform|bernoulli)_?|multinomial|poisson|permutation|choice|dropout"
@@ -117,6 +117,10 @@ def _is_foreign(module: Any) -> bool:
         return package in _PURE
     file = getattr(sys.modules.get(package), "__file__", None)  # a user's `test` or `code` is not
     return file is None or file.startswith(sys.base_prefix)
+
+
+def _has_state(library_module: str) -> bool:
+    return _package(library_module) not in _PURE or "random" in library_module
 
 
 class _Search:
@@ -220,16 +224,16 @@ class _Search:
     def _library_function(self, function: Any) -> None:
         module = getattr(function, "__module__", None) or "builtins"
         if _is_foreign(module):
-            impure = _package(module) not in _PURE or "random" in module
-            self.guards.volatile |= impure or bool(_IMPURE.fullmatch(function.__name__))
+            self.guards.volatile |= _has_state(module) or bool(_IMPURE.fullmatch(function.__name__))
         elif isinstance(function, BuiltinFunctionType):
             self.guards.volatile = True  # an extension's
         self.queue.append(getattr(function, "__wrapped__", None))
+        self.queue += getattr(function, "registry", {}).values()  # of functools.singledispatch
 
     def _module(self, module: ModuleType) -> None:
         name = module.__name__
         if _is_foreign(name):
-            self.guards.volatile |= _package(name) not in _PURE or "random" in name
+            self.guards.volatile |= _has_state(name)
         else:
             self.queue.append(vars(module).get("__getattr__"))
             self.namespaces.append((vars(module), False, set()))
@@ -237,9 +241,9 @@ class _Search:
     def _class(self, kind: type, constructed: bool = True) -> None:
         """A class that the code names may be called; one met through an instance is not."""
         inherits = any(_is_foreign(base.__module__) for base in kind.__mro__[:-1])
-        for base in kind.__mro__[:-1]:
+        for base in (*kind.__mro__[:-1], *type(kind).__mro__[:-2]):
             if _is_foreign(module := base.__module__):
-                self.guards.volatile |= _package(module) not in _PURE or "random" in module
+                self.guards.volatile |= _has_state(module)
                 continue
             # Python calls special methods unnamed, as a library's base class calls `forward`.
             for name, member in vars(base).items():
@@ -270,6 +274,7 @@ class _Search:
         if isinstance(getattr(x, "__dict__", None), dict):
             whole = any(_is_foreign(base.__module__) for base in kind.__mro__[:-1])
             self.namespaces.append((vars(x), whole, set()))
+            self.guards._probes += [(vars, x, vars(x)), (type, x, kind)]
         for base in kind.__mro__:
             for name, member in vars(base).items():
                 if isinstance(member, MemberDescriptorType) and "__slots__" in vars(base):

@@ -31,7 +31,7 @@ class _StandIn:
         if name.startswith("__"):
             raise AttributeError(name)
         path = f"{self._path}.{name}"
-        return self._dialect.constants.get(path, _StandIn(self._dialect, path))
+        return self._dialect.constant(path, _StandIn(self._dialect, path))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if api := self._dialect.apis.get(self._path):

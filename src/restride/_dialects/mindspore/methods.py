@@ -3,13 +3,11 @@
 import math
 from typing import Annotated, Any
 
-import numpy as np
-
 from restride import _ops as rs
 from restride._dialects import common, constants
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.graph_ops import DType, OptionalDType, dtype_constants
+from restride._dialects.graph_ops import DType, OptionalDType, dtype_names
 from restride._dialects.indexing import index
 from restride._dialects.kinds import INT_LIST, Int, Ints, OptionalInt, Tensor, Text
 from restride._dialects.mindspore import copies, traps, views
@@ -17,7 +15,7 @@ from restride._dialects.mindspore.base import DIALECT, IntOrList, IntTuple, Shap
 from restride._eager import cast
 from restride._errors import ArgumentError
 
-DIALECT.constants |= dtype_constants("mindspore") | {"mindspore.bool_": np.dtype(bool)}
+DIALECT.dtype_names |= dtype_names("mindspore") | {"mindspore.bool_": "bool"}
 
 api(".shape", role="property")(shape_of)
 api(".ndim", role="property")(rank_of)

@@ -26,9 +26,7 @@ from restride._dialects.proxy import refuse
 from restride._eager import cast, inspect_array
 from restride._ops.arguments import axis_of
 
-DIALECT.constants |= {
-    f"paddle.{name}": dtype for name, dtype in DTYPES.items() if not name.startswith("uint")
-}
+DIALECT.dtype_names |= {f"paddle.{name}": name for name in DTYPES if not name.startswith("uint")}
 DIALECT.constants |= {"paddle.uint8": DTYPES["uint8"], "paddle.newaxis": None}
 DIALECT.constants |= {"paddle.nan": float("nan"), "paddle.inf": float("inf")}
 
@@ -122,7 +120,7 @@ api(".cpu")(lambda x: x)
 def _conversion(name: str) -> None:
     @api(f".{name}")
     def convert(x: Tensor) -> Any:
-        return cast(x, CONVERSIONS[name])
+        return cast(x, DTYPES[CONVERSIONS[name]])
 
 
 for _name in CONVERSIONS:

@@ -8,7 +8,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.graph_ops import DType, OptionalDType, dtype_constants
+from restride._dialects.graph_ops import DType, OptionalDType, dtype_names
 from restride._dialects.indexing import index
 from restride._dialects.kinds import Ints, OptionalInts
 from restride._dialects.tensorflow.base import DIALECT, Tensor, Vector, api, as_tensor
@@ -17,7 +17,8 @@ from restride._errors import ArgumentError, ArgumentTypeError, TraceError
 from restride._ops.arguments import is_sequence, shown
 from restride._ops.picks import select
 
-DIALECT.constants |= dtype_constants("tf") | {"tf.newaxis": None}
+DIALECT.dtype_names |= dtype_names("tf")
+DIALECT.constants["tf.newaxis"] = None
 _FLOAT32 = np.dtype(np.float32)
 
 api(".shape", role="property")(shape_of)

@@ -28,8 +28,8 @@ from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axis_of, shown
 from restride._trace.graph import value_of
 
-DIALECT.constants |= {f"torch.{name}": dtype for name, dtype in DTYPES.items()}
-DIALECT.constants |= {
+DIALECT.dtype_names |= {f"torch.{name}": name for name in DTYPES}
+DIALECT.dtype_names |= {
     f"torch.{name}": dtype for name, dtype in CONVERSIONS.items() if name not in ("byte", "char")
 }
 DIALECT.constants |= {f"torch.{name}": name for name in FORMATS}
@@ -192,7 +192,7 @@ def type_as(input: Tensor, other: Tensor) -> Any:
 def _conversion(name: str) -> None:
     @api(f".{name}")
     def convert(input: Tensor, *, memory_format: Format = None) -> Any:
-        return to(input, CONVERSIONS[name], memory_format=memory_format)
+        return to(input, DTYPES[CONVERSIONS[name]], memory_format=memory_format)
 
 
 for _name in CONVERSIONS:
