@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from restride._dialects import dialect_named
+from restride._dialects.mindspore.traps import CROPS_AGAIN
 from tests.dialects import conformance
 from tests.dialects.conformance import EXACT, FRAMEWORKS, difference, is_faulty, records, traps_of
 
@@ -56,8 +57,10 @@ def test_traps_cover_the_faulty_records_and_no_sound_result(framework):
         if is_faulty(record):
             if not traps_of(framework, record):
                 wrong.append(describe(record, "has no trap:", record.get("quirk", "a crash")))
-        elif "outputs" in record and apis[record["api"]].traps and traps_of(framework, record):
-            wrong.append(describe(record, "is sound, but has a trap"))
+        elif "outputs" in record and apis[record["api"]].traps:
+            # A record is a first call, so it cannot show a fault that needs a second.
+            traps = [trap for trap in traps_of(framework, record) if trap is not CROPS_AGAIN]
+            wrong += [describe(record, "is sound, but:", trap.summary) for trap in traps]
     assert not wrong, "\n".join(wrong)
 
 

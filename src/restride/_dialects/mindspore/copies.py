@@ -162,7 +162,7 @@ def index_select(input: Tensor, axis: PlainInt, index: Tensor) -> Any:
     return graph_ops.gather(input, index, axis, 0)
 
 
-@api("ops.pad", traps=[traps.LONG_CIRCULAR, traps.EMPTY_EDGE])
+@api("ops.pad", traps=[traps.LONG_CIRCULAR, traps.EMPTY_EDGE, traps.CROPS_AGAIN])
 def pad(
     input_x: Tensor, padding: IntList, mode: Text = "constant", value: OptionalNumber = None
 ) -> Any:

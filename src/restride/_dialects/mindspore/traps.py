@@ -158,6 +158,15 @@ LOST_PADDING = Trap(
     _lost_padding,
 )
 
+CROPS_AGAIN = Trap(
+    "A negative padding is right only the first time: each repeat of the call crops further, and "
+    "returns wrong values.",
+    "负的填充只有第一次调用时结果正确：此后每重复调用一次就多裁剪一次，返回错误的值。",
+    "mode is 'constant', a padding is negative, and the same call has run before",
+    "mindspore.ops.pad(x, [-1, 1])",
+    {"x": (5,)},
+    lambda a: a["mode"] == "constant" and min(a["padding"], default=0) < 0,
+)
 EMPTY_EDGE = Trap(
     "Replicating the edge of an empty axis is accepted, and gives stale memory.",
     "对长度为 0 的轴做 replicate 填充不会报错，结果是残留的内存内容。",
@@ -215,8 +224,7 @@ def _not_reversed(a: _Arguments) -> bool:
 def _shifted_begin(a: _Arguments) -> bool:
     key = _key(a)
     first = next((i for i, entry in enumerate(key) if entry is None or entry is ...), len(key))
-    after = [entry for entry in key[first:] if entry is not None and entry is not ...]
-    return any(not isinstance(entry, slice) or entry.start or entry.step != 1 for entry in after)
+    return any(entry not in (None, ..., slice(None, None, 1)) for entry in key[first:])
 
 
 STARTS_OUTSIDE = Trap(
@@ -239,7 +247,7 @@ SHIFTED_BEGIN = Trap(
     "After an ellipsis or a new axis, `begin` is applied to the wrong axis, and may read outside "
     "the input.",
     "在省略号或新增轴之后，`begin` 会作用到错误的轴上，并可能读到输入之外的内存。",
-    "an axis after an ellipsis or a new axis does not begin at 0 with stride 1",
+    "an axis after an ellipsis or a new axis is not masked whole",
     "mindspore.ops.strided_slice(x, (0, 1), (0, 3), (1, 1), ellipsis_mask=1)",
     {"x": (2, 1, 3)},
     _shifted_begin,

@@ -99,8 +99,6 @@ def strided_slice(
 ) -> Any:
     if not begin:
         raise ArgumentError("begin is empty")
-    if ellipsis_mask & (ellipsis_mask - 1):
-        raise ArgumentError(f"ellipsis_mask {ellipsis_mask} has more than one bit set")
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     steps = (1,) * len(begin) if strides is None else strides
     return select(input_, graph_ops.masked_key(begin, end, steps, masks))
