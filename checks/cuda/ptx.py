@@ -11,6 +11,7 @@ import re
 
 import numpy as np
 
+_UNSET = 0xDEAD_DEAD_DEAD_DEAD
 _COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _BINARY = {
     "add": np.add,
@@ -89,12 +90,14 @@ class _Block:
             return sum(self.read(part, f"b{bits}") << i * bits for i, part in enumerate(parts))
         value = self.registers.get(operand)
         if value is None:
-            value = np.full(len(self.lanes), int(operand.rstrip("U"), 0) % 2**64, np.uint64)
+            # The compiler may name a register that it never set, for bits that it discards.
+            number = _UNSET if operand.startswith("%r") else int(operand.rstrip("U"), 0)
+            value = np.full(len(self.lanes), number % 2**64, np.uint64)
         spare = 64 - _bits(kind)
         return (value.view(np.int64) if kind[0] == "s" else value) << spare >> spare
 
     def write(self, operand, value, active):
-        old = self.registers.get(operand, np.uint64(0xDEAD_DEAD_DEAD_DEAD))
+        old = self.registers.get(operand, np.uint64(_UNSET))
         self.registers[operand] = np.where(active, value.astype(np.uint64), old)
 
     def step(self, op, operands, active):

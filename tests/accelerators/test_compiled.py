@@ -68,6 +68,25 @@ def test_a_misaligned_array_gets_narrow_accesses():
     assert {*map(max, accesses(variant))} == {4}
 
 
+@pytest.mark.parametrize(
+    ("fn", "shape"),
+    [
+        (lambda x: x[:, ::-1].transpose(2, 0, 1), (512, 512, 3)),
+        (lambda x: x[::2, ::-3], (999, 999)),
+        (lambda x: rs.pad(x, 2, "reflect"), (5, 7)),
+    ],
+)
+def test_a_warp_runs_along_the_columns_when_nothing_is_contiguous(fn, shape):
+    (variant,) = variants(fn, [shape])
+    ir = driver.compile_kernel(driver.Kernel.of(variant), GPUTarget("cuda", 90, 32)).asm["ttgir"]
+    warps = dict(re.findall(r"^(#blocked\d*) = .*threadsPerWarp = \[(.*?)\]", ir, re.MULTILINE))
+    found = re.findall(r"tt\.(?:load|store) .*tensor<(\d+)x(\d+)x!tt.ptr<\w+>, (#\w+)>", ir)
+    assert len(found) == 2 and variant.tile[0] != variant.tile[1]
+    for first, last, layout in found:
+        threads = dict(zip((first, last), warps[layout].split(", "), strict=True))
+        assert threads[str(variant.tile[1])] == "32"
+
+
 def test_the_other_kernels_compile():
     (short,) = variants(lambda x: x[:, ::-1].transpose(2, 0, 1), [(512, 512, 3)], "uint8")
     (small,) = variants(lambda x: rs.pad(x, 2, "reflect"), [(5, 7)])

@@ -17,6 +17,11 @@ tuple arguments, hence the long signatures.
 import triton
 import triton.language as tl
 
+# A warp's threads must run along the columns. Where it sees nothing contiguous, Triton lays them
+# along a tile's last dimension, except that 3.6 chooses the first.
+_ROW_DIM = tl.constexpr(int(triton.__version__.startswith("3.6.")))
+_COL_DIM = tl.constexpr(1 - _ROW_DIM.value)
+
 # fmt: off
 
 
@@ -78,11 +83,12 @@ def _move(
     row, rows, row_src, row_dst,
     FILLS: tl.constexpr,
 ):
-    reads = row_src[:, None] + col_src[None, :]
-    writes = row_dst[:, None] + col_dst[None, :]
-    inside = (row < rows)[:, None] & (col < cols)[None, :]
+    reads = tl.expand_dims(row_src, _COL_DIM) + tl.expand_dims(col_src, _ROW_DIM)
+    writes = tl.expand_dims(row_dst, _COL_DIM) + tl.expand_dims(col_dst, _ROW_DIM)
+    in_cols = tl.expand_dims(col < cols, _ROW_DIM)
+    inside = tl.expand_dims(row < rows, _COL_DIM) & in_cols
     if FILLS:  # a box of fill loads no row, and so gets its value everywhere
-        loaded = (row < tl.where(is_fill, 0, rows))[:, None] & (col < cols)[None, :]
+        loaded = tl.expand_dims(row < tl.where(is_fill, 0, rows), _COL_DIM) & in_cols
         tile = tl.load(src + reads, loaded, fill.to(dst.dtype.element_ty))
     else:
         tile = tl.load(src + reads, inside)
