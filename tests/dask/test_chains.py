@@ -55,8 +55,11 @@ def rechunks(y):
 
 
 @pytest.mark.parametrize("seed", range(8 * ROUNDS))
-def test_random_chains_on_uneven_chunks(seed):
+def test_random_chains_on_uneven_chunks(monkeypatch, seed):
     rng = random.Random(seed)
+    if seed % 2:  # small arrays then take the routes that only huge ones would
+        for name, value in {"_SPARE_PATCHES": 1, "_FREE_EDGES": 0, "_FAN": 1, "_FEW": 2}.items():
+            monkeypatch.setattr(graph_module, name, value)
     for _ in range(15):
         x = random_input(rng, 1000)
         d = da.from_array(x, uneven(rng, x.shape), name=False)

@@ -85,6 +85,8 @@ def test_names_of_arrays(run, suffix):
     save(path, {"w": X, "other": X[0]})
     run("unstack(x)", f"x={path}:w", "-o", out)
     assert_holds(out, {"arr_0": X[0], "arr_1": X[1]})
+    run("{'first': x[0], 'rest': x[1:]}", f"x={path}:w", "-o", out)
+    assert_holds(out, {"first": X[0], "rest": X[1:]})
     assert "would drop its 2 other" in run.refused("x", f"x={path}:w", "-o", f"{out}:w")
     out = f"one.{suffix}"
     run("concat([x, y[None]])", f"x={path}:w", f"y={path}:other", "-o", f"{out}:joined")

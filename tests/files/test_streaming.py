@@ -40,6 +40,7 @@ def test_chains_on_npy(run, monkeypatch, seed):
         # Small arrays have no long gaps, so what counts as one is scaled down with them.
         monkeypatch.setattr(flat, "_READ_CALL", rng.choice([0, 8, 64, 4096]))
         monkeypatch.setattr(blocks, "_BLOCK_COST", rng.choice([1, 256, 1 << 20]))
+        monkeypatch.setattr(blocks, "_SPARE_BOXES", rng.choice([2, 1024, 1024]))
         dtype = rng.choice(["u1", ">u2", "f4", ">i8", "c16", "V3"])
         x = random_bytes(rng, random_shape(rng, 1500), dtype)
         np.save("in.npy", np.asfortranarray(x) if rng.random() < 0.3 else x)

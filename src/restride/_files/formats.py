@@ -23,6 +23,8 @@ class Place(NamedTuple):
 
 def find_input(text: str) -> Place:
     """A file's own name may have a colon, and so may a tensor's."""
+    if not text:
+        raise FileError("an input is NAME=FILE, and one has no file")
     path, name = text, None
     if not os.path.exists(text):
         cuts = [i for i, c in enumerate(text) if c == ":" and os.path.exists(text[:i])]

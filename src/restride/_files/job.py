@@ -121,8 +121,8 @@ class _Job:
         name = self._output.name or (given[0] if len(given) == 1 else None)
         if program.is_sequence and not self._output.name:
             name = None
-        count = len(program.outputs)
-        names = _numbered(name, program) if name else [f"arr_{i}" for i in range(count)]
+        plain = program.keys or [f"arr_{i}" for i in range(len(program.outputs))]
+        names = _numbered(name, program) if name else plain
         self.made = self._results(program, members, names)
         named = program.is_sequence or self._output.name is not None or bool(own and name)
         return Contents(self.made, own[0].archive.metadata if own else {}, named=named)
@@ -214,7 +214,8 @@ class _Job:
 
 
 def _numbered(name: str, program: Program) -> list[str]:
-    return [f"{name}.{i}" for i in range(len(program.outputs))] if program.is_sequence else [name]
+    parts = program.keys or range(len(program.outputs))
+    return [f"{name}.{part}" for part in parts] if program.is_sequence else [name]
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -11,6 +11,7 @@ from restride import _core
 from restride._arrays.library import check_copyable, layout_of
 from restride._arrays.numpy import NUMPY
 from restride._backends.steps import Step, to_steps
+from restride._eager import is_array
 from restride._errors import ArgumentError, TraceError
 from restride._evaluate import Expression
 from restride._files.blocks import BlockMaker
@@ -38,6 +39,7 @@ class Program(NamedTuple):
     inputs: dict[int, str]
     constants: dict[int, Host]  # arrays that the expression spells out
     outputs: tuple[int, ...]
+    keys: list[str] | None  # of a dict of results
     is_sequence: bool
 
 
@@ -106,7 +108,12 @@ def _trace(
     if not outputs and not is_sequence:
         raise ArgumentError(f"the result is {returned!r}, which is not an array")
     fused = schedule(graph.buffers, [value.layout for value in outputs])
-    return Program(to_steps(fused), inputs, graph.captured, fused.outputs, is_sequence)
+    keys = None
+    if isinstance(returned, dict):
+        keys = list(returned)
+        if not all(isinstance(key, str) and key and is_array(returned[key]) for key in keys):
+            raise ArgumentError("a dict of results must have one array for each name")
+    return Program(to_steps(fused), inputs, graph.captured, fused.outputs, keys, is_sequence)
 
 
 def copy_program(member: Member, name: str) -> Program:

@@ -32,8 +32,8 @@ def is_store(path: Path) -> bool:
 
 def _zarr() -> Any:
     zarr = require("zarr", "files")
-    if not hasattr(zarr, "create_array"):
-        raise FileError(f"Zarr needs zarr-python 3, and this is {zarr.__version__}")
+    if zarr.__version__.startswith(("2.", "3.0.")):
+        raise FileError(f"Zarr needs zarr-python 3.1 or later, and this is {zarr.__version__}")
     return zarr
 
 
