@@ -33,9 +33,8 @@ void Gather::run(char* out, const Source& source, const Index* indices, Index co
         throw std::invalid_argument("a gather reads outside its source");
 
     const Kernel lookup = kernels.lookup(piece);
-    const auto routine = inner.loops.empty()
-                             ? nullptr
-                             : Routine::choose(inner, {piece, 16 << 10, true, false}, kernels);
+    const auto routine =
+        inner.loops.empty() ? nullptr : Routine::choose(inner, {piece, true, false}, kernels);
     const Index pieces = total / piece, per_task = ceil_div(kTaskBytes, piece);
     parallel_for(ceil_div(pieces, per_task), total, [&](Index task) {
         Ahead none{};

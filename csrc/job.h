@@ -7,6 +7,11 @@ namespace restride {
 
 constexpr Index kTaskBytes = 256 << 10;
 
+struct Options {
+    const Kernels& kernels;
+    bool stream;  // write around the cache, which pays once the output no longer fits in it
+};
+
 // Per-thread memory, aligned to a cache line and valid until the thread's next call.
 char* scratch(Index bytes);
 

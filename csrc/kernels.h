@@ -20,6 +20,8 @@ struct Pattern {
     const Index* reads = nullptr;
     const Index* writes = nullptr;
     const std::uint8_t* masks = nullptr;
+    // Moves and shuffles repeat the call on so many rows, which spares them setting up for each.
+    Index rows = 1, src_row = 0, dst_row = 0;
 };
 
 // The start of an output line, held back until the next run completes it and it can be streamed.

@@ -14,10 +14,16 @@ namespace restride {
 
 namespace {
 
-constexpr Index kLongRun = 8 << 10;  // a tile would only get in its way
+// Speeds are shares of the copy limit on one Zen 4 core. Runs this long are streamed straight from
+// their source (0.97), which beats passing them through a tile (0.75).
+constexpr Index kLongRun = 8 << 10;
+constexpr Index kWorthTiling = 16 << 10;  // less is copied sooner than a tile is worked out
+// Within L2, a transpose is better written directly (0.58) than in tiles (0.36), if a kernel takes
+// it in output order at no more than so many cycles for each line. At 5 MiB, tiles are steadier.
 constexpr Index kInCache = 2 << 20;
 constexpr double kCheap = 12;
-constexpr Index kWorthTiling = 16 << 10;
+// Every thread gets a few tasks, so that they finish together.
+constexpr Index kTasksPerThread = 4, kLeastTask = 64 << 10, kLongestTask = 2 << 20;
 constexpr std::size_t kMaxParts = 512;  // a sweep visits every part in every window
 
 // Whether source bytes that lie together land far apart, so that output order would fetch them
@@ -47,10 +53,13 @@ class Program::Builder {
         : program_(program),
           kernels_(options.kernels),
           stream_(options.stream),
-          task_bytes_(std::clamp(program.bytes_ / Index{8}, Index{64} << 10, Index{2048} << 10)) {}
+          task_bytes_(std::clamp(program.bytes_ / (kTasksPerThread * std::max(2, get_threads())),
+                                 kLeastTask, kLongestTask)) {}
 
     // Boxes that between them fill `bytes` of the output.
     void add_cluster(const Box* first, const Box* last, Index bytes) {
+        if (stream_ && last - first == 1 && first->nest.loops.empty() && bytes >= kLongRun / 8)
+            return add_streamed(*first);
         if (bytes < kWorthTiling ||
             std::all_of(first, last, [&](const Box& box) { return suits_direct(box); }))
             return add_direct(first, last);
@@ -59,9 +68,7 @@ class Program::Builder {
             const Box lead = bundle.largest().whole();
             const Nest cells{bundle.cell, bundle.pieces[0].shared};
             if (stream_ && bundle.pieces.size() == 1 && bundle.cell >= kLongRun) {
-                add_sweep(
-                    {{lead.source, lead.src, lead.dst, Routine::streaming(lead.nest, kernels_)}},
-                    {lead.dst, lead.dst + lead.nest.span()}, lead.nest.bytes());
+                add_streamed(lead);
             } else if (cells.bytes() >= kWorthTiling && cells.run() >= kLine &&
                        !suits_direct(lead)) {
                 add_tiled(bundle);
@@ -76,6 +83,9 @@ class Program::Builder {
     static bool by_dst(const Box& a, const Box& b) { return a.dst < b.dst; }
 
   private:
+    using BundleKey = std::vector<std::tuple<Index, Nest, Loops>>;
+
+    // Through the cache and in output order, direct writes ran at 0.7 and tiles at 0.45.
     bool suits_direct(const Box& box) {
         if (stream_) return false;
         if (box.nest.bytes() < kWorthTiling || !scatters(box.nest)) return true;
@@ -88,8 +98,15 @@ class Program::Builder {
         return routine;
     }
 
+    void add_streamed(const Box& box) {
+        auto& routine = streams_[box.nest];
+        if (!routine) routine = Routine::streaming(box.nest, kernels_);
+        add_sweep({{box.source, box.src, box.dst, routine}}, {box.dst, box.dst + box.nest.span()},
+                  box.nest.bytes());
+    }
+
     void add_tiled(const Bundle& bundle) {
-        std::vector<std::tuple<Index, Nest, Loops>> key;
+        BundleKey key;
         for (const Piece& piece : bundle.pieces)
             key.emplace_back(piece.inner.dst - bundle.pieces[0].inner.dst, piece.inner.nest,
                              piece.shared);
@@ -98,7 +115,7 @@ class Program::Builder {
         for (std::size_t i = 0; i < bundle.pieces.size(); ++i)
             if (shape->parts[i].routine->overreads)
                 program_.overread_.push_back(bundle.pieces[i].inner.source);
-        add(std::make_unique<Tiling>(bundle, shape, task_bytes_, kernels_, stream_),
+        add(std::make_unique<Tiling>(bundle, shape, task_bytes_, Options{kernels_, stream_}),
             bundle.bytes());
     }
 
@@ -119,12 +136,14 @@ class Program::Builder {
     }
 
     void add_sweep(std::vector<Sweep::Part> parts, Range range, Index bytes) {
-        add(std::make_unique<Sweep>(std::move(parts), range, ceil_div(bytes, task_bytes_)), bytes);
+        add(std::make_unique<Sweep>(std::move(parts), range,
+                                    ceil_div(bytes, std::min(task_bytes_, kTaskBytes))),
+            bytes);
     }
 
     void add(std::unique_ptr<Job> job, Index bytes) {
         for (Index number = 0; number < job->tasks(); ++number) {
-            if (batch_bytes_ >= task_bytes_ / 2) {
+            if (batch_bytes_ >= std::min(task_bytes_, kTaskBytes) / 2) {
                 program_.batches_.push_back(program_.tasks_.size());
                 batch_bytes_ = 0;
             }
@@ -139,9 +158,8 @@ class Program::Builder {
     bool stream_;
     Index task_bytes_;
     Index batch_bytes_ = 0;
-    std::map<Nest, std::shared_ptr<const Routine>> routines_;
-    std::map<std::vector<std::tuple<Index, Nest, Loops>>, std::shared_ptr<const TileShape>>
-        tile_shapes_;
+    std::map<Nest, std::shared_ptr<const Routine>> routines_, streams_;
+    std::map<BundleKey, std::shared_ptr<const TileShape>> tile_shapes_;
 };
 
 Program::Program(std::vector<Box> boxes, Index sources, Index bytes, const Options& options)

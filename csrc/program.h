@@ -7,11 +7,6 @@
 
 namespace restride {
 
-struct Options {
-    const Kernels& kernels;
-    bool stream;  // write around the cache, which pays once the output no longer fits in it
-};
-
 class Program {
   public:
     // The boxes must write each of the output's `bytes` once. Throws if one lies outside it.

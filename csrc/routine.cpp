@@ -8,6 +8,7 @@ namespace restride {
 
 namespace {
 
+// Costs are in cycles on Zen 4, with everything in L1. They only have to rank the kernels.
 constexpr double kNever = 1e30;
 constexpr double kCallCycles = 30;
 constexpr Index kLongRun = 1024;      // longer runs can be cut anywhere, like a main loop
@@ -73,6 +74,26 @@ bool read_one_row(Loops loops, Index width) {
     return true;
 }
 
+// Moves the longest of the loops from `at` on to that place. False if it is there already.
+bool advance_longest(Loops& loops, std::size_t at) {
+    const auto place = loops.begin() + at;
+    const auto longest =
+        std::max_element(place, loops.end(), [](Loop a, Loop b) { return a.count < b.count; });
+    std::rotate(place, longest, longest + 1);
+    return longest != place;
+}
+
+// Likewise moves those that read one contiguous row of the source. Returns where they end.
+std::size_t advance_source_row(Nest& nest, std::size_t at) {
+    auto place = nest.loops.begin() + at;
+    for (Index row = nest.width;; row *= place++->count) {
+        const auto found = std::find_if(place, nest.loops.end(),
+                                        [&](Loop loop) { return std::abs(loop.src) == row; });
+        if (found == nest.loops.end()) return place - nest.loops.begin();
+        std::rotate(place, found, found + 1);
+    }
+}
+
 }  // namespace
 
 Routine::Routine(const Nest& nest, std::size_t depth)
@@ -89,9 +110,7 @@ std::shared_ptr<Routine> Routine::for_runs(const Nest& nest, Kernel kernel) {
 }
 
 std::shared_ptr<const Routine> Routine::streaming(const Nest& nest, const Kernels& kernels) {
-    auto r = for_runs(nest, kernels.stream);
-    r->pattern_.width = Index{1024};
-    return r;
+    return for_runs(nest, kernels.stream);
 }
 
 // Keeps the cheapest of the routines that it is shown.
@@ -104,7 +123,8 @@ class Routine::Contest {
         const Loop main = routine->main;
         const Index units = std::clamp(usage_.window / main.dst, Index{1}, main.count);
         const double cycles = ((*routine).*use)(units, usage_, kernels_);
-        const double per_byte = (kCallCycles + cycles) / double(units * routine->unit.bytes());
+        const double per_byte = (kCallCycles / routine->rows_for(usage_) + cycles) /
+                                double(units * routine->unit.bytes());
         routine->cycles_per_line = per_byte * kLine;
         if (cycles < kNever && per_byte < least_) best = std::move(routine), least_ = per_byte;
     }
@@ -120,44 +140,30 @@ class Routine::Contest {
 std::shared_ptr<const Routine> Routine::choose(const Nest& nest, const Usage& usage,
                                                const Kernels& kernels) {
     if (nest.loops.empty() || nest.width > kLongRun) return for_runs(nest, kernels.store);
-    const bool try_vectors = 2 * nest.width <= kernels.lanes * kLane &&
-                             nest.bytes() >= (usage.any_order ? 0 : kWorthTables);
     Contest contest(usage, kernels);
-    Index span = nest.width;
+    const bool vectors =
+        2 * nest.width <= kernels.lanes * kLane && (usage.whole || nest.bytes() >= kWorthTables);
+    const auto enter = [&](const Nest& order, std::size_t depth) {
+        contest.enter(order, depth, &Routine::use_moves);
+        if (vectors) contest.enter(order, depth, &Routine::use_shuffles);
+    };
     for (std::size_t depth = 0; depth < nest.loops.size(); ++depth) {
-        if (depth && span > usage.max_span) break;
-        span += (nest.loops[depth].count - 1) * nest.loops[depth].dst;
+        enter(nest, depth);
+        if (!usage.whole) {
+            if (vectors) contest.enter(nest, depth, &Routine::use_transposes);
+            continue;
+        }
         Nest turned = nest;
-        const auto rest = turned.loops.begin() + depth, end = turned.loops.end();
-        contest.enter(nest, depth, &Routine::use_moves);
-        if (try_vectors) contest.enter(nest, depth, &Routine::use_shuffles);
-        if (try_vectors && !usage.any_order) contest.enter(nest, depth, &Routine::use_transposes);
-        if (!usage.any_order) continue;
-
-        const auto longest =
-            std::max_element(rest, end, [](Loop a, Loop b) { return a.count < b.count; });
-        if (longest != rest) {
-            std::rotate(rest, longest, longest + 1);
-            contest.enter(turned, depth, &Routine::use_moves);
-            if (try_vectors) contest.enter(turned, depth, &Routine::use_shuffles);
-        }
-        if (try_vectors && depth) {  // the loops that read one row of the source come next
-            auto next = rest;
-            for (Index row = nest.width;; row *= next++->count) {
-                const auto found =
-                    std::find_if(next, end, [&](Loop l) { return std::abs(l.src) == row; });
-                if (found == end) break;
-                std::rotate(next, found, found + 1);
-            }
-            if (next != rest)
-                contest.enter(turned, next - turned.loops.begin() - 1, &Routine::use_transposes);
-        }
+        if (advance_longest(turned.loops, depth)) enter(turned, depth);
+        const std::size_t end = advance_source_row(turned, depth);
+        if (vectors && depth && end > depth)
+            contest.enter(turned, end - 1, &Routine::use_transposes);
     }
     contest.best->point_at_tables();
     return contest.best;
 }
 
-double Routine::use_moves(Index units, const Usage&, const Kernels& kernels) {
+double Routine::use_moves(Index units, const Usage& usage, const Kernels& kernels) {
     if (unit.bytes() / unit.width > kMaxMoves) return kNever;
     reads_.reserve(unit.bytes() / unit.width), writes_.reserve(unit.bytes() / unit.width);
     for_each_position(unit.loops, [&](Index src, Index dst) {
@@ -166,7 +172,9 @@ double Routine::use_moves(Index units, const Usage&, const Kernels& kernels) {
     });
     kernel_ = kernels.move(unit.width);
     pattern_.width = unit.width;
-    return double(reads_.size()) * (8 + double(units) * move_cycles(unit.width));
+    takes_rows_ = true;
+    return double(reads_.size()) *
+           (6 + 2 / rows_for(usage) + double(units) * move_cycles(unit.width));
 }
 
 double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& kernels) {
@@ -180,17 +188,17 @@ double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& ker
                           std::max(Index{1}, kTableBytes / 4 / main.dst));
     }
     period = std::min(period, main.count);
-    const Nest whole{unit.width, period_loops()};
-    if (whole.bytes() > kTableBytes || whole.span() > usage.max_span) return kNever;
-    const bool blends = masked || whole.run() < kLane;
+    const Nest all{unit.width, period_loops()};
+    if (all.bytes() > kTableBytes) return kNever;
+    const bool blends = masked || all.run() < kLane;
     if (blends && !masked && (!usage.may_blend || period * main.dst < kLane)) return kNever;
 
     std::vector<Byte> bytes;
-    bytes.reserve(whole.bytes());
-    for_each_position(whole.loops, [&](Index src, Index dst) {
+    bytes.reserve(all.bytes());
+    for_each_position(all.loops, [&](Index src, Index dst) {
         for (Index i = 0; i < unit.width; ++i) bytes.push_back({src + i, dst + i});
     });
-    period_reach_ = whole.reach();
+    period_reach_ = all.reach();
     const std::vector<Store> stores = cover(bytes, size, blends, period_reach_);
     if (stores.empty()) return kNever;
     pattern_.width = std::min(size, period_reach_.size());
@@ -215,16 +223,17 @@ double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& ker
     }
     kernel_ = kernels.shuffle(terms, blends);
     const double per_store = masked ? 2 + 1.2 * terms : 0.6 + 0.6 * (terms + blends);
-    return double(stores.size()) * (10 + 3 * terms + double(ceil_div(units, period)) * per_store);
+    takes_rows_ = true;
+    return double(stores.size()) *
+           (3 + (10 + 3 * terms) / rows_for(usage) + double(ceil_div(units, period)) * per_store);
 }
 
-double Routine::use_transposes(Index units, const Usage& usage, const Kernels& kernels) {
+double Routine::use_transposes(Index units, const Usage&, const Kernels& kernels) {
     const Index width = unit.width, slot = width % 3 ? width : width / 3 * 4, edge = kLane / slot;
     if (!kernels.transpose(width, 1)) return kNever;
     // The inner loops must write one row of the output, and the others read one of the source.
     period = std::min(main.count, round_up(units, kLine / slot));
     const Loops loops = period_loops();
-    if (Nest{width, loops}.span() > usage.max_span) return kNever;
     Index rows = 1;
     for (auto split = loops.begin() + 1; split < loops.end(); ++split) {
         if (split[-1].dst != rows * width) break;
@@ -254,6 +263,10 @@ double Routine::use_transposes(Index units, const Usage& usage, const Kernels& k
     return kNever;
 }
 
+double Routine::rows_for(const Usage& usage) const {
+    return takes_rows_ && usage.whole && !outer.empty() ? double(outer[0].count) : 1;
+}
+
 Loops Routine::period_loops() const {
     Loops loops = unit.loops;
     loops.push_back({period, main.src, main.dst});
@@ -270,6 +283,23 @@ void Routine::point_at_tables() {
                 reads_.data(),
                 writes_.data(),
                 masks_.data()};
+    all_ = pattern_;
+    if (takes_rows_ && !outer.empty())
+        all_.rows = outer[0].count, all_.src_row = outer[0].src, all_.dst_row = outer[0].dst;
+}
+
+void Routine::run_all(char* dst, const Source& source, Index src, Ahead& ahead) const {
+    const Index reach = std::max(Index{0}, (all_.rows - 1) * all_.src_row) +
+                        std::max(Index{0}, (main.count - period) * main.src) + period_reach_.hi;
+    const auto run_rows = [&](Index s, Index d) {
+        if (!overreads || s + reach <= source.readable.hi)
+            return kernel_(all_, dst + d, source.base + s, main.count, ahead);
+        for (Index row = 0; row < all_.rows; ++row)
+            run_carefully(dst + d + row * all_.dst_row, source, s + row * all_.src_row, main.count,
+                          ahead);
+    };
+    for_each_position(outer.data() + (all_.rows > 1), outer.data() + outer.size(), src, 0,
+                      run_rows);
 }
 
 void Routine::run_carefully(char* dst, const Source& source, Index src, Index units,

@@ -10,8 +10,7 @@ namespace restride {
 // What the caller will ask of a routine.
 struct Usage {
     Index window;    // bytes of output that one call typically spans
-    Index max_span;  // bytes of output that one period may span
-    bool any_order;  // whether it may take the loops in any order
+    bool whole;      // whether it only calls run_all, which may take the loops in any order
     bool may_blend;  // whether it may rewrite the bytes between its own, and 16 after them
 };
 
@@ -30,10 +29,7 @@ class Routine {
             return kernel_(pattern_, dst, source.base + src, units, ahead);
         run_carefully(dst, source, src, units, ahead);
     }
-    void run_all(char* dst, const Source& source, Index src, Ahead& ahead) const {
-        for_each_position(
-            outer, [&](Index s, Index d) { run(dst + d, source, src + s, main.count, ahead); });
-    }
+    void run_all(char* dst, const Source&, Index src, Ahead&) const;
 
     Nest unit;
     Loop main;
@@ -56,11 +52,13 @@ class Routine {
     static std::shared_ptr<Routine> for_runs(const Nest&, Kernel);
 
     void point_at_tables();
+    double rows_for(const Usage&) const;
     Loops period_loops() const;
     void run_carefully(char* dst, const Source&, Index src, Index units, Ahead&) const;
 
     Kernel kernel_ = nullptr;
-    Pattern pattern_;
+    Pattern pattern_, all_;  // the second has the first outer loop as its rows, if the kernel can
+    bool takes_rows_ = false;
     Range period_reach_{0, 0};
     std::vector<Index> reads_, writes_;
     std::vector<std::uint8_t> masks_;

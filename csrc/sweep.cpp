@@ -59,7 +59,7 @@ struct Cursor {
 
 }  // namespace
 
-Usage Sweep::usage() { return {kWindow, Index{256} << 10, false, false}; }
+Usage Sweep::usage() { return {kWindow, false, false}; }
 
 Sweep::Sweep(std::vector<Part> parts, Range range, Index tasks)
     : parts_(std::move(parts)),

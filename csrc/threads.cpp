@@ -11,6 +11,7 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace restride {
 
@@ -36,10 +37,14 @@ class Pool {
         std::unique_lock lock(mutex_);
         if (task_) return false;
         start_workers(helpers);
-        task_ = &task, count_ = count, next_ = 0, wanted_ = helpers;
+        if (shares_.size() != helpers + 1u) shares_ = std::vector<Share>(helpers + 1);
+        for (Index i = 0; i <= helpers; ++i)
+            shares_[i].next = count * i / (helpers + 1),
+            shares_[i].end = count * (i + 1) / (helpers + 1);
+        task_ = &task, wanted_ = helpers;
         lock.unlock();
         for (int i = 0; i < helpers; ++i) posted_.notify_one();
-        drain();
+        drain(0);
 
         lock.lock();
         wanted_ = 0;  // a worker that has not arrived yet is not waited for
@@ -53,6 +58,11 @@ class Pool {
     }
 
   private:
+    struct alignas(kLine) Share {
+        std::atomic<Index> next;
+        Index end;
+    };
+
     void start_workers(int count) {
         if (workers_ >= count) return;
         sigset_t signals, before;  // signals are for the program's own threads
@@ -71,18 +81,22 @@ class Pool {
             spin_briefly([&] { return wanted_ > 0; });
             std::unique_lock lock(mutex_);
             posted_.wait(lock, [&] { return wanted_ > 0; });
-            --wanted_, ++working_;
+            const int own = wanted_--;
+            ++working_;
             lock.unlock();
-            drain();
+            drain(own);
             lock.lock();
             if (--working_ == 0) left_.notify_one();
         }
     }
 
-    void drain() {
+    void drain(std::size_t own) {
         try {
-            for (Index i; (i = next_.fetch_add(1, std::memory_order_relaxed)) < count_;)
-                (*task_)(i);
+            for (std::size_t k = 0; k < shares_.size(); ++k) {
+                Share& share = shares_[(own + k) % shares_.size()];
+                for (Index i; (i = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;)
+                    (*task_)(i);
+            }
         } catch (...) {
             const std::lock_guard lock(mutex_);
             error_ = std::current_exception();
@@ -92,8 +106,7 @@ class Pool {
     std::mutex mutex_;
     std::condition_variable posted_, left_;
     const std::function<void(Index)>* task_ = nullptr;
-    Index count_ = 0;
-    std::atomic<Index> next_{0};
+    std::vector<Share> shares_;
     std::atomic<int> wanted_{0}, working_{0};
     int workers_ = 0;
     std::exception_ptr error_;

@@ -1,5 +1,5 @@
-// A thread pool in which the caller works too, and tasks are taken from a shared counter: a thread
-// that loses its core delays one task, not its whole share.
+// A thread pool in which the caller works too, and each thread starts on a share of consecutive
+// tasks and then helps with the others': one that loses its core delays a task, not its share.
 #pragma once
 
 #include <functional>

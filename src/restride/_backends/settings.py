@@ -99,9 +99,9 @@ def _instruction_set() -> str:
 @dataclass
 class _Kernels:
     isa: str
-    # Outputs from this size are written around the cache. With a 32 MiB L3, streaming a plain copy
-    # gave 0.7 times the speed at 8 MiB, 1.1 times at 16 MiB and 1.5 times at 96 MiB.
-    stream_bytes: int = 12 << 20
+    # Outputs from this size are written around the cache. With a 32 MiB L3, random chains were
+    # faster through the cache below about 7 MiB, and 1.3 times as fast streamed at 8 to 10 MiB.
+    stream_bytes: int = 8 << 20
 
 
 kernels = _Kernels(_instruction_set())

@@ -1,10 +1,10 @@
 // Vectors of one, two or four 16-byte lanes, so that one kernel source serves SSE, NEON, AVX2 and
-// AVX-512. Only kernels.cpp includes this.
+// AVX-512.
 #pragma once
 
 #include <cstring>
 
-#include "kernels.h"
+#include "../kernels.h"
 
 #if defined(RESTRIDE_EMULATE_AVX512) && RESTRIDE_LANES == 4
 #define SIMDE_ENABLE_NATIVE_ALIASES

@@ -1,0 +1,35 @@
+// What the kernels share.
+#pragma once
+
+#include "simd.h"
+
+namespace restride {
+namespace {
+
+#define RESTRIDE_UNROLL _Pragma("GCC unroll 16")
+
+constexpr int kLanes = RESTRIDE_LANES;
+using Wide = Vec<kLanes>;
+constexpr Index kWide = kLanes * kLane;
+
+// Into L2 by default, which was 10% faster for tiles than into L1. The place need not exist.
+template <int Locality = 2>
+inline void prefetch(const char* base, Index offset) {
+    __builtin_prefetch((const char*)(std::uintptr_t(base) + offset), 0, Locality);
+}
+
+// Works on a copy of an Ahead, which the compiler can keep in registers across stores.
+class Fetcher {
+  public:
+    explicit Fetcher(Ahead& ahead) : home_(ahead), now_(ahead) {}
+    ~Fetcher() { home_.next = now_.next; }
+    void step() {
+        if (now_.next != now_.end) prefetch(now_.base, *now_.next++);
+    }
+
+  private:
+    Ahead &home_, now_;
+};
+
+}  // namespace
+}  // namespace restride
