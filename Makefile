@@ -9,7 +9,8 @@ FRAMEWORKS := $(addprefix $(RESTRIDE_FRAMEWORKS)/,paddlepaddle mindspore tensorf
 CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h')
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
-	test-sanitizers test-aarch64 test-large test-packages fuzz
+	test-sanitizers test-aarch64 test-large test-packages fuzz records gallery \
+	bench-assemble bench-files
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -33,11 +34,21 @@ format: $(VENV)/.lint
 bench: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## speed against the peers and the copy limit
 	$(BIN)/python -m bench $(ARGS)
 
+bench-assemble: $(VENV)/.restride  ## ConcatBuffer against collecting and concatenating
+	$(BIN)/python -m bench.assemble $(ARGS)
+
+bench-files: $(VENV)/.restride $(VENV)/.test  ## 4 GiB files (12 GiB of disk and of memory), and Dask
+	$(BIN)/python -m bench.files $(ARGS)
+
 bench-gpu: $(VENV)/.restride $(VENV)/.test  ## the workloads on a CUDA device
 	$(BIN)/python -m bench.gpu $(ARGS)
 
 test-frameworks: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## against the real frameworks
 	$(BIN)/python -m checks.dialects.live
+	$(BIN)/python -m pytest checks/tensors checks/port
+
+gallery: $(VENV)/.restride $(VENV)/.test  ## redraw the manual's figures
+	$(BIN)/python docs/gallery/generate.py
 
 records: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## record the frameworks' answers afresh
 	$(BIN)/python -m checks.dialects.record
