@@ -10,7 +10,7 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h')
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-aarch64 test-large test-packages fuzz records gallery \
-	bench-assemble bench-files
+	bench-assemble bench-files test-cuda
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -40,8 +40,27 @@ bench-assemble: $(VENV)/.restride  ## ConcatBuffer against collecting and concat
 bench-files: $(VENV)/.restride $(VENV)/.test  ## 4 GiB files (12 GiB of disk and of memory), and Dask
 	$(BIN)/python -m bench.files $(ARGS)
 
-bench-gpu: $(VENV)/.restride $(VENV)/.test  ## the workloads on a CUDA device
-	$(BIN)/python -m bench.gpu $(ARGS)
+wheelhouse:  ## fetch the build tools, to carry to a machine with no network
+	$(PYTHON) -m pip download --quiet --dest $@ scikit-build-core nanobind
+
+# With $(PYTHON)'s own torch and Triton, which stay as they are. Needs no network after `make wheelhouse`.
+bench-gpu: | wheelhouse  ## the workloads on a CUDA device
+	$(PYTHON) -m pip install --quiet --no-index --upgrade --target build/gpu-tools \
+		--find-links wheelhouse scikit-build-core nanobind
+	PYTHONPATH=$(CURDIR)/build/gpu-tools $(PYTHON) -m pip install --quiet --no-index --upgrade \
+		--target build/gpu --no-build-isolation --no-deps .
+	PYTHONPATH=build/gpu $(PYTHON) -m bench.gpu $(ARGS)
+
+test-ascend: $(VENV)/.restride $(VENV)/.test $(RESTRIDE_FRAMEWORKS)/triton-ascend  ## lower for Ascend
+	$(BIN)/python -m pytest -s checks/ascend
+
+test-cuda: $(VENV)/.restride $(VENV)/.test  ## compiled kernels in an emulator, and the launcher
+	$(PIP) cupy-cuda13x
+	$(BIN)/python -m pytest checks/cuda
+
+docs: $(VENV)/.restride $(VENV)/.docs  ## build the manual into site/
+	$(BIN)/restride pages -o docs/reference
+	$(BIN)/mkdocs build --strict
 
 test-frameworks: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## against the real frameworks
 	$(BIN)/python -m checks.dialects.live
@@ -93,3 +112,7 @@ tensorflow-cpu := 2.22.0
 $(FRAMEWORKS):
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet $(@F)==$($(@F)) || { rm -r $@; false; }
+
+$(RESTRIDE_FRAMEWORKS)/triton-ascend:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet -r checks/ascend/requirements.txt || { rm -r $@; false; }

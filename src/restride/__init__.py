@@ -3,21 +3,18 @@
 import importlib as _importlib
 import typing as _typing
 
-from restride import _assemble
+from restride import _ops
 from restride._assemble import ConcatBuffer, parallel_concat, parallel_concat_async
 from restride._backends.settings import get_threads, release_memory, set_threads
 from restride._eager import OPERATORS as _OPERATORS
 from restride._errors import Error
-from restride._ops import *  # type: ignore[assignment]  # noqa: F403
-
-# The bare operator has just replaced this, which takes futures too. Type checkers keep the first.
-parallel_concat = _assemble.parallel_concat
 
 if _typing.TYPE_CHECKING:
     from restride._evaluate import evaluate as evaluate
     from restride._figures import Figure as Figure
     from restride._figures import draw as draw
     from restride._fuse import fuse as fuse
+    from restride._ops import *  # type: ignore[assignment]  # noqa: F403
     from restride._port.compare import Comparison as Comparison
     from restride._port.compare import compare as compare
     from restride._port.translate import Translation as Translation
@@ -38,6 +35,8 @@ _LAZY = {
 }
 __all__ = ["ConcatBuffer", "Error", "parallel_concat", "parallel_concat_async"]
 __all__ += ["get_threads", "release_memory", "set_threads"]
+# `parallel_concat` is here already, in a form that takes futures too.
+globals().update({name: getattr(_ops, name) for name in _OPERATORS if name not in __all__})
 __all__ += [name for name in [*_OPERATORS, *_LAZY] if name not in __all__]
 
 
