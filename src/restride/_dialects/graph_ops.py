@@ -84,7 +84,7 @@ def masked_key(
     """A strided slice's arguments as a key. Masks: begin, end, ellipsis, new axis, shrink."""
     if not len(begin) == len(end) == len(strides):
         raise ArgumentError(f"begin {begin}, end {end} and strides {strides} differ in length")
-    if masks[2].bit_count() > 1:
+    if masks[2] & (masks[2] - 1):
         raise ArgumentError(f"ellipsis_mask {masks[2]} has more than one bit set")
     key: list[Any] = []
     for i, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):

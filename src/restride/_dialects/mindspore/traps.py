@@ -260,5 +260,23 @@ SPARE_BITS = Trap(
     {"x": (2, 2)},
     lambda a: a["shrink_axis_mask"] % 2 ** rank_of(a["input_x"]) >> len(a["begin"]) > 0,
 )
-STRIDED_SLICE = (STARTS_OUTSIDE, NOT_REVERSED, SHIFTED_BEGIN, SPARE_BITS)
-INDEXING = (STARTS_OUTSIDE, NOT_REVERSED)
+EMPTY_MASKED = Trap(
+    "A mask on an empty input can crash the process.",
+    "对空输入使用掩码可能导致进程崩溃。",
+    "the input has no elements, and a mask is set",
+    "mindspore.ops.strided_slice(x, (0, 0), (1, 3), (1, 2), end_mask=1)",
+    {"x": (0, 3)},
+    lambda a: 0 in shape_of(a["input_x"]) and any(a[name] for name in _MASKS),
+)
+STOPS_EARLY = Trap(
+    "A backward slice whose stop lies before the start of the axis loses element 0.",
+    "反向切片的终点位于轴起点之前时，会丢失第 0 个元素。",
+    "a step is negative, its stop is below -length, and it reaches index 0",
+    "x[2:-4:-1]",
+    {"x": (3,)},
+    lambda a: any(
+        span.step < 0 and 0 in span and entry.stop is not None for entry, span, _ in _spans(a)
+    ),
+)
+STRIDED_SLICE = (STARTS_OUTSIDE, NOT_REVERSED, SHIFTED_BEGIN, SPARE_BITS, EMPTY_MASKED)
+INDEXING = (STARTS_OUTSIDE, NOT_REVERSED, STOPS_EARLY)
