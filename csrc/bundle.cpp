@@ -6,9 +6,10 @@ namespace restride {
 
 namespace {
 
-constexpr Index kMaxCell = 8 << 10;
-constexpr Index kMaxTile = 32 << 10;
-constexpr Index kMaxPieces = 32;   // each costs a call for every tile
+// A piece with runs this long leaves few lines partly written, and is better off alone.
+constexpr Index kOwnRun = 8 << 10;
+constexpr Index kMaxCell = 16 << 10, kMaxTile = 32 << 10;  // as in tile.cpp
+constexpr Index kMaxPieces = 32;                           // each costs a call for every tile
 constexpr Index kCutsPerBox = 64;  // past this, preparing would take longer than it saves
 
 using Pieces = std::vector<Piece>;
@@ -99,7 +100,7 @@ class Finder {
     // Neighbouring clusters that are small share a cell; one that is large is factored further.
     void split(Pieces pieces) {
         const auto alone = std::partition(pieces.begin(), pieces.end(), [](const Piece& piece) {
-            return piece.inner.nest.run() < kMaxCell;
+            return piece.inner.nest.run() < kOwnRun;
         });
         for (auto piece = alone; piece != pieces.end(); ++piece) add({0, {*piece}});
         pieces.erase(alone, pieces.end());

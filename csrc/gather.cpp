@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "job.h"
 #include "routine.h"
 #include "threads.h"
 
@@ -16,7 +15,8 @@ Index Gather::bytes(Index count) const {
 }
 
 void Gather::run(char* out, const Source& source, const Index* indices, Index count,
-                 const Kernels& kernels) const {
+                 const Options& options) const {
+    const Kernels& kernels = options.kernels;
     const Index piece = inner.bytes(), total = bytes(count);
     if (piece != inner.span()) throw std::invalid_argument("a gathered piece has gaps");
     Range reach = inner.reach();
@@ -33,8 +33,11 @@ void Gather::run(char* out, const Source& source, const Index* indices, Index co
         throw std::invalid_argument("a gather reads outside its source");
 
     const Kernel lookup = kernels.lookup(piece);
-    const auto routine =
-        inner.loops.empty() ? nullptr : Routine::choose(inner, {piece, true, false}, kernels);
+    std::shared_ptr<const Routine> routine;
+    if (!inner.loops.empty())
+        routine = Routine::choose(inner, {piece, true, false}, kernels);
+    else if (options.stream && piece >= kWorthStreaming)
+        routine = Routine::streaming(inner, kernels);
     const Index pieces = total / piece, per_task = ceil_div(kTaskBytes, piece);
     parallel_for(ceil_div(pieces, per_task), total, [&](Index task) {
         Ahead none{};
@@ -53,6 +56,7 @@ void Gather::run(char* out, const Source& source, const Index* indices, Index co
             }
             at += n;
         }
+        kernels.fence();
     });
 }
 

@@ -1,7 +1,7 @@
 // Copies along one axis through a table of indices, for maps too irregular for boxes.
 #pragma once
 
-#include "box.h"
+#include "job.h"
 
 namespace restride {
 
@@ -13,7 +13,7 @@ struct Gather {
 
     Index bytes(Index count) const;
     // Throws, before anything is written, if it would read outside the source.
-    void run(char* out, const Source&, const Index* indices, Index count, const Kernels&) const;
+    void run(char* out, const Source&, const Index* indices, Index count, const Options&) const;
 };
 
 }  // namespace restride

@@ -6,6 +6,7 @@
 namespace restride {
 
 constexpr Index kTaskBytes = 256 << 10;
+constexpr Index kWorthStreaming = 1024;  // a shorter run is too much partly written lines
 
 struct Options {
     const Kernels& kernels;

@@ -24,6 +24,7 @@ constexpr Index kInCache = 2 << 20;
 constexpr double kCheap = 12;
 // Every thread gets a few tasks, so that they finish together.
 constexpr Index kTasksPerThread = 4, kLeastTask = 64 << 10, kLongestTask = 2 << 20;
+constexpr Index kCrowd = 32;  // more interleaved boxes than this get too little of each window
 constexpr std::size_t kMaxParts = 512;  // a sweep visits every part in every window
 
 // Whether source bytes that lie together land far apart, so that output order would fetch them
@@ -33,6 +34,15 @@ bool scatters(const Nest& nest) {
         const Index step = std::abs(loop.src);
         return step && step < 256 && loop.dst > 512 && loop.dst > 2 * step;
     });
+}
+
+// Whether it reads short stretches in one direction and goes from each to the next in the other,
+// which the processor's prefetcher cannot follow: such a flip ran at 0.07 directly, 0.15 in tiles.
+bool zigzags(const Nest& nest) {
+    const auto turns = [](Loop inner, Loop outer) {
+        return inner.src && outer.src && (inner.src < 0) != (outer.src < 0) && outer.dst < 4096;
+    };
+    return std::adjacent_find(nest.loops.begin(), nest.loops.end(), turns) != nest.loops.end();
 }
 
 }  // namespace
@@ -58,10 +68,11 @@ class Program::Builder {
 
     // Boxes that between them fill `bytes` of the output.
     void add_cluster(const Box* first, const Box* last, Index bytes) {
-        if (stream_ && last - first == 1 && first->nest.loops.empty() && bytes >= kLongRun / 8)
+        if (stream_ && last - first == 1 && first->nest.loops.empty() && bytes >= kWorthStreaming)
             return add_streamed(*first);
         if (bytes < kWorthTiling ||
-            std::all_of(first, last, [&](const Box& box) { return suits_direct(box); }))
+            std::all_of(
+                first, last, [&](const Box& box) { return suits_direct(box, last - first); }))
             return add_direct(first, last);
         Bundles found = find_bundles(first, last);
         for (const Bundle& bundle : found.bundles) {
@@ -70,7 +81,7 @@ class Program::Builder {
             if (stream_ && bundle.pieces.size() == 1 && bundle.cell >= kLongRun) {
                 add_streamed(lead);
             } else if (cells.bytes() >= kWorthTiling && cells.run() >= kLine &&
-                       !suits_direct(lead)) {
+                       !suits_direct(lead, last - first)) {
                 add_tiled(bundle);
             } else {
                 for (const Piece& piece : bundle.pieces) found.loose.push_back(piece.whole());
@@ -86,10 +97,12 @@ class Program::Builder {
     using BundleKey = std::vector<std::tuple<Index, Nest, Loops>>;
 
     // Through the cache and in output order, direct writes ran at 0.7 and tiles at 0.45.
-    bool suits_direct(const Box& box) {
+    bool suits_direct(const Box& box, Index boxes) {
         if (stream_) return false;
-        if (box.nest.bytes() < kWorthTiling || !scatters(box.nest)) return true;
-        return program_.bytes_ <= kInCache && routine_for(box.nest)->cycles_per_line <= kCheap;
+        const Nest& nest = box.nest;
+        if (program_.bytes_ > kInCache) return boxes <= kCrowd && !scatters(nest) && !zigzags(nest);
+        return nest.bytes() < kWorthTiling || !scatters(nest) ||
+               routine_for(nest)->cycles_per_line <= kCheap;
     }
 
     const std::shared_ptr<const Routine>& routine_for(const Nest& nest) {

@@ -12,7 +12,7 @@ namespace {
 // elements ran at 0.33, 0.39, 0.41 and 0.42 in tiles of 4, 8, 16 and 32 KiB, but float32 alone is
 // faster in the small ones, which stay in L1.
 constexpr Index kLeastRun = 256, kLargeTile = 32 << 10;
-constexpr Index kGoodRun = 1024, kMediumTile = 16 << 10;
+constexpr Index kGoodRun = 1024, kMediumTile = 20 << 10;
 constexpr Index kSmallTile = 8 << 10, kBytesPerPiece = 512;
 // Source runs can be shorter than the output's, since the next tile continues them.
 constexpr Index kRunRatio = 4;
@@ -67,7 +67,7 @@ class Blocks {
                                : dst.run < kGoodRun ? kMediumTile
                                                     : kSmallTile;
             grown =
-                grow(src.run * kRunRatio < dst.run ? src.loop : dst.loop,
+                grow(src.run * kRunRatio <= dst.run ? src.loop : dst.loop,
                      std::clamp(Index(bundle.pieces.size()) * kBytesPerPiece, most, kJoinedTile));
         }
         for (const std::size_t i : by_dst) even_out(i);

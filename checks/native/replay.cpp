@@ -104,7 +104,7 @@ bool gather_passes(bool at_end, std::minstd_rand& random) {
     std::generate_n(in.data, bytes, [&] { return char(random() >> 8); });
     for (const std::string& isa : instruction_sets()) {
         std::memset(out.data, 0x5a, job.bytes(count));
-        job.run(out.data, {in.data, {0, bytes}}, indices.data(), count, kernels_for(isa));
+        job.run(out.data, {in.data, {0, bytes}}, indices.data(), count, {kernels_for(isa), true});
         for (Index i = 0; i < rows * count; ++i) {
             const Index from = i / count * length + indices[i % count];
             if (std::memcmp(out.data + i * width, in.data + from * width, width)) return false;

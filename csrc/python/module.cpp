@@ -59,15 +59,16 @@ void run(const Program& program, nb::handle out, nb::handle inputs) {
 }
 
 void gather(nb::handle out, nb::handle input, nb::handle table, Index src, nb::handle outer,
-            nb::handle axis, nb::handle inner, Index unit, Index itemsize, const std::string& isa) {
+            nb::handle axis, nb::handle inner, Index unit, Index itemsize, const std::string& isa,
+            bool stream) {
     const Gather job{checked_multiply(src, unit), loops_in_bytes(outer, unit, itemsize),
                      number(axis, 0), checked_multiply(number(axis, 1), unit),
                      Nest::simplified(itemsize, loops_in_bytes(inner, unit, itemsize))};
     const auto indices = indices_of(table);
     char* target = target_of(out, job.bytes(indices.second));
     const Source source = source_of(input);
-    const Kernels& kernels = kernels_for(isa);
-    without_gil([&] { job.run(target, source, indices.first, indices.second, kernels); });
+    const Options options{kernels_for(isa), stream};
+    without_gil([&] { job.run(target, source, indices.first, indices.second, options); });
 }
 
 }  // namespace

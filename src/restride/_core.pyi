@@ -34,6 +34,7 @@ def gather(
     unit: int,
     itemsize: int,
     isa: str,
+    stream: bool,
     /,
 ) -> None:
     """Copies `inner` for each index along `axis` (length, step), at each position of `outer`."""

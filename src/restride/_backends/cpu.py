@@ -68,5 +68,6 @@ class Copy:
         x, axis = lookup.layout, lookup.axis
         loops = list(zip(x.shape, x.strides, dense_strides(x.shape), strict=True))
         outer, inner = loops[:axis][::-1], loops[axis + 1 :]
-        where = (x.offset, outer, x.axes[axis], inner, self._units[0])
-        _core.gather(out, source, lookup.indices, *where, self.dtype.itemsize, kernels.isa)
+        where = (x.offset, outer, x.axes[axis], inner, self._units[0], self.dtype.itemsize)
+        stream = self._nbytes >= kernels.stream_bytes
+        _core.gather(out, source, lookup.indices, *where, kernels.isa, stream)
