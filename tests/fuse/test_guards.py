@@ -57,7 +57,7 @@ def cases():
     """Each is a function, and a way to change what it depends on to a number."""
     plain, slotted, options, space = Plain(), Slotted(), Options(), types.SimpleNamespace()
     cell, nested, ordered, members = 0, {"a": [[0]]}, collections.OrderedDict(), set()
-    small, large, tensor = np.zeros(2, int), np.zeros(100_000, int), torch.zeros(1, dtype=int)
+    small, large, tensor = np.zeros(2, int), np.zeros(300_000, int), torch.zeros(1, dtype=int)
     helper, buffer, field = None, bytearray(1), "val" + "ue".lower()
 
     def set_cell(k):
@@ -196,3 +196,23 @@ def test_it_traces_once_for_each_layout():
     for x in (X, X + 1, X[:4], X[::-1], X.astype("f4"), X, X[:4]):
         fused(x)
     assert len(log) == tally["n"] == calls == state.calls == 4
+
+
+def test_an_array_of_a_megabyte_is_compared_rather_than_traced_again():
+    border, log = np.zeros(1 << 17, int), []
+    fused = rs.fuse(lambda x: log.append(1) or np.concatenate([border[::-1] + 1, x]))
+    for border[-1] in (0, 0, 5, 5):
+        assert fused(X)[0] == border[-1] + 1
+    assert len(log) == 2
+
+
+def test_questions_about_an_argument_get_the_real_array_s_answers():
+    @functools.singledispatch
+    def by_type(x):
+        return x
+
+    by_type.register(np.ndarray, np.flip)
+    for function in (by_type, lambda x: x[::-1] if isinstance(x, np.ndarray) else x):
+        assert same(rs.fuse(function)(X), X[::-1].copy())
+    fused = rs.fuse(lambda a, b: a[:1] if a is b else np.concatenate([a, b]))
+    assert [len(fused(X, other)) for other in (X, X.copy(), X)] == [1, 24, 1]

@@ -20,6 +20,7 @@ _STRIDED = torch.strided
 _transforming = torch._C._are_functorch_transforms_active
 _jit_tracing = torch._C._get_tracing_state
 _dispatch_modes = torch._C._len_torch_dispatch_stack
+_unwatched = torch._C.DisableTorchFunction
 _DTYPES: dict[torch.dtype, np.dtype[Any]] = {}  # those that have passed `describe`
 
 
@@ -188,7 +189,8 @@ def _exporting() -> bool:
 
 def _has_memory(x: Any) -> bool:
     try:
-        return bool(x.data_ptr() > x.storage_offset() * x.itemsize or x.numel() == 0)
+        with _unwatched():  # or `fuse` would take this for a look at the values
+            return bool(x.data_ptr() > x.storage_offset() * x.itemsize or x.numel() == 0)
     except RuntimeError:
         return False
 

@@ -33,7 +33,7 @@ class Transform:
         program = self._load()._program(call)
         if not program.is_single:
             raise ArgumentTypeError("transform must return one array")
-        library, runner, arrays = program.library, program.runner, [*call.arrays, *program.captured]
+        library, runner, arrays = program.library, program.runner, program.inputs(call.arrays)
         check_host(library, arrays)
         shape, dtype = runner.schedule.results[0]
         if runner.only:

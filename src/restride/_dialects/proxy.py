@@ -1,6 +1,7 @@
 """What stands for an array while a function is traced."""
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NoReturn
@@ -31,6 +32,7 @@ _OPERATORS = {
 }
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _UNARY = {"neg": "-x", "pos": "+x", "abs": "abs", "invert": "~x", "round": "round"}
+_SEE_THROUGH = ("restride", "numpy", "einops")  # these must know a traced array for what it is
 
 
 def refuse(what: str) -> NoReturn:
@@ -79,6 +81,16 @@ class Proxy:
     def __repr__(self) -> str:
         layout = self._restride_value.layout
         return f"<traced array of shape {layout.shape}, {layout.dtype}>"
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """The user's `isinstance(x, np.ndarray)` must take the branch that a real array would."""
+        asker = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+        is_numpy = self._dialect.name == self._restride_value.graph.library.name == "numpy"
+        return np.ndarray if is_numpy and asker not in _SEE_THROUGH else type(self)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
 from types import MethodType
 from typing import Any, Generic, TypeVar, overload
 
@@ -13,10 +14,11 @@ from restride._arrays import compiling, find_library, library_of, shapes_of, unc
 from restride._cache import Cache
 from restride._dialects import proxy_for
 from restride._eager import graph_of
-from restride._errors import ArgumentTypeError, Error, TraceError, add_context
+from restride._errors import ArgumentError, ArgumentTypeError, Error, TraceError, add_context
 from restride._fuse.captures import Captures
 from restride._fuse.guards import Guards
 from restride._fuse.program import Program, add_input
+from restride._fuse.search import guards_for
 from restride._fuse.tree import map_leaves, parts_of
 from restride._trace.graph import Graph, value_of
 from restride._trace.stages import Schedule
@@ -120,24 +122,35 @@ class Fused(Generic[R]):
         trace = self._traces.get(key)
         if trace and trace[0].hold():
             return trace[1]
-        guards = Guards([self.__wrapped__, *call.objects])
-        captures = Captures(guards.may_write)
+        guards = guards_for([self.__wrapped__, *call.objects])
         graph = Graph(library, proxy_for(library))
-        graph.on_capture, graph.tracked = captures.add, tracked
-        try:
-            args, kwargs = map_leaves(
-                lambda x: graph.wrap(add_input(graph, x)) if _is_data(x) else x, call.arguments
-            )
-            program = Program(graph, self.__wrapped__(*args, **kwargs), self._chunks)
-        finally:
-            graph.finished = True
-        captures.check()
+        graph.tracked = tracked
+        program = self._trace(call, graph, guards)
         if not guards.volatile:
-            held = sum(getattr(x, "nbytes", 0) for x in program.captured)
+            held = guards.nbytes + sum(getattr(x, "nbytes", 0) for x in program.captured)
             weight = program.runner.weight + held + 5000 + 300 * len(call.arrays)
             if call.objects:  # of unknown size, and kept alive: let few of them stay
                 weight += 1 << 20
             self._traces.put(key, (guards, program), weight)
+        return program
+
+    def _trace(self, call: "_Call", graph: Graph, guards: Guards) -> Program:
+        captures, watch = Captures(guards.may_write), None
+        graph.on_capture = captures.add
+        if guards.tensors and not guards.volatile:
+            from restride._fuse.tensors import TensorWatch  # which imports torch
+
+            watch = TensorWatch(guards, graph)
+        try:
+            args, kwargs = call.replaced([graph.wrap(add_input(graph, x)) for x in call.arrays])
+            with watch or nullcontext():
+                returned = self.__wrapped__(*args, **kwargs)
+            program = Program(graph, returned, self._chunks)
+        finally:
+            graph.finished = True
+        captures.check()
+        if watch:
+            program.remake = watch.finish()
         return program
 
 
@@ -163,12 +176,26 @@ class _Call:
         self.arguments = arguments
         self.arrays: list[Any] = []
         self.objects: list[Any] = []
-        self.structure = _core.freeze(arguments, self._token)
+        self._places: dict[int, int] = {}  # in `arrays`, by id
+        self._order: list[int] = []
+        try:
+            self.structure = _core.freeze(arguments, self._token)
+        except RecursionError as error:
+            raise ArgumentError(f"fuse: {error}") from None
+
+    def replaced(self, arrays: Sequence[Any]) -> Any:
+        """The arguments, with these in place of their arrays."""
+        order = iter(self._order)
+        return map_leaves(lambda x: arrays[next(order)] if _is_data(x) else x, self.arguments)
 
     def _token(self, x: Any) -> Hashable:
         if type(x) is _ndarray or _is_data(x):
-            self.arrays.append(x)
-            return None
+            # An array that is given twice is one input, since the function may ask `a is b`.
+            place = self._places.setdefault(id(x), len(self.arrays))
+            if place == len(self.arrays):
+                self.arrays.append(x)
+            self._order.append(place)
+            return place
         if (parts := parts_of(x)) is not None:
             self.objects.append(type(x))
             return _core.freeze(parts, self._token)

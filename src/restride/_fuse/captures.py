@@ -25,10 +25,7 @@ class Captures:
     def _mark(self, array: Any) -> Any:
         if isinstance(array, np.ndarray):
             return self._may_write and zlib.crc32(array.ravel("K").view(np.uint8).data)
-        try:
+        try:  # only torch counts writes, and not in inference mode
             return array._version
-        except (
-            AttributeError,
-            RuntimeError,
-        ):  # only torch counts writes, and not in inference mode
+        except (AttributeError, RuntimeError):
             return None

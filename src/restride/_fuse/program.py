@@ -2,7 +2,7 @@
 
 import enum
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,17 +21,8 @@ from restride._trace.stages import schedule
 _runners: Cache[Runner] = Cache(64 << 20)
 _RESULT = object()  # where an array goes in a template
 _CONSTANTS = (
-    numbers.Number,
-    str,
-    bytes,
-    tuple,
-    range,
-    slice,
-    type,
-    enum.Enum,
-    np.generic,
-    np.dtype,
-)
+    numbers.Number, str, bytes, tuple, range, slice, type, enum.Enum, np.generic, np.dtype,
+)  # fmt: skip
 
 
 def add_input(graph: Graph, array: Any) -> Value:
@@ -74,13 +65,17 @@ class Program:
         self._template, outputs = finish(graph, returned)
         self.library: Library = graph.library
         self.captured = tuple(graph.captured.values())  # inputs after the arguments
+        self.remake: Callable[[], Sequence[Any]] | None = None  # if they are to be made afresh
         self.is_single = self._template is _RESULT
         self._count = len(outputs)
         self.runner = runner_for(graph, outputs, chunks)
 
+    def inputs(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        return (*arrays, *(self.remake() if self.remake else self.captured))
+
     def run(self, arrays: Sequence[Any], out: Any = None) -> Any:
         if self.captured:
-            arrays = (*arrays, *self.captured)
+            arrays = self.inputs(arrays)
         if out is not None:
             self.runner.run(self.library, arrays, self._targets(out))
             return out
