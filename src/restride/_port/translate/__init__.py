@@ -95,11 +95,9 @@ def _cases(source: Source, dialect: str | None, target: Target) -> tuple[list[Ca
             )
         note = f"The methods are read as {name}'s; in {' and '.join(map(str, others))} they differ."
         return cases, [note] if others else []
-    refusal = refusals[0]
-    if traps := getattr(refusal, "traps", ()):
-        refusal.args = (f"{refusal}. {trap_text('The framework', traps[0])}",)
-        vars(refusal).pop("_msg", None)
-    raise refusal
+    if traps := getattr(refusals[0], "traps", ()):
+        raise ArgumentError(f"{refusals[0]}. {trap_text('The real one', traps[0])}")
+    raise refusals[0]
 
 
 def _differs(source: Source, dialect: str | None, cases: list[Case]) -> bool:

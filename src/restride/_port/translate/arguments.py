@@ -39,7 +39,8 @@ def read_call(call: Call) -> Readings:
     if name in ("_select", "strided_slice"):
         return "select", _keys(given["key"], x.ndim)
     if name == "pad":
-        return name, _pads(read_widths(given["widths"], x.ndim), given["mode"], given["value"])
+        value = bool(given["value"]) if x.dtype == bool else given["value"]
+        return name, _pads(given["widths"], x.ndim, given["mode"], value)
     name, arguments = _arguments(name, given, x)
     return name, [arguments]
 
@@ -154,7 +155,11 @@ def _keys(key: Any, rank: int) -> list[dict[str, Any]]:
     return [{"key": tuple(each)} for each in (entries, [..., *last], whole)]
 
 
-def _pads(widths: list[tuple[int, int]], mode: str, value: Any) -> list[dict[str, Any]]:
+def _pads(given: Any, rank: int, mode: str, value: Any) -> list[dict[str, Any]]:
+    """A way that would leave out some padding is empty."""
+    if not is_sequence(plain(given)) or (len(given) and not any(map(is_sequence, plain(given)))):
+        return [{"widths": [(None, *read_widths(given, 1))], "mode": mode, "value": plain(value)}]
+    widths = read_widths(given, rank)
     rows = [(Axis(i, len(widths)), pair) for i, pair in enumerate(widths)]
     value = plain(value) if mode == "constant" else 0
     everywhere = [(None, widths[0])] if len(set(widths)) == 1 else rows
@@ -172,7 +177,7 @@ def _pads(widths: list[tuple[int, int]], mode: str, value: Any) -> list[dict[str
 def read_idiom(use: Use, calls: list[Call]) -> Readings | None:
     """The whole of a dialect's call as one step on its first argument, where there is one."""
     root, name = use.api.path.partition(".")[0], use.api.path.rpartition(".")[2]
-    _, *values = *use.arguments.values(), None
+    values: list[Any] = [*use.arguments.values(), None][1:]
     last = calls[-1]
     x, shape = calls[0].operands[0].layout, last.results[0].layout.shape if last.results else ()
     if name.endswith("_like") or name.startswith("new_"):

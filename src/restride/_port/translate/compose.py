@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from restride._port.translate.meanings import NAMED_AXES
+from restride._port.translate.running import specs_in
 from restride._port.translate.spelling import (
     ALL,
     MAX_PIECES,
@@ -28,13 +29,13 @@ _FEW = 4  # slices, beyond which a comprehension reads better
 
 
 def reshaped(x: Term, shape: Sequence[Any]) -> Term:
-    """One length that has to be worked out becomes -1, unless the array may be empty."""
+    """A length that would need an earlier value kept becomes -1."""
     if x.has_rank and repr(x.shape) == repr(list(shape)):
         return x
-    long = [i for i, n in enumerate(shape) if isinstance(n, Symbol) and " " in n.code]
-    if long and -1 not in shape and not any(0 in each for each in x.shapes[1]):
-        at = max(long, key=lambda i: len(shape[i].code))
-        shape = [*shape[:at], -1, *shape[at + 1 :]]
+    terms = [name for name, term in x.writer.terms.items() if not term.is_input]
+    kept = [i for i, n in enumerate(shape) if any(f"{name}." in repr(n) for name in terms)]
+    if kept and isinstance(shape[kept[0]], Symbol) and -1 not in shape:
+        shape = [*shape[: kept[0]], -1, *shape[kept[0] + 1 :]]
     return x.do("reshape", shape=tuple(shape))
 
 
@@ -70,6 +71,9 @@ def flatten(x: Term, start: int, end: int) -> Proposals:
     if x.has_rank and x.writer.count == 1 and (before or after):
         merged = math.prod(x.shape[start : end + 1 or None])
         yield x.do("reshape", shape=(*before, merged, *after))
+    few = x.lengths(start, None if end == -1 else end + 1)
+    if len(few) == 2 and (before or after):  # a -1 would not do for an empty batch
+        yield x.do("reshape", shape=(*before, few[0] * few[1], *after))
     yield x.do("reshape", shape=(*before, -1, *after))
 
 
@@ -203,7 +207,7 @@ def _second_if_any(x: Term) -> Any:
 
 
 def _at_least(xs: Term, rank: int) -> Term:
-    if all(len(spec.shape) >= rank for kind in xs.kinds for spec in kind):  # type: ignore[attr-defined]
+    if all(len(spec.shape) >= rank for kind in xs.kinds for spec in specs_in(kind)):
         return xs
     parts = []
     for x in xs.items or [xs.do("item", index=i) for i in range(len(xs.kinds[0]))]:
@@ -229,7 +233,10 @@ def split_evenly(x: Term, count: int, axis: int) -> Proposals:
 
 @rule()
 def chunk(x: Term, count: int, axis: int) -> Proposals:
-    yield x.do("split_size", size=ceiling(x.length(axis), count), axis=axis)
+    size = ceiling(x.length(axis), count)
+    if isinstance(size, Symbol) and count <= _FEW:  # right only if every sample has all the pieces
+        yield x.do("cut_at", indices=tuple([size * i for i in range(1, count)]), axis=axis)
+    yield x.do("split_size", size=size, axis=axis)
 
 
 @rule()
@@ -347,7 +354,12 @@ def tile(x: Term, repetitions: Ints) -> Proposals:
 def repeat(x: Term, repeats: Any, axis: int | None) -> Proposals:
     if axis is None:
         yield x.do("flatten", start=0, end=-1).do("repeat", repeats=repeats, axis=0)
-    elif isinstance(repeats, tuple):
+    elif not isinstance(repeats, tuple):
+        shape = (*x.lengths(0, axis), x.length(axis) * repeats, *_after(x, axis))
+        after = x.counted(axis) + (x.counted(axis) >= 0)
+        if 0 < repeats <= MAX_PIECES:
+            yield joined("stack", [x] * repeats, after).do("reshape", shape=shape)
+    else:
         yield x.do("take", indices=np.repeat(np.arange(len(repeats)), repeats), axis=axis)
 
 
@@ -384,7 +396,7 @@ def _extended(x: Term, axis: int, before: Any, after: Any, mode: str, value: Any
     def margin(width: Any, is_first: bool) -> Term:
         if mode == "constant":
             shape = (*x.lengths(0, axis), width, *_after(x, axis))
-            return x.do("full", shape=shape, value=value, dtype=None)
+            return x.filled(shape, value)
         if mode == "edge":
             edge = sliced(x, axis, None, 1) if is_first else sliced(x, axis, -1)
             return edge if width == 1 else edge.do("repeat", repeats=width, axis=axis)

@@ -71,9 +71,10 @@ def batch_to_space_nd(x: Term, block_shape: Ints, crops: Pairs) -> Proposals:
         groups = [[i, (i, "block")] if 0 < i <= count else [i] for i in range(x.rank)]
         x = woven(x, parts, groups)
     else:
-        shape = [-1, *[x.length(i) * size for i, size in enumerate(block_shape, 1)]]
+        batch = x.length(0) // math.prod(block_shape)
+        shape = [batch, *[x.length(i) * size for i, size in enumerate(block_shape, 1)]]
         rest = x.lengths(count + 1)
-        x = x.do("unflatten", axis=0, sizes=(*block_shape, -1))
+        x = x.do("unflatten", axis=0, sizes=(*block_shape, batch))
         places = tuple(range(2, 2 * count + 1, 2))
         x = x.do("moveaxis", source=tuple(range(count)), destination=places)
         x = x.do("reshape", shape=(*shape, *rest))
@@ -98,7 +99,7 @@ def space_to_batch_nd(x: Term, block_shape: Ints, paddings: Pairs) -> Proposals:
         x = x.do("reshape", shape=(*parts.values(), *rest))
         places = tuple([2 * i for i in blocked])
         x = x.do("moveaxis", source=places, destination=tuple(range(len(blocked))))
-        yield x.do("reshape", shape=(-1, *counts, *rest))
+        yield x.do("reshape", shape=(batch * math.prod(block_shape), *counts, *rest))
 
 
 def _depth_axes(x: Term, layout: str) -> tuple[int, range]:
@@ -142,6 +143,11 @@ def space_to_depth(x: Term, block: int, order: str, layout: str) -> Proposals:
 
 @rule()
 def pixel_shuffle(x: Term, block: int) -> Proposals:
+    if not x.has_rank:
+        batch, c, h, w = x.lengths(0, -3), x.length(-3) // block**2, x.length(-2), x.length(-1)
+        x = x.do("reshape", shape=(*batch, c, block, block, h, w))
+        x = x.do("moveaxis", source=(-4, -3), destination=(-3, -1))
+        yield x.do("reshape", shape=(*batch, c, h * block, w * block))
     if x.rank == 4:
         yield x.do("depth_to_space", block=block, order="CRD", layout="channels_first")
     yield _to_space(x, block, x.rank - 3, range(x.rank - 2, x.rank), "CRD")
@@ -149,6 +155,11 @@ def pixel_shuffle(x: Term, block: int) -> Proposals:
 
 @rule()
 def pixel_unshuffle(x: Term, block: int) -> Proposals:
+    if not x.has_rank:
+        batch, c, h, w = x.lengths(0, -3), x.length(-3), x.length(-2), x.length(-1)
+        x = x.do("reshape", shape=(*batch, c, h // block, block, w // block, block))
+        x = x.do("moveaxis", source=(-3, -1), destination=(-4, -3))
+        yield x.do("reshape", shape=(*batch, c * block**2, h // block, w // block))
     if x.rank == 4:
         yield x.do("space_to_depth", block=block, order="CRD", layout="channels_first")
     yield _to_depth(x, block, x.rank - 3, range(x.rank - 2, x.rank), "CRD")

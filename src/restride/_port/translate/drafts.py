@@ -6,22 +6,29 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from restride._dialects.table import Trap
-from restride._errors import Error
 from restride._evaluate import Expression
 from restride._fuse.tree import parts_of
 from restride._port.translate.compose_blocks import FALLBACKS
 from restride._port.translate.fitting import generalise
 from restride._port.translate.origins import Spec
 from restride._port.translate.render import as_expression, as_statements
-from restride._port.translate.running import run_expression, specs_in
+from restride._port.translate.running import specs_in
 from restride._port.translate.source import Case
 from restride._port.translate.spelling import constant
 from restride._port.translate.steps import Output, Step, Steps
 from restride._port.translate.symbols import UnwritableError
-from restride._port.translate.writer import Target, Term, Writer, fault_in
+from restride._port.translate.writer import Target, Term, Writer, fault_of
 
 Ranks = tuple[int, ...]
-_IMAGES = ("pixel_", "depth", "channel_shuffle", "im2col", "batch")  # steps that suggest 4 axes
+_BRIEF = 80  # characters
+_IMAGES = (
+    "pixel_",
+    "depth",
+    "channel_shuffle",
+    "im2col",
+    "batch",
+    "pad",
+)  # steps that suggest 4 axes
 
 
 @dataclass
@@ -35,6 +42,7 @@ class Draft:
     other_ranks: set[Ranks] = field(default_factory=set)
     refused: list[tuple[Case, str]] = field(default_factory=list)  # within `ranks`, and why
     when_empty: list[tuple[Case, str]] = field(default_factory=list)
+    is_loud: bool = True  # wherever it fails, it raises an error
     fault: str = ""
 
     @property
@@ -64,7 +72,8 @@ def _oddness(case: Case) -> tuple[int, int]:
 
 def best_draft(cases: Sequence[Case], target: Target) -> Draft:
     usual = sorted([case for case in cases if not _is_empty(case)] or cases, key=_oddness)
-    drafts, reasons = [], []
+    drafts: list[Draft] = []
+    reasons = []
     for group in _groups(usual):
         try:
             draft = _write(group, target)
@@ -73,12 +82,21 @@ def best_draft(cases: Sequence[Case], target: Target) -> Draft:
             continue
         _check(draft, cases, usual, target)
         if not draft.other_ranks and not draft.refused:
-            return draft
+            is_brief = len(draft.code) < _BRIEF or not draft.is_for_images
+            if is_brief or len(draft.ranks) == 1:
+                return _plainer(draft, drafts)
         drafts += [draft] if draft.is_usable else []
         reasons.append(draft.fault or "it depends on the number of axes")
     if not drafts:
         raise UnwritableError(reasons[0])
-    return min(drafts, key=lambda draft: (len(draft.other_ranks), len(draft.refused)))
+    return _plainer(min(drafts, key=lambda d: (len(d.other_ranks), len(d.refused))), drafts)
+
+
+def _plainer(best: Draft, others: Sequence[Draft]) -> Draft:
+    """The target's own operator for a batch of images beats a long composition for any rank,
+    provided that it refuses the other ranks."""
+    short = [d for d in others if d.is_loud and not d.refused and 2 * len(d.code) < len(best.code)]
+    return short[0] if short else best
 
 
 def _groups(cases: Sequence[Case]) -> Iterator[list[tuple[Case, Steps]]]:
@@ -156,10 +174,8 @@ def _constant(writer: Writer, values: Any) -> Term:
         return writer.term(
             constant(writer, values), [Spec(values.shape, values.dtype)] * writer.count
         )
-    like = next(iter(writer.terms.values()))
-    like = like.do("item", index=0) if like.is_sequence else like
     value = values.flat[0].item() if distinct else 0
-    return like.do("full", shape=values.shape, value=value, dtype=values.dtype)
+    return next(iter(writer.terms.values())).filled(values.shape, value, values.dtype)
 
 
 def _check(draft: Draft, cases: Sequence[Case], usual: Sequence[Case], target: Target) -> None:
@@ -168,25 +184,18 @@ def _check(draft: Draft, cases: Sequence[Case], usual: Sequence[Case], target: T
     right: set[Ranks] = set()
     refused, empty, plain = [], [], set(map(id, usual))
     for case in cases:
-        is_loud = False
-        try:
-            run = run_expression(expression, case.sample)
-        except Error as error:
-            fault, is_loud = str(error), not getattr(error, "traps", ())
-        else:
-            fault = fault_in(run, target) or ""
-            if not fault and run.fingerprint != case.run.fingerprint:
-                fault = "the result differs"
+        fault = fault_of(expression, case.sample, case.run, target)
         if not fault:
             right.update([_ranks_of(case)] if id(case) in plain else [])
         elif id(case) not in plain:
-            empty.append((case, fault))
-        elif is_loud:
-            refused.append((case, fault))
+            empty.append((case, fault.reason))
+        elif fault.is_loud:
+            refused.append((case, fault.reason))
         else:
             wrong.add(_ranks_of(case))
         if fault and len(cases) == 1:
-            draft.fault = f"no way was found to write it ({fault})"
+            draft.fault = fault.reason
+    draft.is_loud = not wrong
     draft.ranks = right - wrong
     draft.other_ranks = set(map(_ranks_of, usual)) - draft.ranks
     draft.refused = [pair for pair in refused if _ranks_of(pair[0]) in draft.ranks]

@@ -115,7 +115,7 @@ def _bases(lengths: Sequence[Symbol]) -> Iterator[Number]:
     for a, b in combinations(lengths, 2):
         yield from (a * b, a + b, a - b, a * a, b * b)
     for count in (3, 4) if len(lengths) <= 6 else ():
-        yield from map(math.prod, combinations(lengths, count))  # type: ignore[arg-type]
+        yield from map(math.prod, combinations(lengths, count))
 
 
 def _formulas(base: Symbol, wanted: tuple[int, ...]) -> Iterator[Number]:

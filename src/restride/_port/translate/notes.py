@@ -20,7 +20,8 @@ def notes_on(draft: Draft, source: Source, cases: Sequence[Case]) -> Iterator[st
     if draft.refused:
         yield f"Raises an error on some shapes that the original takes, {_example(draft.refused)}"
     if draft.when_empty:
-        yield f"Holds only where no axis has length 0; it fails on others, {_example(draft.when_empty)}"
+        example = _example(draft.when_empty)
+        yield f"Holds where no axis has length 0. It fails on some empty inputs, {example}"
     for path, trap in (pair for case in cases for pair in case.run.traps):
         yield f"{trap_text(path, trap)} The translation follows the documentation."
     for path, trap in draft.avoided:

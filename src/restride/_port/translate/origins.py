@@ -7,14 +7,16 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from restride._eager import as_value, is_array
 from restride._fuse.tree import parts_of
-from restride._plan.box import Fill, Plan, Shape, dense_strides
+from restride._plan.box import Fill, Plan, Shape, dense_strides, reach
 from restride._plan.layout import Layout, Lookup
 from restride._trace.graph import Cast, Graph
 
 _Indices = np.ndarray[Any, np.dtype[np.int64]]
+_ELSEWHERE = -(2**63)
 _MAX_ELEMENTS = 512  # that are followed in one array
 _MAX_PIECES = 16  # whose elements are followed, from either end of a sequence
 
@@ -74,14 +76,17 @@ def _in_buffer(graph: Graph, number: int, at: _Indices, inputs: Mapping[int, str
         return _in_plan(graph, origin, dtype, at, inputs)
     if number in inputs:
         return at + (zlib.crc32(inputs[number].encode()) << 30)
-    return _of_values(constant_in(graph, number).ravel("K")[at])
+    array = constant_in(graph, number)
+    rising = array[(*[slice(None, None, -1 if step < 0 else 1) for step in array.strides], ...)]
+    at = at - reach(0, zip(array.shape, array.strides, strict=True))[0] // origin.unit
+    return _of_values(as_strided(rising, (int(at.max()) + 1,), (origin.unit,))[at])
 
 
 def _in_plan(
     graph: Graph, plan: Plan, dtype: np.dtype[Any], at: _Indices, inputs: Mapping[int, str]
 ) -> _Indices:
     found = np.zeros_like(at)
-    reads: dict[int | Fill, _Indices] = {}  # -1 where an element is from another source
+    reads: dict[int | Fill, _Indices] = {}  # _ELSEWHERE where an element is from another source
     for box in plan.boxes:
         left, offsets = at - box.dst, np.full_like(at, box.src)
         for count, src, dst in sorted(box.loops, key=lambda loop: -loop[2]):
@@ -89,9 +94,9 @@ def _in_plan(
                 steps = np.minimum(np.maximum(left // dst, 0), count - 1)
                 left, offsets = left - steps * dst, offsets + steps * src
         if (inside := left == 0).any():
-            reads.setdefault(box.source, np.full_like(at, -1))[inside] = np.abs(offsets[inside])
+            reads.setdefault(box.source, np.full_like(at, _ELSEWHERE))[inside] = offsets[inside]
     for source, offsets in reads.items():
-        inside = offsets >= 0
+        inside = offsets != _ELSEWHERE
         if isinstance(source, Fill):
             found[inside] = _of_values(np.frombuffer(source.data or bytes(dtype.itemsize), dtype))
         else:

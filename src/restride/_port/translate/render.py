@@ -66,6 +66,7 @@ def as_expression(result: str, terms: Mapping[str, str], taken: Collection[str])
 
 def as_statements(result: str, terms: Mapping[str, str], taken: Collection[str]) -> list[str]:
     inliner = _Inliner(result, terms, taken)
-    inliner.lines = lines = []
+    lines: list[str] = []
+    inliner.lines = lines
     returned = inliner.inline(terms.get(result, result))
     return [*lines, f"return {ast.unparse(returned)}"]

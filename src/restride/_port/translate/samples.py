@@ -31,7 +31,7 @@ class _Search:
         self.tried: dict[_Point, bool] = {}
         self.found: dict[tuple[int, ...], list[_Point]] = {}  # by ranks, without empty ones
         numbers = sorted({abs(n) for each in lists for n in each if 1 < abs(n) < 2**31})
-        totals = {f(map(abs, each)) for each in lists for f in (sum, math.prod)}  # type: ignore[operator]
+        totals = {f(map(abs, each)) for each in lists for f in (sum, math.prod)}
         totals = {n for n in totals if 0 < n < 2**31}
         common = math.lcm(*numbers) if len(numbers) < 12 else 1
         multiples = [common * k for k in (1, 2, 3, common) if common * k < 2**20]

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
@@ -30,8 +31,7 @@ from restride._port.translate.samples import Pattern, Shapes, search_any, search
 from restride._typed import parse_shape
 
 Patterns = dict[str, Pattern | list[Pattern]]
-_JOINS = ("cat", "concat", "concatenate", "stack", "hstack", "vstack", "dstack", "column_stack")
-_JOINS += ("row_stack", "parallel_stack", "parallel_concat", "ParallelConcat", "Concat", "Stack")
+_JOIN = re.compile("cat|concatenate|.*(stack|concat)", re.IGNORECASE)
 _MAX_PIECES = 2000  # in a sample that is searched for
 
 
@@ -50,7 +50,8 @@ class Source:
         for name, given in (("shapes", shapes), ("dtypes", dtypes)):
             if given is not None and not isinstance(given, Mapping):
                 raise ArgumentTypeError(f"{name} must be a dict by input, not {shown(given)}")
-        self.call, self.name, self.dialect = call, "translated", None
+        self.call, self.name = call, "translated"
+        self.dialect: str | None = None
         self.patterns: Patterns = {name: _pattern(name, s) for name, s in (shapes or {}).items()}
         self.sequences: set[str] = set()  # inputs without a shape that are taken to be lists
         self.is_bare = False  # it has methods, and names no framework
@@ -86,7 +87,8 @@ class Source:
         for call in calls:
             callee = call.func.func if isinstance(call.func, ast.Call) else call.func
             first = [*call.args, *[word.value for word in call.keywords]][:1]
-            if getattr(callee, "attr", getattr(callee, "id", "")) in _JOINS and not self.patterns:
+            name = getattr(callee, "attr", getattr(callee, "id", ""))
+            if _JOIN.fullmatch(name) and name.lower() != "unstack" and not self.patterns:
                 self.sequences |= {n.id for n in first if isinstance(n, ast.Name)} & {*self.inputs}
         others = names_in(statements) - {*self.inputs}
         self.is_bare = not dialects_in(others) and any(
@@ -229,7 +231,7 @@ def _pattern(name: Any, shape: Any) -> Any:
 
 def _dtype(name: str, given: Any) -> np.dtype[Any]:
     try:
-        dtype = np.dtype(DTYPES.get(str(given).rpartition(".")[2], given))
+        dtype: np.dtype[Any] = np.dtype(DTYPES.get(str(given).rpartition(".")[2], given))
     except TypeError:
         raise ArgumentTypeError(f"the dtype of {name}, {shown(given)}, is not one") from None
     check_copyable(dtype)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from restride._dialects.dtypes import name_of
-from restride._port.translate.symbols import Spread, UnwritableError
+from restride._arrays.dtypes import name_of
+from restride._port.translate.symbols import Spread, Symbol, UnwritableError
 from restride._port.translate.writer import Term, Writer
 
 Proposals = Iterator[str | Term | list[Term]]
@@ -24,6 +24,13 @@ def option(name: str, value: Any, default: Any) -> str:
 
 def one_or_all(values: Sequence[Any], kind: type = tuple) -> Any:
     return values[0] if len(values) == 1 and not isinstance(values[0], Spread) else kind(values)
+
+
+def whole_shape(shape: Sequence[Any], kind: type) -> Any:
+    """`x.shape`, rather than `(*x.shape,)`."""
+    if len(shape) == 1 and isinstance(shape[0], Spread):
+        return Symbol(shape[0].code, ())
+    return kind(shape)
 
 
 def one_if_alike(values: Sequence[Any], kind: type = tuple) -> Any:

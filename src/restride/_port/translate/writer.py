@@ -7,14 +7,15 @@ and is kept only if it moves each element as the step does and meets none of the
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from restride._dialects.table import Trap, Use
+from restride._dialects.table import Trap
 from restride._errors import Error
 from restride._evaluate import Expression
 from restride._port.translate.fitting import Shapes, fit, spread
+from restride._port.translate.limits import beyond_limits
 from restride._port.translate.meanings import MEANINGS
 from restride._port.translate.running import Kind, Run, Sample, run_expression, run_step, specs_in
 from restride._port.translate.symbols import Number, UnwritableError, number, value_in
@@ -51,8 +52,6 @@ class Target(Rules):
     imports: str
     tensor: Callable[[str, str], str]  # a constant, from the code of its values and of its dtype
     dtype: Callable[[str], str]  # from its name
-    # Why a call that the dialect accepts is still not to be written, if there is a reason.
-    objection: Callable[[Use], str | None] = lambda use: None
 
 
 class Term:
@@ -61,6 +60,7 @@ class Term:
     def __init__(self, writer: "Writer", name: str, code: str | None, kinds: list[Kind]) -> None:
         self.writer, self.name, self.code, self.kinds = writer, name, code, kinds
         self.items: list[Term] | None = None  # if it is written out as a list
+        self.like = self  # the earliest term that is sure to have its dtype
         writer.terms[name] = self
 
     def __repr__(self) -> str:
@@ -68,6 +68,11 @@ class Term:
 
     def do(self, step: str, /, **arguments: Any) -> "Term":
         return self.writer.write(step, self, arguments)
+
+    def filled(self, shape: Sequence[Any], value: Any, dtype: Any = None) -> "Term":
+        """A constant array, of this term's dtype unless another is named."""
+        like = self.like.do("item", index=0) if self.like.is_sequence else self.like
+        return like.do("full", shape=tuple(shape), value=value, dtype=dtype)
 
     @property
     def is_input(self) -> bool:
@@ -130,7 +135,9 @@ class Term:
         return axis % (self.rank or 1) if self.has_rank else axis
 
     def ndim(self) -> Number:
-        return number(f"{self.shapes[0]}.ndim", [len(shape) for shape in self.shapes[1]])
+        ranks = [len(shape) for shape in self.shapes[1]]
+        alike = (name for name, shapes in self.writer.inputs if [*map(len, shapes)] == ranks)
+        return number(f"{next(alike, self.shapes[0])}.ndim", ranks)
 
 
 class Writer:
@@ -152,6 +159,7 @@ class Writer:
         kinds: list[Any] = [[item.kinds[i] for item in items] for i in range(self.count)]
         term = self.term(repr(list(items)), kinds)
         term.items = list(items)
+        term.like = items[0].like if items else term
         return term
 
     def write_somehow(self, step: str, x: Term, arguments: dict[str, Any]) -> Term:
@@ -173,13 +181,17 @@ class Writer:
         expected = self._expect(step, x, arguments)
         kinds = [run.kind for run in expected]
         rules = [*self.target.by_step.get(step, ()), *self._fallbacks.by_step.get(step, ())]
+        rules.append(lambda x, **_: _nothing(x, step, kinds))
+        rules.append(lambda x, **_: _widened(x, step, arguments, isinstance(kinds[0], list)))
         reasons: list[str] = []
         self._depth += 1
         try:
-            for rule in [*rules, lambda x, **arguments: _nothing(x, step, kinds)]:
+            for rule in rules:
                 try:
                     for proposal in rule(x, **arguments):
                         if term := self._accept(proposal, x, expected, kinds, reasons):
+                            if arguments.get("dtype") is None and not term.is_input:
+                                term.like = x.like
                             return term
                 except UnwritableError as reason:
                     reasons.append(str(reason))
@@ -216,39 +228,47 @@ class Writer:
             if key in seen:
                 continue
             seen.add(key)
-            try:
-                run = run_expression(expression, sample)
-            except Error as error:
-                if self._lenient and i and not getattr(error, "traps", ()):
-                    continue
-                reasons.append(str(error))
-                return None
-            self.avoided += run.traps
-            fault = fault_in(run, self.target)
-            if fault or run.fingerprint != wanted.fingerprint:
-                reasons.append(fault or f"{self.target.name}'s own operator gives another result")
+            fault = fault_of(expression, sample, wanted, self.target)
+            if fault and not (self._lenient and i and fault.is_loud):
+                self.avoided += fault.traps
+                reasons.append(fault.reason)
                 return None
         return self.term(proposal, kinds)
 
 
-def fault_in(run: Run, target: Target) -> str | None:
-    """Why the real framework would not do what its dialect did."""
-    for use in run.graph.uses:
-        if use.traps:
-            return f"{use.api.path}: {use.traps[0].summary}"
-        if use.api.dtypes.get("CPU") == ():
-            return f"{use.api.path} has no kernel for the CPU"
-        if reason := target.objection(use):
-            return f"{use.api.path} {reason}"
-    return None
+class Fault(NamedTuple):
+    reason: str
+    is_loud: bool  # the target raises an error, and gives no wrong result
+    traps: Sequence[tuple[str, Trap]] = ()
+
+
+def fault_of(expression: Expression, sample: Sample, expected: Run, target: Target) -> Fault | None:
+    """Why the real framework would not give the expected result."""
+    try:
+        run = run_expression(expression, sample)
+    except Error as error:
+        return Fault(str(error), not getattr(error, "traps", ()))
+    if traps := run.traps:
+        return Fault(f"{traps[0][0]}: {traps[0][1].summary}", False, traps)
+    if run.fingerprint != expected.fingerprint:
+        return Fault("the result differs", False)
+    reason = beyond_limits(run, target.name)
+    return Fault(reason, True) if reason else None
+
+
+def _widened(x: Term, step: str, arguments: dict[str, Any], is_cut: bool) -> Iterator[Term]:
+    """For a dtype that the target has few kernels for, through one that holds all its values."""
+    is_narrow = x.dtype.itemsize <= 2 and x.dtype.kind in "biufV"
+    if is_narrow and not (x.is_sequence or is_cut or step in ("cast", "full")):
+        wide = x.do("cast", dtype=np.dtype(np.float32))
+        yield wide.do(step, **arguments).do("cast", dtype=x.dtype)
 
 
 def _nothing(x: Term, step: str, kinds: list[Kind]) -> Iterator[Term | list[Term]]:
     """The last resort where a result has no elements, which many operators cannot make."""
     specs = specs_in(kinds[0])
     if step != "full" and len(kinds) == 1 and all(0 in spec.shape for spec in specs):
-        like = x.do("item", index=0) if x.is_sequence else x
-        made = [like.do("full", shape=spec.shape, value=0, dtype=None) for spec in specs]
+        made = [x.filled(spec.shape, 0) for spec in specs]
         yield made if isinstance(kinds[0], list) else made[0]
 
 

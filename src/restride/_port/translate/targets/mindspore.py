@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from restride._dialects.table import Use
 from restride._port.translate.compose import (
     Ints,
 )
@@ -25,21 +24,16 @@ from restride._port.translate.spelling import (
     spread_out,
     subscript,
     table,
+    whole_shape,
 )
 from restride._port.translate.targets.torch import MODES
 from restride._port.translate.writer import Target, Term
-
-
-def _objection(use: Use) -> str | None:
-    return None
-
 
 TARGET = rule = Target(
     name="mindspore",
     imports="import mindspore",
     tensor=lambda values, dtype: f"mindspore.Tensor({values}, dtype={dtype})",
     dtype=lambda name: f"mindspore.{name}",
-    objection=_objection,
 )
 _OPS = "mindspore.ops"
 
@@ -70,7 +64,7 @@ def full(x: Term, shape: Ints, value: Any, dtype: Any) -> Proposals:
 
 @rule()
 def reshape(x: Term, shape: Ints) -> Proposals:
-    yield _on(x, "reshape", shape)
+    yield _on(x, "reshape", whole_shape(shape, tuple))
 
 
 @rule()

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from restride._dialects.table import Use
 from restride._port.translate.compose import (
     Ints,
 )
@@ -17,6 +16,7 @@ from restride._port.translate.spelling import (
     fill,
     is_symmetric,
     last_first,
+    on_axes,
     one_if_alike,
     one_or_all,
     option,
@@ -24,21 +24,16 @@ from restride._port.translate.spelling import (
     spread_out,
     subscript,
     table,
+    whole_shape,
 )
 from restride._port.translate.targets.torch import MODES
 from restride._port.translate.writer import Target, Term
-
-
-def _objection(use: Use) -> str | None:
-    return None
-
 
 TARGET = rule = Target(
     name="paddle",
     imports="import paddle",
     tensor=lambda values, dtype: f"paddle.to_tensor({values}, dtype={dtype})",
     dtype=lambda name: f"paddle.{name}",
-    objection=_objection,
 )
 _F = "paddle.nn.functional"
 
@@ -74,7 +69,7 @@ def full(x: Term, shape: Ints, value: Any, dtype: Any) -> Proposals:
 
 @rule()
 def reshape(x: Term, shape: Ints) -> Proposals:
-    yield _on(x, "reshape", list(shape))
+    yield _on(x, "reshape", whole_shape(shape, list))
 
 
 @rule()
@@ -210,6 +205,7 @@ rule.alike("paddle", "hstack", "vstack", "dstack")
 def flip(x: Term, axis: Ints | None) -> Proposals:
     if axis:
         yield _on(x, "flip", list(axis))
+        yield subscript(x, on_axes(x, dict.fromkeys(axis, slice(None, None, -1))))
     elif axis is None and not x.has_rank:
         yield f"paddle.flip({x}, list(range({x.ndim()})))"
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from restride._dialects.table import Use
 from restride._port.translate.compose import (
     Ints,
     loop_name,
@@ -21,20 +20,15 @@ from restride._port.translate.spelling import (
     scalar,
     subscript,
     table,
+    whole_shape,
 )
 from restride._port.translate.writer import Target, Term
-
-
-def _objection(use: Use) -> str | None:
-    return None
-
 
 TARGET = rule = Target(
     name="tensorflow",
     imports="import tensorflow as tf",
     tensor=lambda values, dtype: f"tf.constant({values}, dtype={dtype})",
     dtype=lambda name: f"tf.{name}",
-    objection=_objection,
 )
 _NP = "tf.experimental.numpy"  # only where the rank is not known
 
@@ -58,7 +52,7 @@ def full(x: Term, shape: Ints, value: Any, dtype: Any) -> Proposals:
 
 @rule()
 def reshape(x: Term, shape: Ints) -> Proposals:
-    yield f"tf.reshape({x}, {list(shape)})"
+    yield f"tf.reshape({x}, {whole_shape(shape, list)})"
 
 
 @rule()
@@ -230,7 +224,10 @@ def tile(x: Term, repetitions: Ints) -> Proposals:
     counts = list(repetitions)
     yield f"tf.tile({x}, {counts})"
     if not x.has_rank:
-        yield f"tf.tile({x}, [1] * {x.ndim() - len(counts)} + {counts})"
+        leading = f"[1] * {x.ndim() - len(counts)}"
+        yield f"tf.tile({x}, {leading} + {counts})"
+        raised = f"tf.reshape({x}, [1] * {len(counts) - x.ndim()} + list({x}.shape))"
+        yield f"tf.tile({raised}, {leading} + {counts})"
 
 
 @rule()

@@ -24,8 +24,9 @@ from restride._port.translate.spelling import (
     spread_out,
     subscript,
     table,
+    whole_shape,
 )
-from restride._port.translate.symbols import Spread, Symbol
+from restride._port.translate.symbols import Symbol
 from restride._port.translate.writer import Target, Term
 
 TARGET = rule = Target(
@@ -63,8 +64,8 @@ def full(x: Term, shape: Ints, value: Any, dtype: Any) -> Proposals:
 
 @rule()
 def reshape(x: Term, shape: Ints) -> Proposals:
-    if len(shape) == 1 and isinstance(shape[0], Spread):
-        yield f"{x}.reshape({shape[0].code})"
+    if isinstance(whole := whole_shape(shape, tuple), Symbol):
+        yield f"{x}.reshape({whole})"
     yield f"torch.reshape({x}, {shape})" if x.is_input else f"{x}.reshape({spread_out(shape)})"
 
 
