@@ -2,9 +2,16 @@
 
 import doctest
 import re
+import shlex
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import safetensors.numpy
+import zarr
+
+from restride._cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
@@ -21,6 +28,49 @@ def test_python_examples(page, tmp_path, monkeypatch):
     examples = doctest.DocTestParser().get_doctest(text, {"__name__": "page"}, page.name, None, 0)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     assert runner.run(examples).failed == 0
+
+
+COMMANDS = [
+    line
+    for page in PAGES
+    for block in blocks(page, "sh")
+    for line in block.replace("\\\n", " ").splitlines()
+    if line.startswith("restride ")
+]
+MODEL = """
+import numpy as np
+
+def f(x):
+    return np.flip(x, 1)
+
+def g(x):
+    return x[:, ::-1]
+
+def window_partition(x):
+    n, h, w, c = x.shape
+    return x.reshape(n, h // 2, 2, w // 2, 2, c).swapaxes(2, 3).reshape(-1, 2, 2, c)
+"""
+
+
+@pytest.fixture
+def readers_files(tmp_path, monkeypatch):
+    """The files that the manual's commands suppose the reader has."""
+    monkeypatch.chdir(tmp_path)
+    x = np.ones((4, 3, 3), np.float32)
+    for name in ("in.npy", "right.npy"):
+        np.save(name, x)
+    zarr.save_array("left.zarr", x)
+    weights = dict.fromkeys(["qkv.weight", "mlp.fc1.weight", "q_proj.weight"], x[0])
+    for name in ("model.safetensors", "torch.safetensors"):
+        safetensors.numpy.save_file(weights, name)
+    for name in ("model.py", "old.py", "new.py"):
+        Path(name).write_text(MODEL)
+
+
+@pytest.mark.parametrize("command", dict.fromkeys(COMMANDS))
+def test_commands(command, readers_files):
+    words = shlex.split(command, comments=True)[1:]
+    assert main([sys.executable if word.startswith("~/envs/") else word for word in words]) == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
