@@ -1,0 +1,63 @@
+site_name: restride
+site_description: Tensor layout operators, each defined once as an index map
+
+theme:
+  name: material
+  font: false  # the site then loads nothing from elsewhere
+  features: [content.code.copy, navigation.sections, navigation.footer, search.highlight]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
+
+hooks: [docs/hooks.py]
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+exclude_docs: |
+  *.py
+  __pycache__/
+
+# `restride pages -o docs/reference` writes these. Their indexes lead to them.
+not_in_nav: /reference/
+
+nav:
+  - index.md
+  - Run:
+      - running.md
+      - tensors.md
+      - pytorch.md
+      - assembling.md
+      - large.md
+      - accelerators.md
+  - Port:
+      - dialects.md
+      - comparing.md
+      - translating.md
+      - pages.md
+  - Draw:
+      - drawing.md
+      - gallery.md
+  - Reference:
+      - Operators: reference/en/operators/index.md
+      - PyTorch to Paddle: reference/en/paddle/index.md
+      - PyTorch to MindSpore: reference/en/mindspore/index.md
+  - 中文参考:
+      - 算子: reference/zh/operators/index.md
+      - PyTorch 到 Paddle: reference/zh/paddle/index.md
+      - PyTorch 到 MindSpore: reference/zh/mindspore/index.md
+  - About:
+      - performance.md
+      - limits.md
+      - design.md
+      - contributing.md

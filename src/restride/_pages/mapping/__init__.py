@@ -1,0 +1,1 @@
+"""Mapping pages: each torch API against its counterpart in Paddle or MindSpore."""

@@ -1,0 +1,140 @@
+"""Mapping pages in the format of MindSpore's comparisons with PyTorch."""
+
+from collections.abc import Iterator, Sequence
+
+from restride._dialects.table import Api, Overload
+from restride._pages.mapping import parts
+from restride._pages.mapping.blocks import Block, Category, Mapping
+from restride._pages.mapping.observed import is_unlisted, version_of
+from restride._pages.mapping.pairing import namesake_paths
+from restride._pages.mapping.probes import data
+from restride._pages.text import SPACE, Text, fence, page, sentence, table
+
+_VERDICTS = {
+    Category.SAME: Text("consistent", "一致"),
+    Category.NAMES: Text("same function, other parameter names", "功能一致，参数名不同"),
+    Category.DEFAULTS: Text("same function, other defaults", "功能一致，参数默认值不同"),
+    Category.TORCH_HAS_MORE: Text("some parameters are not supported", "部分参数不支持"),
+    Category.USAGE: Text("parameters are used differently", "参数用法不同"),
+    Category.TYPES: Text("parameter types differ", "参数支持的类型不同"),
+    Category.COMPOSITE: Text("composed from other APIs", "可由其他接口组合实现"),
+    Category.MISSING: Text("not supported", "不支持"),
+}
+_NOT_COMPARED = Text(
+    "can be composed from other APIs; its namesake is not compared",
+    "可由其他接口组合实现，同名接口未比对",
+)
+_CORNERS = Text("some inputs give different results", "部分输入下行为不同")
+_SAME_PARAMETERS = Text("same parameters", "参数一致")
+_AS_TORCH = Text("The same as PyTorch.", "与 PyTorch 一致。")
+_TITLE = Text("# Differences with {path}", "# 比较与{path}的差异")
+_MORE = Text("For more information, see [{path}]({url}).", "更多内容详见[{path}]({url})。")
+_OVERLOADS = Text(
+    "This API has {count} overloads, which are compared one by one.",
+    "该接口有{count}个重载，下面逐一对比。",
+)
+_OVERLOAD = Text("Overload {n}: {label}", "重载{n}：{label}")
+_HEADER = Text(
+    "Categories|Subcategories|PyTorch|MindSpore|Differences", "分类|子类|PyTorch|MindSpore|差异"
+)
+_GENERIC = Text("A general parameter, which MindSpore lacks.", "通用参数，MindSpore 不涉及。")
+
+
+def verdict(blocks: Sequence[Block], lang: str) -> str:
+    """MindSpore's rule overlooks general parameters such as `out`, and harmless extra ones."""
+    paired = [block for block in blocks if block.pairing]
+    if not paired and any(map(is_unlisted, namesake_paths(blocks[0].sample.api, "mindspore"))):
+        return _NOT_COMPARED(lang)
+    if not paired:
+        return _VERDICTS[min(block.category for block in blocks)](lang)
+    rows = [row for block in paired for row in block.rows if row.ours and not _is_general(row.ours)]
+    category = max((row.category for row in rows), default=Category.SAME)
+    if category <= Category.DEFAULTS and any(block.differences for block in blocks):
+        first = _SAME_PARAMETERS if category == Category.SAME else _VERDICTS[category]
+        if category == Category.NAMES:
+            first = Text("other parameter names", "参数名不同")
+        return Text("{a}; {b}", "{a}，{b}")(lang, a=first, b=_CORNERS)
+    if category == Category.SAME and len(paired) < len(blocks):
+        return Text("some overloads are not supported", "部分重载不支持")(lang)
+    return _VERDICTS[category](lang)
+
+
+def _is_general(name: str) -> bool:
+    return name == "out" or name in data()["hints"]
+
+
+def render(mapping: Mapping, lang: str) -> str:
+    out = [_TITLE(lang, path=mapping.api.path)]
+    several = len(mapping.blocks) > 1
+    if several:
+        out.append(_OVERLOADS(lang, count=len(mapping.blocks)))
+    for n, block in enumerate(mapping.blocks, 1):
+        if several:
+            out.append(f"## {_OVERLOAD(lang, n=n, label=parts.label(block, mapping.blocks, lang))}")
+        out += _block(mapping, block, "###" if several else "##", lang)
+    return page([*out, parts.footer(mapping, lang)])
+
+
+def _api(api: Api, overload: Overload, level: str, lang: str) -> list[str]:
+    more = _MORE(lang, path=api.path, url=parts.url(api, lang))
+    return [f"{level} {api.path}", fence([parts.signature(api, overload)], "text"), more]
+
+
+def _block(mapping: Mapping, block: Block, level: str, lang: str) -> Iterator[str]:
+    yield from _api(mapping.api, block.sample.overload, level, lang)
+    if block.pairing:
+        yield from _api(block.pairing.api, block.pairing.overload, level, lang)
+    colon = Text(": ", "：")(lang)
+    yield f"{level} {Text('Differences', '差异对比')(lang)}"
+    yield f"PyTorch{colon}{parts.purpose(mapping.api, lang)}"
+    found = verdict([block], lang)
+    is_same = found == _VERDICTS[Category.SAME](lang)
+    said = [_AS_TORCH(lang) if is_same else sentence([found], lang), *parts.cautions(mapping, lang)]
+    yield f"MindSpore{colon}{SPACE(lang).join(said)}"
+    rows = [
+        [
+            Text("Parameters", "参数")(lang) if n == 1 else "",
+            Text("Parameter {n}", "参数{n}")(lang, n=n),
+            row.ours or "-",
+            row.theirs or "-",
+            _GENERIC(lang)
+            if row.ours and not row.theirs and _is_general(row.ours)
+            else parts.remark(mapping.api, row, lang),
+        ]
+        for n, row in enumerate(block.rows, 1)
+    ]
+    if rows:
+        yield table(_HEADER(lang).split("|"), rows)
+    if block.example or block.rewrites:
+        yield f"{level} {Text('Code Example', '代码示例')(lang)}"
+    if block.example and all(block.example != rewrite for _, _, rewrite in block.rewrites):
+        yield from parts.rewrite_parts(block.example, lang)
+    for parameter, purpose, rewrite in block.rewrites:
+        yield f"{level}# {parameter}{colon}{purpose(lang)}"
+        yield from parts.rewrite_parts(rewrite, lang)
+    if block.differences:
+        yield f"{level} {Text('Differences in Behaviour', '行为差异')(lang)}"
+    titles = parts.titles(block.differences, lang)
+    for title, difference in zip(titles, block.differences, strict=True):
+        yield f"{level}# {title}"
+        yield from parts.difference_parts(difference, lang)
+
+
+def index(mappings: Sequence[Mapping], lang: str) -> str:
+    header = [f"{version_of(name)} APIs" for name in ("torch", "mindspore")]
+    header.append(Text("Descriptions", "说明")(lang))
+    groups: dict[str, list[list[str]]] = {}
+    for mapping in mappings:
+        path = mapping.api.path
+        theirs = dict.fromkeys(block.pairing.api for block in mapping.blocks if block.pairing)
+        groups.setdefault(path.rpartition(".")[0], []).append(
+            [
+                f"[{path}]({parts.url(mapping.api, lang)})",
+                ", ".join(f"[{api.path}]({parts.url(api, lang)})" for api in theirs) or "-",
+                f"[{verdict(mapping.blocks, lang)}]({path}.md)",
+            ]
+        )
+    out = [Text("# PyTorch to MindSpore", "# PyTorch与MindSpore API映射表")(lang)]
+    for group, rows in sorted(groups.items()):
+        out += [f"## {group}", table(header, rows)]
+    return page(out)

@@ -1,0 +1,1 @@
+"""Reference pages: one for each of restride's operators."""
