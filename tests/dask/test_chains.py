@@ -1,6 +1,7 @@
 """Operators and fused functions on Dask arrays give what NumPy gives."""
 
 import itertools
+import operator
 import os
 import pickle
 import random
@@ -11,11 +12,13 @@ import einops
 import numpy as np
 import pytest
 from chains import random_chain, random_input, same
+from dask.callbacks import Callback
 from dask.core import flatten
 from dask.optimization import cull
 
 import restride as rs
 from restride._backends.dask import graph as graph_module
+from restride._backends.dask import sizes
 
 ROUNDS = int(os.environ.get("RESTRIDE_FUZZ", "1"))
 
@@ -58,8 +61,10 @@ def rechunks(y):
 def test_random_chains_on_uneven_chunks(monkeypatch, seed):
     rng = random.Random(seed)
     if seed % 2:  # small arrays then take the routes that only huge ones would
-        for name, value in {"_SPARE_PATCHES": 1, "_FREE_EDGES": 0, "_FAN": 1, "_FEW": 2}.items():
+        for name, value in {"_SPARE_PATCHES": 1, "FREE_EDGES": 0, "FAN": 1}.items():
             monkeypatch.setattr(graph_module, name, value)
+        for name, value in {"FREE_EDGES": 0, "FAN": 1, "_FEW": 2}.items():
+            monkeypatch.setattr(sizes, name, value)
     for _ in range(15):
         x = random_input(rng, 1000)
         d = da.from_array(x, uneven(rng, x.shape), name=False)
@@ -197,10 +202,29 @@ def test_mixed_inputs_casts_einops_and_several_results():
 def test_a_result_is_an_ordinary_dask_array():
     x, d = ramp((4, 6), (3, 4))
     y = rs.flip(d, 1)
-    assert type(y) is da.Array and (y + 1).sum().compute() == (x + 1).sum()
+    assert (y + 1).sum().compute() == (x + 1).sum()
+    for mix in operator.sub, np.maximum, lambda a, b: np.stack([a, b]), lambda a, b: a.T @ b:
+        assert same(mix(d, y).compute(), mix(x, x[:, ::-1]))
+        assert same(mix(y, d).compute(), mix(x[:, ::-1], x))
+    for made in dask.compute(y)[0], y.persist().compute(), y.compute(scheduler="sync"):
+        assert same(made, x[:, ::-1])
     assert same(pickle.loads(pickle.dumps(y)).compute(), x[:, ::-1])
     y[0] = np.ma.masked
     assert y.compute().mask.sum() == 6
+
+
+def test_compute_copies_once_unless_it_would_hold_far_more_than_the_result():
+    x, d = ramp((12, 12), (4, 4))
+
+    def sizes_made(y, expected):
+        found = []
+        with Callback(posttask=lambda key, chunk, *_: found.append(np.size(chunk))):
+            assert same(y.compute(), expected)
+        return found
+
+    d = d.persist()
+    assert sizes_made(rs.fuse(np.transpose)(d), x.T) == [144]
+    assert 2 in sizes_made(rs.fuse(lambda x: x[::4, ::2])(d), x[::4, ::2])  # chunk by chunk
 
 
 def test_refusals():

@@ -3,40 +3,48 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
-from itertools import accumulate, pairwise, product
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
-import dask
-import dask.array
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
-from dask.utils import parse_bytes
 
-from restride._backends.dask.tasks import Assemble, Gather, join
-from restride._backends.steps import Pick, to_steps
+from restride._backends.dask.picks import picked
+from restride._backends.dask.result import collection, da
+from restride._backends.dask.sizes import (
+    FAN,
+    FREE_EDGES,
+    configured_size,
+    grid_of,
+    is_all_to_all,
+    most_edges,
+)
+from restride._backends.dask.tasks import Assemble
+from restride._backends.steps import to_steps
 from restride._errors import ArgumentError
 from restride._plan.box import Fill, Plan, Shape
 from restride._plan.chunking import natural_chunks, split_to
 from restride._plan.compose import OverBudget
 from restride._plan.grid import Chunks, Grid, Index, TooManyPairs, largest, pairs, regular_chunks
 from restride._plan.patches import Patch, clip_to, to_patches
+from restride._plan.regions import Region, shape_of, whole
 from restride._plan.simplify import tidy
 from restride._trace.stages import Schedule
 
 _SPARE_PATCHES = 2000  # a reshape that needs more than this in coordinates gets whole rows instead
-_FAN = 4  # reads of each input chunk that count as linear
-_FREE_EDGES = 50_000  # a graph this small is quick whatever its shape
-_FEW = 4  # chunks on either side, for which a rechunk could save nothing
-
-# Dask's annotations are too partial to help.
-Array = Any
-da: Any = dask.array
+_HELD = 1.5  # times the result's size, for the input chunks that one task may hold
 
 
-def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Array]:
+class _Place(NamedTuple):
+    """An input chunk."""
+
+    source: int
+    region: Region
+    ref: TaskRef
+
+
+def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Any]:
     arrays = dict(zip(schedule.units, map(_lazy, inputs), strict=True))
     for target, step in to_steps(schedule).items():
         wanted = None
@@ -47,14 +55,14 @@ def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Array]
             continue
         result = _Pass(step.plan, step.dtype, arrays).run(None if step.pick else wanted)
         if step.pick:
-            result = _picked(result, step.pick)
+            result = picked(result, step.pick)
         if step.cast is not None:
             result = result.astype(step.cast)
         arrays[target] = result.rechunk(wanted) if wanted and wanted != result.chunks else result
     return [arrays[number] for number in schedule.outputs]
 
 
-def _lazy(x: Any) -> Array:
+def _lazy(x: Any) -> Any:
     if isinstance(x, da.Array):
         return x
     # Dask copies what it is given, which for a memory map would load it all.
@@ -83,42 +91,19 @@ def _normalised(chunks: Any, shape: Shape, dtype: np.dtype[Any]) -> Chunks:
     return tuple([tuple(map(int, axis)) for axis in result])
 
 
-@lru_cache(maxsize=8)  # a cut asks once for each of its pieces
-def _grid(chunks: Chunks) -> Grid:
-    return Grid(tuple([tuple(map(int, axis)) for axis in chunks]))
-
-
-def _configured_size(dtype: np.dtype[Any]) -> int:
-    return max(1, int(parse_bytes(dask.config.get("array.chunk-size"))) // dtype.itemsize)
-
-
-def _collection(
-    name: str, tasks: Any, chunks: Chunks, dtype: Any, inputs: Sequence[Array]
-) -> Array:
-    graph = HighLevelGraph.from_collections(name, tasks, dependencies=inputs)
-    result = da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
-    # Dask's own join of the chunks runs on one thread, and took longer than making them.
-    result.__dask_postcompute__ = partial(_postcompute, *result.__dask_postcompute__())
-    return result
-
-
-def _postcompute(finalize: Any, args: Any) -> tuple[Any, tuple[()]]:
-    return partial(join, finalize, args), ()
-
-
 class _Pass:
     """One plan on chunked inputs."""
 
-    def __init__(self, plan: Plan, dtype: np.dtype[Any], arrays: Mapping[int, Array]) -> None:
+    def __init__(self, plan: Plan, dtype: np.dtype[Any], arrays: Mapping[int, Any]) -> None:
         self.plan, self.dtype = plan, dtype
         self.arrays = {source: arrays[source] for source in plan.sources}
-        self.grids = {source: _grid(x.chunks) for source, x in self.arrays.items()}
+        self.grids = {source: grid_of(x.chunks) for source, x in self.arrays.items()}
 
     @property
     def count(self) -> int:
         return sum(grid.count for grid in self.grids.values())
 
-    def run(self, wanted: Chunks | None) -> Array:
+    def run(self, wanted: Chunks | None) -> Any:
         """The result: in the `wanted` chunks, unless Dask's rechunk is the better way to them."""
         if (same := self._unchanged()) is not None and wanted in (None, same.chunks):
             return same
@@ -132,15 +117,13 @@ class _Pass:
             flat = self._patches((math.prod(self.plan.shape),))
         except OverBudget:
             for source, x in self.arrays.items():
-                whole = split_to(tuple([(length,) for length in x.shape]), self._size(source))
-                self._rechunk(source, whole)
+                self._rechunk(source, split_to(_uncut(x.shape), self._size(source)))
             flat = self._patches((math.prod(self.plan.shape),), math.inf)
         grid = Grid(self._choose(flat))
         try:
             patches = self._patches(grid.shape)
         except OverBudget:
-            whole = tuple([(length,) for length in self.plan.shape])
-            grid = Grid(split_to(whole, grid.largest))
+            grid = Grid(split_to(_uncut(self.plan.shape), grid.largest))
             patches = self._patches(grid.shape, math.inf)
         try:
             return self._direct(grid, patches, choosy=True)
@@ -148,7 +131,7 @@ class _Pass:
             self._align(grid)
             return self._direct(grid, self._patches(grid.shape, math.inf), choosy=False)
 
-    def _unchanged(self) -> Array | None:
+    def _unchanged(self) -> Any | None:
         if len(self.plan.boxes) != 1 or not self.arrays:
             return None
         (x,), (box,) = self.arrays.values(), self.plan.boxes
@@ -168,15 +151,15 @@ class _Pass:
 
     def _choose(self, flat: Sequence[Patch]) -> Chunks:
         """The inputs' own boundaries, and more where chunks would be much larger than theirs."""
-        shape, most = self.plan.shape, _configured_size(self.dtype)
+        shape, most = self.plan.shape, configured_size(self.dtype)
         natural = natural_chunks(flat, self.grids, shape)
         size = max(map(self._size, self.grids), default=1)
         # A result larger than its inputs, as from a tile, gets larger chunks before more of them.
         limit = max(2 * size, min(most, 2 * math.prod(shape) // max(1, self.count)))
         count, longest = math.prod(map(len, natural)), math.prod(largest(natural))
-        if count > 1 and self.count * longest // limit > _FREE_EDGES:
+        if count > 1 and self.count * longest // limit > FREE_EDGES:
             # Each cut of a chunk that gathers many inputs is one more read of them all.
-            limit = max(limit, min(most, -(-longest // _FAN)))
+            limit = max(limit, min(most, -(-longest // FAN)))
         return split_to(natural, limit)
 
     def _align(self, grid: Grid) -> None:
@@ -194,7 +177,7 @@ class _Pass:
                 reaches = map(max(own, key=lambda p: p.size).reach, range(rank, rank + len(shape)))
                 hull = tuple([high - low + 1 for low, high in reaches])
                 size = max(self._size(source), math.prod(map(len, region)))
-                if math.prod(hull) <= max(_FAN * size, _configured_size(self.dtype)):
+                if math.prod(hull) <= max(FAN * size, configured_size(self.dtype)):
                     self._rechunk(source, regular_chunks(shape, hull))
 
     def _typical(self, grid: Grid, patches: Sequence[Patch]) -> int:
@@ -211,9 +194,9 @@ class _Pass:
             counts.append(len(reads))
         return min(counts)
 
-    def _direct(self, grid: Grid, patches: Sequence[Patch], choosy: bool) -> Array:
+    def _direct(self, grid: Grid, patches: Sequence[Patch], choosy: bool) -> Any:
         """If `choosy`, refuses a graph in which nearly everything depends on everything."""
-        limit = max(_FREE_EDGES, 4 * _FAN * (self.count + grid.count)) if choosy else math.inf
+        limit = most_edges(self.count + grid.count) if choosy else math.inf
         if grid.count * self.count > limit and grid.count * self._typical(grid, patches) > limit:
             raise TooManyPairs  # without searching up to the limit first
         rank, edges = len(grid.shape), 0
@@ -230,76 +213,61 @@ class _Pass:
                     edges += 1
             if edges > limit:
                 raise TooManyPairs
-        if choosy and edges == self.count * grid.count and min(self.count, grid.count) >= _FEW:
+        if choosy and is_all_to_all(edges, self.count, grid.count):
             raise TooManyPairs
-        return self._graph(grid, touching, reads)
+        return self._graph(grid, patches, touching, reads)
 
     def _graph(
         self,
         grid: Grid,
+        patches: Sequence[Patch],
         touching: Mapping[Index, Mapping[int, Patch]],
         reads: Mapping[Index, Mapping[tuple[int, Index], None]],
-    ) -> Array:
+    ) -> Any:
         names = {source: x.name for source, x in self.arrays.items()}
         name = "restride-" + tokenize(repr((self.plan, self.dtype, names, grid.chunks)))
-        places: dict[tuple[int, Index], Any] = {}
+        places = {
+            (source, at): _Place(
+                source,
+                self.grids[source].region(at),
+                TaskRef((names[source], *self.grids[source].key(at))),
+            )
+            for source, at in dict.fromkeys(chain.from_iterable(reads.values()))
+        }
         tasks = {}
         for index in grid.indices():
             key = grid.key(index)
-            inputs = reads.get(index, {})
-            for source, at in inputs:
-                if (source, at) not in places:
-                    own = self.grids[source]
-                    ref = TaskRef((names[source], *own.key(at)))
-                    places[source, at] = ((source, own.region(at)), ref)
-            job = Assemble(
-                tuple([lengths[i] for lengths, i in zip(grid.chunks, key, strict=True)]),
-                self.dtype,
-                grid.region(index),
-                tuple(touching.get(index, {}).values()),
-                [places[read][0] for read in inputs],
-            )
-            tasks[name, *key] = Task((name, *key), job, *[places[read][1] for read in inputs])
-        return _collection(name, tasks, grid.chunks, self.dtype, list(self.arrays.values()))
+            shape = tuple([lengths[i] for lengths, i in zip(grid.chunks, key, strict=True)])
+            own = tuple(touching.get(index, {}).values())
+            inputs = [places[read] for read in reads.get(index, {})]
+            tasks[name, *key] = self._task((name, *key), shape, grid.region(index), own, inputs)
+        at_once = self._at_once(f"{name}-whole", grid, patches, list(places.values()))
+        return collection(name, tasks, grid.chunks, self.dtype, list(self.arrays.values()), at_once)
+
+    def _at_once(
+        self, name: str, grid: Grid, patches: Sequence[Patch], places: Sequence[_Place]
+    ) -> Any:
+        """The result as one task, unless holding all that it reads costs much more memory than
+        holding its chunks would, or cutting every patch to every input takes long."""
+        shape, held = self.plan.shape, sum(math.prod(shape_of(place.region)) for place in places)
+        is_slow = len(patches) * len(places) > most_edges(len(places))
+        if not shape or is_slow or held > _HELD * math.prod(shape):
+            return None
+        key = (name, *[0] * len(shape))
+        task = self._task(key, shape, whole(grid.shape), patches, places)
+        return collection(name, {key: task}, _uncut(shape), self.dtype, list(self.arrays.values()))
+
+    def _task(
+        self,
+        key: tuple[Any, ...],
+        shape: Shape,
+        region: Region,
+        patches: Sequence[Patch],
+        places: Sequence[_Place],
+    ) -> Task:
+        job = Assemble(shape, self.dtype, region, patches, [place[:2] for place in places])
+        return Task(key, job, *[place.ref for place in places])
 
 
-def _picked(x: Array, pick: Pick) -> Array:
-    """Output chunks along the axis are as long as the input's."""
-    axis, indices = pick
-    length = max(x.chunks[axis])
-    # Many picks from a short axis, as from a table of embeddings, make chunks that fill out.
-    row = math.prod(largest(x.chunks)) // length
-    length = max(length, min(len(indices) // x.numblocks[axis], _configured_size(x.dtype) // row))
-    groups = [indices[start : start + length] for start in range(0, len(indices), length)]
-    needs = _needs(x.chunks[axis], groups)
-    edges, sides = sum(map(len, needs)), (x.numblocks[axis], len(groups))
-    rows = x.npartitions // sides[0]
-    is_dense = edges == math.prod(sides) and min(sides) >= _FEW
-    if is_dense or edges * rows > max(_FREE_EDGES, 4 * _FAN * sum(sides) * rows):
-        # A shuffle: with the axis whole, and the others cut finer, each chunk shuffles alone.
-        size = math.prod(largest(x.chunks))
-        others = x.chunks[:axis] + x.chunks[axis + 1 :]
-        if x.shape[axis] <= max(size, _configured_size(x.dtype)):
-            others = split_to(others, max(1, size // x.shape[axis]))
-            x = x.rechunk((*others[:axis], (x.shape[axis],), *others[axis:]))
-            length = max(length, x.shape[axis])
-            groups = [indices[start : start + length] for start in range(0, len(indices), length)]
-            needs = [[0]] * len(groups)
-    own = _grid(x.chunks).chunks
-    spans = [range(*pair) for pair in pairwise([0, *accumulate(own[axis])])]
-    chunks = (*own[:axis], tuple(map(len, groups)), *own[axis + 1 :])
-    name = "restride-take-" + tokenize(x.name, axis, indices, length)
-    tasks = {}
-    for key in product(*[range(len(lengths)) for lengths in chunks]):
-        shape = tuple([lengths[i] for lengths, i in zip(chunks, key, strict=True)])
-        need = needs[key[axis]]
-        job = Gather(shape, x.dtype, axis, groups[key[axis]], [spans[i] for i in need])
-        refs = [TaskRef((x.name, *key[:axis], i, *key[axis + 1 :])) for i in need]
-        tasks[name, *key] = Task((name, *key), job, *refs)
-    return _collection(name, tasks, chunks, x.dtype, [x])
-
-
-def _needs(lengths: Sequence[int], groups: Sequence[Any]) -> list[list[int]]:
-    """The chunks that hold each group of indices."""
-    ends = np.cumsum(lengths)
-    return [np.unique(np.searchsorted(ends, group, "right")).tolist() for group in groups]
+def _uncut(shape: Shape) -> Chunks:
+    return tuple([(length,) for length in shape])

@@ -1,9 +1,8 @@
 """What runs on a worker: one chunk from the chunks that it reads."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, product
 from typing import Any
 
 import numpy as np
@@ -49,10 +48,9 @@ class Assemble:
             for part in clip_to(parts[source], rank, region):
                 boxes.append(_box(i, part, both, dst, layout.strides))
             hosts.append(host)
+        plan = Plan(self.shape, simplify(boxes))
         out = _core.empty(self.shape, self.dtype, False)
-        Copy(Plan(self.shape, simplify(boxes)), self.dtype, range(len(hosts)), units).run(
-            out, hosts
-        )
+        Copy(plan, self.dtype, range(len(hosts)), units).run(out, hosts)
         return out
 
 
@@ -95,39 +93,6 @@ class Gather:
         out = _core.empty(lookup.shape, self.dtype, False)
         Copy(lookup, self.dtype, [0], {0: unit}).run(out, [host])
         return out
-
-
-def join(otherwise: Callable[..., Any], args: Sequence[Any], nested: list[Any]) -> Any:
-    """What `compute` returns, from chunks in lists as deep as their rank.
-
-    An array may have been assigned to since it was made, so anything unusual is left to Dask.
-    """
-    chunks, counts = [nested], []
-    while isinstance(chunks[0], list):
-        counts.append(len(chunks[0]))
-        chunks = [chunk for row in chunks for chunk in row]
-    hosts: list[Any] = chunks
-    first = hosts[0]
-    if not all(type(x) is np.ndarray and x.dtype == first.dtype for x in hosts):
-        return otherwise(nested, *args)
-    if any(x.ndim != len(counts) for x in hosts) or first.dtype.hasobject:
-        return otherwise(nested, *args)
-    lengths = [
-        [hosts[i * step].shape[axis] for i in range(count)]
-        for axis, (count, step) in enumerate(zip(counts, dense_strides(counts), strict=True))
-    ]
-    if [x.shape for x in hosts] != list(product(*lengths)):
-        return otherwise(nested, *args)
-    shape = tuple(map(sum, lengths))
-    strides, boxes, units = dense_strides(shape), [], {}
-    corners = product(*[[0, *accumulate(axis[:-1])] for axis in lengths])
-    for i, (host, corner) in enumerate(zip(hosts, corners, strict=True)):
-        layout, units[i] = layout_of((host.shape, host.strides, host.dtype), i)
-        if host.size:
-            boxes.append(layout.box(dot(corner, strides), strides))
-    out = _core.empty(shape, first.dtype, False)
-    Copy(Plan(shape, tuple(boxes)), first.dtype, range(len(hosts)), units).run(out, hosts)
-    return out
 
 
 def _checked(chunk: Any, shape: Shape, dtype: np.dtype[Any]) -> Host:
