@@ -12,6 +12,7 @@ from restride._files import npy, npz, safetensors, zarr
 from restride._files.store import FileError
 
 _BY_SUFFIX = {".npy": npy, ".npz": npz, ".safetensors": safetensors, ".zarr": zarr}
+_LFS = b"version https://git-lfs"
 _NAMED_OUTPUT = re.compile(r"(.*?\.(?:npz|safetensors|zarr))/?:(.+)", re.IGNORECASE | re.DOTALL)
 
 
@@ -25,6 +26,7 @@ def find_input(text: str) -> Place:
     """A file's own name may have a colon, and so may a tensor's."""
     if not text:
         raise FileError("an input is NAME=FILE, and one has no file")
+    text = os.path.expanduser(text)  # few shells do, after NAME=
     path, name = text, None
     if not os.path.exists(text):
         cuts = [i for i, c in enumerate(text) if c == ":" and os.path.exists(text[:i])]
@@ -44,13 +46,15 @@ def _format_of(path: str) -> ModuleType:
     if not stat.S_ISREG(mode):
         raise FileError(path, "it is not a regular file, so it cannot be read out of order")
     with open(path, "rb") as file:
-        start = file.read(9)
+        start = file.read(len(_LFS))
     suffix = Path(path).suffix.lower()
     if start.startswith(b"\x93NUMPY"):
         return npy
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return npz
-    if start[8:] == b"{" or suffix == ".safetensors":
+    if start == _LFS:
+        raise FileError(path, "it is a Git LFS pointer, not the data; run `git lfs pull`")
+    if start[8:9] == b"{" or suffix == ".safetensors":
         return safetensors
     if start.startswith(b"\x80"):
         raise FileError(path, "it looks like a pickle, which restride never loads")

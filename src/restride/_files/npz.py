@@ -3,7 +3,6 @@
 import shutil
 import struct
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
@@ -11,10 +10,16 @@ from pathlib import Path
 from typing import IO, Any
 
 from restride._files import npy
-from restride._files.store import Contents, FileError, Member, Scratch, Store
+from restride._files.store import Contents, FileError, Member, Scratch, Store, refusing
 
 _PIECE = 1 << 20
+_DAMAGED = "it is truncated, damaged or no .npz"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the name and the extra field
+_FINDER = "__MACOSX/"  # where macOS adds a file of attributes for each one that it zips
+_OTHER_ZIPS = {
+    "data.pkl": "it is a PyTorch pickle, which restride never loads; save it as .safetensors",
+    **dict.fromkeys(("zarr.json", ".zarray", ".zgroup"), "it is Zarr in a zip; unzip it first"),
+}
 
 
 class Reader:
@@ -22,10 +27,18 @@ class Reader:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with _refusing(str(path)):
+        with refusing(path, _DAMAGED):
             self._zip = zipfile.ZipFile(path)
         self.comment = self._zip.comment
-        self.infos = {info.filename.removesuffix(".npy"): info for info in self._zip.infolist()}
+        self.infos = {
+            info.filename.removesuffix(".npy"): info
+            for info in self._zip.infolist()
+            if not info.is_dir() and not info.filename.startswith(_FINDER)
+        }
+        for name in self._zip.namelist():
+            if problem := _OTHER_ZIPS.get(name.rpartition("/")[2]):
+                self.close()
+                raise FileError(path, problem)
         self.names = list(self.infos)
         self.sizes = {name: info.file_size for name, info in self.infos.items()}
 
@@ -34,7 +47,7 @@ class Reader:
 
     @contextmanager
     def stream(self, name: str) -> Iterator[IO[bytes]]:
-        with _refusing(f"{self.path}:{name}"), self._zip.open(self.infos[name]) as file:
+        with refusing(f"{self.path}:{name}", _DAMAGED), self._zip.open(self.infos[name]) as file:
             yield file
 
     def member(self, name: str) -> Member:
@@ -66,14 +79,6 @@ class Reader:
             file.seek(info.header_offset)
             lengths = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
             return header.store(self.path, file.tell() + sum(lengths))
-
-
-@contextmanager
-def _refusing(label: str) -> Iterator[None]:
-    try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
-        raise FileError(label, f"it is truncated, damaged or no .npz ({error})") from None
 
 
 def write(path: Path, contents: Contents, scratch: Scratch) -> None:

@@ -19,6 +19,7 @@ from restride._files.engine import Workers, stream
 from restride._files.flat import FlatFile
 from restride._files.store import Host, Member, Result, Scratch, Store
 from restride._fuse.program import finish
+from restride._fuse.tree import leaves
 from restride._plan.box import Plan, Shape, dense_strides, reach
 from restride._plan.chunking import natural_chunks, split_to
 from restride._plan.compose import OverBudget
@@ -105,14 +106,19 @@ def _trace(
     graph, returned = expression.trace(NUMPY, bind)
     _, outputs = finish(graph, returned)
     is_sequence = isinstance(returned, tuple | list | dict)
-    if not outputs and not is_sequence:
-        raise ArgumentError(f"the result is {returned!r}, which is not an array")
+    for leaf in leaves(returned):
+        if not is_array(leaf):
+            verb = "holds" if is_sequence else "is"
+            raise ArgumentError(f"the result {verb} {leaf!r}, which is not an array")
     fused = schedule(graph.buffers, [value.layout for value in outputs])
     keys = None
     if isinstance(returned, dict):
         keys = list(returned)
-        if not all(isinstance(key, str) and key and is_array(returned[key]) for key in keys):
-            raise ArgumentError("a dict of results must have one array for each name")
+        for key in keys:
+            if not (isinstance(key, str) and key and key.isprintable()):
+                raise ArgumentError(f"a result cannot be named {key!r}")
+            if not is_array(returned[key]):
+                raise ArgumentError("a dict of results must have one array for each name")
     return Program(to_steps(fused), inputs, graph.captured, fused.outputs, keys, is_sequence)
 
 

@@ -1,7 +1,8 @@
 """What the streaming engine needs from a file format."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -20,6 +21,19 @@ class FileError(Error, ValueError):
 
     def __init__(self, *parts: str | os.PathLike[str]) -> None:
         super().__init__(": ".join(map(str, parts)))
+
+
+@contextmanager
+def refusing(label: object, problem: str) -> Iterator[None]:
+    """Turns whatever a library makes of a bad file into one line."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except Exception as error:  # each codec has exceptions of its own
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise FileError(str(label), f"{problem} ({error})") from None
 
 
 class Store(Protocol):

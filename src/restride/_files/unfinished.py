@@ -54,7 +54,8 @@ class Workspace:
 
     def owns(self, name: object) -> bool:
         """Whether a name in an error is one of those that mean nothing to the user."""
-        return str(name).startswith(str(_OWN_FILES)) or str(name).endswith(".part")
+        path = Path(str(name))
+        return path.parent == _OWN_FILES or any(part.endswith(".part") for part in path.parts)
 
     def close(self) -> None:
         for path in list(self._open):

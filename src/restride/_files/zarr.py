@@ -1,17 +1,18 @@
 """Zarr arrays and groups in a folder, read and written through zarr-python."""
 
 import math
+import os
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from restride._errors import Error
-from restride._files.store import Contents, FileError, Host, Member, Result, Scratch
+from restride._files.store import Contents, FileError, Host, Member, Result, Scratch, refusing
 from restride._files.unfinished import replacing_folder
 from restride._optional import require
 from restride._plan.box import Shape
@@ -30,6 +31,20 @@ def is_store(path: Path) -> bool:
     return any((path / marker).is_file() for marker in _MARKERS)
 
 
+def consolidating_parent(path: Path) -> Path | None:
+    """A group above `path` that holds its own copy of its members' shapes, which readers trust."""
+    for folder in takewhile(is_store, Path(os.path.realpath(path)).parents):
+        with refusing(folder, "it is not valid Zarr"):
+            if _is_consolidated(folder):
+                return folder
+    return None
+
+
+def _is_consolidated(folder: Path) -> bool:
+    metadata = _zarr().open(folder, mode="r").metadata
+    return getattr(metadata, "consolidated_metadata", None) is not None
+
+
 def _zarr() -> Any:
     zarr = require("zarr", "files")
     if zarr.__version__.startswith(("2.", "3.0.")):
@@ -42,18 +57,6 @@ def limited() -> Iterator[None]:
     """By default a read decodes ten chunks at once, all of them beyond the memory limit."""
     with _zarr().config.set({"async.concurrency": _AT_ONCE}):
         yield
-
-
-@contextmanager
-def _refusing(label: object, problem: str) -> Iterator[None]:
-    try:
-        yield
-    except (Error, MemoryError):
-        raise
-    except Exception as error:  # each codec has exceptions of its own
-        if isinstance(error, OSError) and error.errno:
-            raise
-        raise FileError(str(label), f"{problem} ({error})") from None
 
 
 class ZarrStore:
@@ -93,7 +96,7 @@ class ZarrStore:
                 source.append(slice(low, high))
                 target.append(slice(low - start, high - start))
             if all(span.start < span.stop for span in source):
-                with _refusing(self._label, "a chunk cannot be read"):
+                with refusing(self._label, "a chunk cannot be read"):
                     out = wrap(buffer[(*index, *target, ...)])
                     self._array.get_basic_selection(tuple(source), out=out)
 
@@ -101,7 +104,7 @@ class ZarrStore:
         return self._cost([span.start for span in region], shape_of(region))
 
     def write(self, region: Region, data: Host) -> None:
-        with _refusing(self._label, "a chunk cannot be written"):
+        with refusing(self._label, "a chunk cannot be written"):
             self._array[slices_of(region)] = data.view(self.dtype).reshape(shape_of(region))
 
 
@@ -109,12 +112,11 @@ class Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
         zarr = _zarr()
-        with _refusing(path, "it is not valid Zarr"):
+        with refusing(path, "it is not valid Zarr"):
             store = zarr.storage.LocalStore(path.absolute(), read_only=True)
             self.root = zarr.open(store, mode="r")
-            self.is_group = isinstance(self.root, zarr.Group)
             nodes = {"": self.root}
-            if self.is_group:
+            if isinstance(self.root, zarr.Group):
                 # Consolidated metadata may be out of date, and the arrays' own cannot.
                 self.root = zarr.open_group(store, mode="r", use_consolidated=False)
                 with warnings.catch_warnings(action="ignore"):  # about files that are not Zarr's
@@ -170,13 +172,13 @@ def _rewrite(path: Path, folder: Path, base: Reader, contents: Contents) -> None
         for result in results:
             same = {"fill_value": old.fill_value} if result.dtype == old.dtype else {}
             _add(path, folder, result, result.name, options | same)
-    if _zarr().open_group(folder, mode="r").metadata.consolidated_metadata is not None:
+    if _is_consolidated(folder):
         with warnings.catch_warnings(action="ignore"):  # that version 3 does not specify it
             _zarr().consolidate_metadata(folder)
 
 
 def _add(path: Path, folder: Path, result: Result, name: str, options: dict[str, Any]) -> None:
-    with _refusing(path, f"Zarr cannot hold {name or 'the result'}, of {result.dtype}"):
+    with refusing(path, f"Zarr cannot hold {name or 'the result'}, of {result.dtype}"):
         if result.dtype.isbuiltin == 2:
             raise TypeError("use .safetensors, or convert it with astype")
         with warnings.catch_warnings(action="ignore"):  # about types that only Python reads

@@ -1,0 +1,72 @@
+"""A run's open input files."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from restride._files import npz, zarr
+from restride._files.formats import Place
+from restride._files.store import Archive, FileError, Member
+
+_LISTED = 5  # names in a message
+
+
+class Input(NamedTuple):
+    place: Place
+    archive: Archive
+
+    @property
+    def name(self) -> str:
+        """The one array that it stands for."""
+        (path, name, _), names = self.place, self.archive.names
+        if name is None and len(names) == 1:
+            return names[0]
+        if name is None:
+            how = f"name one, as {path}:{names[0]}, or use --each" if names else "it is empty"
+            raise FileError(path, f"it holds {len(names)} arrays; {how}")
+        if name not in names or not name:
+            raise FileError(path, f"it has no array {name!r}{listing(names, name)}")
+        return name
+
+    def member(self) -> Member:
+        return self.archive.member(self.name)
+
+
+def open_inputs(places: Mapping[str, Place], stack: ExitStack) -> dict[str, Input]:
+    archives: dict[Path, Archive] = {}
+    for path, _, format in places.values():
+        if path not in archives:
+            archives[path] = reader = format.Reader(path)
+            if format is npz:
+                stack.callback(reader.close)
+            elif format is zarr:
+                stack.enter_context(zarr.limited())
+    return {name: Input(place, archives[place.path]) for name, place in places.items()}
+
+
+def watch(paths: Iterable[Path]) -> Callable[[], None]:
+    """A check that the files are still as they are now."""
+    stamps = {path: _stamp(path) for path in paths}
+
+    def verify() -> None:
+        for path, stamp in stamps.items():
+            if _stamp(path) != stamp:
+                raise FileError(path, "it changed while it was being read")
+
+    return verify
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return (
+        (status.st_ino,) if path.is_dir() else (status.st_ino, status.st_size, status.st_mtime_ns)
+    )
+
+
+def listing(names: Sequence[str], wanted: str) -> str:
+    if list(names) == [""]:
+        return "; it is one array, with no name"
+    shown = get_close_matches(wanted, names, _LISTED, 0)
+    return f"; it has {', '.join(shown) or 'none'}{', ...' * (len(names) > len(shown))}"
