@@ -15,7 +15,7 @@ from restride._arrays.dtypes import dtype_named
 from restride._arrays.library import Library, check_copyable
 from restride._arrays.numpy import NUMPY
 from restride._dialects import dialect_named, proxy_for
-from restride._errors import ArgumentError, ArgumentTypeError
+from restride._errors import ArgumentError, ArgumentTypeError, ExpressionError
 from restride._evaluate import Expression
 from restride._fuse.bytecode import names_in
 from restride._fuse.program import finish
@@ -23,7 +23,7 @@ from restride._ops.arguments import integers, is_sequence
 from restride._plan.layout import Layout
 from restride._plan.operator import check_shape
 from restride._trace.graph import Graph, Value
-from restride._typed import parse_shape, suggestion
+from restride._typed import check_names, parse_shape, suggestion
 
 
 class Traced(NamedTuple):
@@ -43,10 +43,7 @@ def trace(
 ) -> Traced:
     """Inputs are float32 unless `dtypes` names them. `constants` are passed as they are, but for
     an input that also has a shape: its values may then be used as indices."""
-    if not isinstance(shapes, Mapping):
-        raise ArgumentTypeError(
-            f"shapes must map names to shapes, not be a {type(shapes).__name__}"
-        )
+    check_names(shapes, "shapes")
     types = read_dtypes(dtypes, shapes)
     inputs: dict[str, Value] = {}
     constants = constants or {}
@@ -76,13 +73,14 @@ def trace(
         raise ArgumentTypeError(f"expected an expression or a function, not {call_or_fn!r}")
     _, outputs = finish(graph, result)
     if not outputs and not is_sequence(result):
-        raise ArgumentError(f"the result is {result!r}, which is not an array")
+        raise ExpressionError(f"the result is {result!r}, which is not an array")
     return Traced(graph, inputs, outputs, isinstance(result, tuple | list) or len(outputs) != 1)
 
 
 def read_dtypes(
     dtypes: Mapping[str, Any] | None, inputs: Iterable[str]
 ) -> dict[str, np.dtype[Any]]:
+    check_names({} if dtypes is None else dtypes, "dtypes")
     if unknown := set(dtypes or ()).difference(inputs):
         raise ArgumentError(f"dtypes names {', '.join(sorted(unknown))}, which has no shape")
     return {name: _dtype(given) for name, given in (dtypes or {}).items()}

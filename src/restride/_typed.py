@@ -3,9 +3,9 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from restride._errors import ArgumentError
+from restride._errors import ArgumentError, ArgumentTypeError
 
 # What Chinese input methods and word processors put for ASCII, where NFKC does not undo it.
 _LOOKALIKES = {
@@ -36,6 +36,14 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     return f"; did you mean {close[0]}?" if close else ""
 
 
+def check_names(given: object, what: str) -> None:
+    if not isinstance(given, Mapping):
+        raise ArgumentTypeError(f"{what} must be a dict by name, not {type(given).__name__}")
+    for name in given:
+        if not isinstance(name, str):
+            raise ArgumentTypeError(f"{what} must have names as keys, not {name!r}")
+
+
 def parse_shape(text: str, free: bool = False) -> tuple[int | str, ...]:
     """Reads 2,4,6 or 2x4x6 or [2, 4, 6] or torch.Size([2, 4, 6]). With `free`, names are axes."""
     inner = re.sub(r"^[\w.]*(Size|Shape)(?=\()", "", to_ascii(text))
@@ -44,7 +52,8 @@ def parse_shape(text: str, free: bool = False) -> tuple[int | str, ...]:
     if not inner:
         return ()
     # A comma or a star settles it; otherwise x separates, unless it is part of an axis's name.
-    marks = r"[,*]" if re.search(r"[,*]", inner) else r"(?<=[\dA-Z\s])x|(?<=\d)X|(?<=\d)\s+(?=\d)"
+    sign = next((re.escape(sign) for sign in ",*" if sign in inner), None)
+    marks = sign or r"(?<=[\dA-Z\s])x|(?<=\d)X|(?<=\d)\s+(?=\d)"
     parts = [part.strip() for part in re.split(marks, inner.removesuffix(","))]
     shape: list[int | str] = []
     for part in parts:

@@ -101,3 +101,17 @@ def test_other_shapes():
     for text in ("2,,4", "2,-1", "2.5", "B,3", "(2,4"):
         with pytest.raises(rs.Error, match="is not a shape"):
             parse_shape(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```python\nx.reshape(6, 4)\n```",
+        "*lead, c = x.shape; x.reshape(lead[0] * lead[1], c)",
+        "a, *_, c = x.shape; x.reshape(-1, c)",
+        "x.reshape(n * 2, -1)",
+    ],
+)
+def test_more_ways_of_writing_it(text):
+    x = np.arange(24).reshape(2, 3, 4)
+    assert rs.evaluate(text, {"x": x, "n": np.int64(3)}).tolist() == x.reshape(6, 4).tolist()

@@ -216,3 +216,17 @@ def test_questions_about_an_argument_get_the_real_array_s_answers():
         assert same(rs.fuse(function)(X), X[::-1].copy())
     fused = rs.fuse(lambda a, b: a[:1] if a is b else np.concatenate([a, b]))
     assert [len(fused(X, other)) for other in (X, X.copy(), X)] == [1, 24, 1]
+
+
+def test_torch_s_own_settings_are_watched():
+    x, layer = torch.ones(2, 2), torch.nn.Flatten(0)
+    padded, flat = rs.fuse(lambda x: torch.cat([x, torch.zeros(1, 2)])), rs.fuse(layer)
+    assert padded(x).dtype == torch.float32 and len(flat(x)) == 4
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert padded(x).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert len(flat(x)) == 4
+    with torch.nn.modules.module.register_module_forward_hook(lambda *given: given[2][1:]):
+        assert len(flat(x)) == 3

@@ -1,3 +1,5 @@
+import dataclasses
+import functools
 import json
 import os
 import signal
@@ -69,6 +71,78 @@ def test_agreement_on_refusals_alone_is_not_passed_off_as_equality():
     with pytest.raises(RuntimeError, match="nothing was compared"):
         rs.compare("np.flip(x, 3)", "torch.flip(x, [3])", {"x": "N"})
     assert "refuse every shape" in str(rs.compare("np.flip(x, 3)", "flip(x, 3)", {"x": "2"}))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "length"),
+    [("bool", 2), ("uint8", 256), ("int8", 128 * 128), ("float16", 2048), ("bfloat16", 256)],
+)
+def test_a_narrow_dtype_hides_no_move(dtype, length):
+    shapes, dtypes = {"x": (2, length)}, {"x": dtype}
+    assert rs.compare("flip(x, 0)", "x", shapes, dtypes=dtypes).kind == "values"
+    assert rs.compare("flip(x, 0)", lambda x: torch.flip(x, [0]), shapes, dtypes=dtypes)
+    assert rs.compare(lambda x: np.copy(x), "x", shapes, dtypes=dtypes)
+
+
+def test_a_conjugate_is_a_difference():
+    assert not rs.compare(lambda x: np.conj(x), "x", {"x": 3}, dtypes={"x": "complex64"})
+
+
+@dataclasses.dataclass
+class Pair:
+    a: object
+    b: object
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "kind"),
+    [
+        ("(x, 1)", "(x, 2)", "values"),
+        ("{'a': x}", "{'b': x}", "pieces"),
+        ("[[x, x], [x]]", "[[x], [x, x]]", "pieces"),
+        (lambda x: (x, x.shape, None), "[x, x.shape, None]", None),
+        (lambda x: {"a": x.T, "b": x}, "{'b': x, 'a': x.T}", None),
+        (lambda *, x: Pair(x.T, x), "{'b': x, 'a': x.T}", None),
+    ],
+)
+def test_the_whole_result_is_compared(a, b, kind):
+    assert rs.compare(a, b, {"x": (2, 3)}, framework_a="numpy").kind == kind
+
+
+LIMIT = 77
+
+
+def clipped(x, limit=None):
+    return np.copy(x[: limit or LIMIT])
+
+
+def test_lengths_are_tried_around_settings_outside_the_function(tmp_path):
+    (tmp_path / "clip.py").write_text("N = 90\ndef g(x): return x[:N]\ndef f(x): return g(x)\n")
+    for function, shortest in [
+        (lambda x: clipped(x), 78),
+        (functools.partial(clipped, limit=50), 51),
+        (f"{tmp_path}/clip.py:f", 91),
+    ]:
+        assert rs.compare(function, "x", {"x": "N"}).shapes == {"x": (shortest,)}
+
+
+@pytest.mark.parametrize(
+    ("a", "shapes", "dtypes", "words"),
+    [
+        (lambda x: np.copy(x).permute(0), {"x": 3}, None, "nothing was compared"),
+        (lambda x: np.array(x, object), {"x": 3}, None, "objects"),
+        (lambda x: torch.clone(x).to_sparse(), {"x": 3}, None, "cannot be read"),
+        ("x.ndim", {"x": 3}, None, "not an array"),
+        ("x", {"x": "B,2*H"}, None, "not a shape"),
+        ("x", {"x": (1,) * 65}, None, "65 axes"),
+        ("x", {0: 3}, None, "names as keys"),
+        ("x", {"x": 3}, "int32", "dtypes must be a dict"),
+        ("x", {"x": 3}, {"x": object}, "numbers or booleans"),
+    ],
+)
+def test_what_cannot_be_compared_is_not_equal(a, shapes, dtypes, words):
+    with pytest.raises(rs.Error, match=words):
+        rs.compare(a, "flip(x, 5)", shapes, dtypes=dtypes)
 
 
 def test_view_against_copy_is_a_warning():

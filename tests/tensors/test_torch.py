@@ -232,3 +232,13 @@ def test_a_dataloader_worker_uses_one_thread_unless_it_asks():
         assert rs.get_threads() == 4
     finally:
         rs.set_threads(before)
+
+
+def test_arguments_without_readable_values_are_refused():
+    index = torch.tensor([0])
+    masked = np.ma.array([0, 1], mask=[False, True])
+    for indices in (index.to_sparse(), index.to("meta"), index.bfloat16(), masked):
+        with pytest.raises(rs.Error, match="value"):
+            rs.take(torch.ones(2), indices, 0)
+    with pytest.raises(rs.Error, match="lazy module"):
+        rs.copy(torch.nn.LazyLinear(2).weight)

@@ -165,6 +165,8 @@ class Torch(Library):
 
 
 def _check_plain(x: Any) -> None:
+    if type(x) not in _PLAIN and isinstance(x, torch.nn.parameter.UninitializedTensorMixin):
+        raise ArgumentTypeError("a lazy module's tensor has no elements until its first call")
     if x.layout is not _STRIDED or x.is_nested:
         kind = "nested" if x.is_nested else str(x.layout).removeprefix("torch.")
         raise ArgumentTypeError(f"a {kind} tensor has no strides; make it a dense one first")

@@ -191,7 +191,7 @@ def _shared_slots() -> Callable[..., Slots]:
 def _seconds(timeout: Any) -> float | None:
     if timeout is None:
         return None
-    if not isinstance(timeout, numbers.Real) or math.isnan(timeout):
+    if not isinstance(timeout, numbers.Real) or timeout != timeout:
         refusal = ArgumentError if isinstance(timeout, numbers.Real) else ArgumentTypeError
         raise refusal(f"ConcatBuffer.result: timeout must be seconds or None, not {shown(timeout)}")
-    return None if float(timeout) > threading.TIMEOUT_MAX else max(float(timeout), 0)
+    return float(max(timeout, 0)) if timeout <= threading.TIMEOUT_MAX else None

@@ -9,13 +9,13 @@ from restride._arrays import compiling, find_library, library_of, uncompiled
 from restride._arrays.library import Library
 from restride._dialects import dialect_named, dialect_of
 from restride._dialects.proxy import Proxy
-from restride._errors import ArgumentTypeError
 from restride._evaluate.interpret import Interpreter
 from restride._evaluate.names import dialects_in
 from restride._evaluate.parse import names_in, parse
 from restride._fuse.program import Program, add_input
 from restride._fuse.tree import leaves, map_leaves
 from restride._trace.graph import Graph
+from restride._typed import check_names
 
 
 class Expression:
@@ -47,8 +47,7 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
     """
     if compiling():
         return uncompiled(evaluate)(call, inputs, dialect=dialect)
-    if not isinstance(inputs, Mapping):
-        raise ArgumentTypeError(f"evaluate: inputs must be a dict, not {type(inputs).__name__}")
+    check_names(inputs, "evaluate: inputs")
     expression = Expression(call, dialect, inputs)
     used = {name: value for name, value in inputs.items() if name in expression.names}
     given = [x for x in leaves(used) if find_library(x) and not isinstance(x, np.generic)]

@@ -135,12 +135,22 @@ class Interpreter:
         if isinstance(target, ast.Name):
             self.names[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
-            if not hasattr(value, "__len__") or len(value) != len(target.elts):
-                raise ArgumentError(f"{excerpt(target)} does not match the value's length")
-            for part, item in zip(target.elts, value, strict=True):
-                self._assign(part, item)
+            for part, item in zip(target.elts, self._unpacked(target, value), strict=True):
+                self._assign(part.value if isinstance(part, ast.Starred) else part, item)
         else:
             refuse(f"the in-place write to {excerpt(target)}")
+
+    def _unpacked(self, target: ast.Tuple | ast.List, value: Any) -> list[Any]:
+        """An item for each part of the target; a starred part takes a list."""
+        is_sized = hasattr(value, "__len__") and getattr(value, "ndim", 1)
+        items = self._sequence(value) if is_sized else []
+        stars = [i for i, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
+        if len(stars) == 1 and (spare := len(items) - len(target.elts) + 1) >= 0:
+            span = slice(stars[0], stars[0] + spare)
+            items[span] = [items[span]]
+        if not is_sized or len(stars) > 1 or len(items) != len(target.elts):
+            raise ArgumentError(f"{excerpt(target)} does not match the value's length")
+        return items
 
     def _loop(self, loops: list[ast.comprehension]) -> Iterator[None]:
         if not loops:
@@ -198,6 +208,7 @@ class Interpreter:
         return list(result) if function in _LAZY else _bounded(result)
 
     def _arithmetic(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
+        operands = tuple([x.item() if isinstance(x, np.number) else x for x in operands])
         if any(map(is_array, operands)):
             refuse(f"arithmetic ({excerpt(node)})")
         sequences = [x for x in operands if isinstance(x, list | tuple)]

@@ -1,6 +1,7 @@
 """From an expression's text to its syntax tree."""
 
 import ast
+import re
 import textwrap
 import warnings
 
@@ -19,7 +20,10 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
         raise ExpressionError(
             f"the expression has {len(text)} characters; the limit is {MAX_LENGTH}"
         )
-    source = to_ascii(textwrap.dedent(text)).strip("`").removeprefix(">>> ")
+    unfenced = re.sub(r"\A\s*```\w*\n", "", text)
+    source = (
+        to_ascii(textwrap.dedent(unfenced.rstrip().rstrip("`"))).lstrip("`").removeprefix(">>> ")
+    )
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)

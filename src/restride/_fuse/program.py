@@ -19,7 +19,7 @@ from restride._trace.stages import schedule
 
 # Composing costs milliseconds and tracing far less, so a repeated trace finds its plans here.
 _runners: Cache[Runner] = Cache(64 << 20)
-_RESULT = object()  # where an array goes in a template
+RESULT = object()  # where an array goes in a template
 _CONSTANTS = (
     numbers.Number, str, bytes, tuple, range, slice, type, enum.Enum, np.generic, np.dtype,
 )  # fmt: skip
@@ -42,11 +42,11 @@ def finish(graph: Graph, returned: Any) -> tuple[Any, list[Value]]:
                 "lists, dicts or dataclasses"
             )
         outputs.append(as_value(graph, leaf))
-        return _RESULT
+        return RESULT
 
     template = map_leaves(take_out, returned)
     graph.check_owns(outputs)
-    graph.finished = True
+    graph.template, graph.finished = template, True
     return template, outputs
 
 
@@ -66,7 +66,7 @@ class Program:
         self.library: Library = graph.library
         self.captured = tuple(graph.captured.values())  # inputs after the arguments
         self.remake: Callable[[], Sequence[Any]] | None = None  # if they are to be made afresh
-        self.is_single = self._template is _RESULT
+        self.is_single = self._template is RESULT
         self._count = len(outputs)
         self.runner = runner_for(graph, outputs, chunks)
 
@@ -83,7 +83,7 @@ class Program:
         if self.is_single:
             return results[0]
         each = iter(results)
-        return map_leaves(lambda leaf: next(each) if leaf is _RESULT else leaf, self._template)
+        return map_leaves(lambda leaf: next(each) if leaf is RESULT else leaf, self._template)
 
     def _targets(self, out: Any) -> list[Any]:
         if self.is_single:
@@ -99,13 +99,13 @@ def _matching(template: Any, out: Any) -> list[Any] | None:
     """The arrays of `out`, in the template's order: by key, where both have keys."""
     wanted, given = parts_of(template), parts_of(out)
     if wanted is None:
-        return [out] if template is _RESULT else []
+        return [out] if template is RESULT else []
     if isinstance(wanted, dict) and isinstance(given, dict) and wanted.keys() == given.keys():
         pairs = [(part, given[key]) for key, part in wanted.items()]
     elif isinstance(wanted, tuple) and isinstance(given, tuple) and len(wanted) == len(given):
         pairs = list(zip(wanted, given, strict=True))
     else:
-        return None if any(leaf is _RESULT for leaf in leaves(template)) else []
+        return None if any(leaf is RESULT for leaf in leaves(template)) else []
     return [target for pair in pairs for target in _matching(*pair) or ()]
 
 

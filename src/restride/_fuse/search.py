@@ -61,6 +61,7 @@ class _Search:
         self.classes: set[type] = set()
         self.named: set[str] = set()
         self.read: set[str] = set()
+        self.uses_torch = False
         self.everything = False  # whether the code may read attributes that it does not name
         # Namespaces, whether all of each is read, and the names already watched in it.
         self.namespaces: list[tuple[Any, bool, set[str]]] = []
@@ -155,18 +156,26 @@ class _Search:
     def _library_function(self, function: Any) -> None:
         module = getattr(function, "__module__", None) or "builtins"
         if foreign.is_library(module):
-            self.guards.volatile |= foreign.has_state(module) or bool(
-                foreign.IMPURE.fullmatch(function.__name__)
-            )
+            self._library(module)
+            self.guards.volatile |= bool(foreign.IMPURE.fullmatch(function.__name__))
         elif isinstance(function, BuiltinFunctionType):
             self.guards.volatile = True  # an extension's
         self.queue.append(getattr(function, "__wrapped__", None))
         self.queue += getattr(function, "registry", {}).values()  # of functools.singledispatch
 
+    def _library(self, module: str) -> None:
+        self.guards.volatile |= foreign.has_state(module)
+        if foreign.package_of(module) == "torch" and not self.uses_torch:
+            # Two of its settings reach layout code: the dtype of constants, and global hooks.
+            self.uses_torch, torch = True, sys.modules["torch"]
+            self._probe(operator.call, torch.get_default_dtype)
+            layers = torch.nn.modules.module
+            self.queue += [layers._global_forward_pre_hooks, layers._global_forward_hooks]
+
     def _module(self, module: ModuleType) -> None:
         name = module.__name__
         if foreign.is_library(name):
-            self.guards.volatile |= foreign.has_state(name)
+            self._library(name)
         else:
             self.queue.append(vars(module).get("__getattr__"))
             self.namespaces.append((vars(module), False, set()))
@@ -176,7 +185,7 @@ class _Search:
         inherits = any(foreign.is_library(base.__module__) for base in kind.__mro__[:-1])
         for base in (*kind.__mro__[:-1], *type(kind).__mro__[:-2]):
             if foreign.is_library(module := base.__module__):
-                self.guards.volatile |= foreign.has_state(module)
+                self._library(module)
                 continue
             # Python calls special methods unnamed, as a library's base class calls `forward`.
             for name, member in vars(base).items():

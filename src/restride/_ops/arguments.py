@@ -29,11 +29,19 @@ def plain(value: Any) -> Any:
 
 def _on_host(value: Any) -> np.ndarray[Any, Any]:
     """Plans are made on the host, so an argument on a device has to be fetched."""
-    if hasattr(type(value), "is_cuda") and not hasattr(type(value), "_restride_value"):
-        value = value.detach().cpu()
-    elif hasattr(type(value), "__cuda_array_interface__") and hasattr(type(value), "get"):
-        value = value.get()
-    return np.asarray(value)
+    kind = type(value)
+    if isinstance(value, np.ndarray) and hasattr(value, "_mask") and value._mask.any():
+        raise ArgumentError("an argument has masked elements, which have no value")
+    try:
+        if hasattr(kind, "is_cuda") and not hasattr(kind, "_restride_value"):
+            value = value.detach().cpu()
+        elif hasattr(kind, "__cuda_array_interface__") and hasattr(kind, "get"):
+            value = value.get()
+        return np.asarray(value)
+    except Error:
+        raise
+    except (TypeError, RuntimeError) as error:
+        raise ArgumentTypeError(f"an argument's values cannot be read: {error}") from error
 
 
 def is_sequence(value: object) -> bool:

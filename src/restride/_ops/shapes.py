@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from restride._eager import copying, view
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import Int, Ints, axes_of, axis_of, integers, resolve_shape
@@ -22,7 +24,7 @@ def reshape(x: Layout, /, shape: Ints, *, copy: bool | None = None) -> Layout | 
     array([[0, 1, 2],
            [3, 4, 5]])
     """
-    if copy not in (None, True, False):
+    if not isinstance(copy, int | np.bool_ | None):
         raise ArgumentTypeError(f"copy must be None, True or False, not {copy!r}")
     target = resolve_shape(shape, x.size, "shape")
     result = None if copy else x.reshaped(target)

@@ -70,6 +70,7 @@ class Graph:
         self.uses: list[Any] = []  # the dialects' calls, as `_dialects.table.Use`
         self.tracked = False  # whether gradients are being recorded for any input
         self.finished = False
+        self.template: Any = None  # once finished, the result with its arrays taken out
 
     def add_input(self, layout: Layout, unit: int) -> Value:
         self.buffers.append(Buffer(Input(unit), layout.dtype))

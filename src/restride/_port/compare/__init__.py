@@ -11,19 +11,22 @@ import numpy as np
 from restride._errors import ArgumentError, ArgumentTypeError, OperationError
 from restride._ops.arguments import integer, is_sequence, one_of
 from restride._plan.box import Shape
+from restride._plan.operator import check_shape
 from restride._port.compare import search
 from restride._port.compare.comparison import Comparison, describe
-from restride._port.compare.difference import Difference, difference, numbered, view_warnings
+from restride._port.compare.difference import Difference, difference, view_warnings
+from restride._port.compare.numbering import check_countable, numberings
 from restride._port.compare.search import Sizes
 from restride._port.compare.sides import Answer, Inputs, Side, side_of
 from restride._tracing import read_dtypes
-from restride._typed import parse_shape
+from restride._typed import check_names, parse_shape
 
 __all__ = ["Comparison", "compare"]
 
 _Pattern = tuple[int | str, ...]
 _MOST_ELEMENTS = 1 << 26
 _SEARCHED_ELEMENTS = 1 << 20
+_RENUMBERED = 5  # shapes
 _MOST_RESTARTS = {"hang": 1, "crash": 6}  # while shrinking: each costs a timeout, or an import
 
 
@@ -55,8 +58,11 @@ def compare(
     >>> bool(result), result.kind
     (False, 'pieces')
     """
-    if not isinstance(shapes, Mapping) or not shapes:
-        raise ArgumentTypeError("compare: shapes must map each input's name to its shape")
+    check_names(shapes, "compare: shapes")
+    if not shapes:
+        raise ArgumentTypeError("compare: shapes must give each input's shape, and is empty")
+    types = read_dtypes(dtypes, shapes)
+    check_countable(types)
     patterns = {name: _pattern(name, shape) for name, shape in shapes.items()}
     tries, min_size = integer(tries, "tries", 1), integer(min_size, "min_size", 0)
     if not isinstance(timeout, int | float) or not 0 < timeout < 1e6:
@@ -68,19 +74,20 @@ def compare(
         for thing, framework, python in [(a, framework_a, python_a), (b, framework_b, python_b)]:
             sides.append(side_of(thing, framework, python, timeout))
             stack.callback(sides[-1].close)
-        trials = _Trials(sides, patterns, read_dtypes(dtypes, patterns), channels_last)
+        trials = _Trials(sides, patterns, types, channels_last)
         return trials.search(tries, min_size)
 
 
 def _pattern(name: str, shape: Any) -> _Pattern:
-    if isinstance(shape, str):
-        return parse_shape(shape, free=True)
-    lengths = shape if is_sequence(shape) else [shape]
-    parts = [
-        parse_shape(n, True) if isinstance(n, str) else [integer(n, f"the shape of {name}", 0)]
-        for n in lengths
-    ]
-    return tuple(length for part in parts for length in part)
+    if not isinstance(shape, str):
+        lengths = shape if is_sequence(shape) else [shape]
+        shape = "".join(
+            f"{n if isinstance(n, str) else integer(n, f'the shape of {name}', 0)},"
+            for n in lengths
+        )
+    pattern = parse_shape(shape, free=True)
+    check_shape((1,) * len(pattern), 1)
+    return pattern
 
 
 class _Trial(NamedTuple):
@@ -108,7 +115,7 @@ class _Trials:
         self.warnings: dict[str, None] = {}
 
     def search(self, tries: int, least: int) -> Comparison:
-        lengths = search.lengths_for([tree for side in self.sides for tree in side.tree], least)
+        lengths = search.lengths_for({n for side in self.sides for n in side.numbers}, least)
         room = min(
             max(_SEARCHED_ELEMENTS, 4 * self.size((lengths[4],) * len(self.axes))), _MOST_ELEMENTS
         )
@@ -122,7 +129,8 @@ class _Trials:
         if not self.accepted:
             a, b = self.example[1].answers
             text = f"both sides refuse every shape tried (a: {a.message}; b: {b.message})"
-            if self.axes:
+            # A missing method says that the framework was mistaken, not that the shape is bad.
+            if self.axes or "AttributeError" in a.message + b.message:
                 raise OperationError(f"nothing was compared: {text}")
             self.warnings[text] = None
         return self.report(None)
@@ -140,9 +148,8 @@ class _Trials:
         )
         least = search.shrink(alike, lengths, fails)
         if least != alike and (found := self.failures[alike].difference):
-            self.warnings[
-                f"they also differ on {describe(self.shapes(alike))}: {found.message}"
-            ] = None
+            where = describe(self.shapes(alike))
+            self.warnings[f"they also differ on {where}: {found.message}"] = None
         return least
 
     def shapes(self, sizes: Sizes) -> dict[str, Shape]:
@@ -160,12 +167,9 @@ class _Trials:
             trial = self.run(sizes, first=1)
             gave = trial.difference is None and trial.answers[0].kind == "result"
             # A fill of 1 passes for a copy of the first element, until the numbers are others.
-            if (
-                gave
-                and len(self.accepted) < 5
-                and (again := self.run(sizes, first=1001)).difference
-            ):
-                trial, gave = again, False
+            if gave and len(self.accepted) < _RENUMBERED:
+                again = self.run(sizes, first=1002)
+                trial, gave = (again, False) if again.difference else (trial, True)
             self.outcomes[sizes] = trial.difference and trial.difference.kind
             if trial.difference:
                 self.failures[sizes] = trial
@@ -177,7 +181,13 @@ class _Trials:
         return sizes in self.failures
 
     def run(self, sizes: Sizes, first: int) -> _Trial:
-        inputs = numbered(self.shapes(sizes), self.dtypes, first)
+        for inputs in numberings(self.shapes(sizes), self.dtypes, first):
+            trial = self.run_on(inputs)
+            if trial.difference or trial.answers[0].kind != "result":
+                break
+        return trial
+
+    def run_on(self, inputs: Inputs) -> _Trial:
         theirs = {name: self.moved(x, 1).copy(order="C") for name, x in inputs.items()}
         a, b = self.sides[0].answer(inputs), self.sides[1].answer(theirs)
         b = b._replace(pieces=[p._replace(values=self.moved(p.values, -1)) for p in b.pieces])

@@ -1,14 +1,12 @@
 """How two answers differ."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from restride._plan.box import Shape
-from restride._port.compare.sides import Answer, Array, Inputs, Piece
+from restride._port.compare.sides import Answer, Inputs, Piece
 
 _VERBS = {"refusal": "refuses", "crash": "crashes", "hang": "hangs"}
 
@@ -28,24 +26,6 @@ class Difference:
     kind: str  # "values", "shape", "pieces", "dtype", "refusal", "crash", "hang" or "trap"
     message: str
     element: Element | None = None
-
-
-def numbered(
-    shapes: Mapping[str, Shape], dtypes: Mapping[str, Any], first: int
-) -> dict[str, Array]:
-    """Inputs that count up in C order, running on from one to the next."""
-    inputs = {}
-    exact = np.float32 if first + sum(map(math.prod, shapes.values())) <= 2**24 else np.float64
-    for name, shape in shapes.items():
-        count = np.arange(first, first + math.prod(shape)).reshape(shape)
-        dtype = np.dtype(dtypes.get(name, exact))
-        if dtype.kind == "b":
-            count = (count * 2654435761 >> 16) % 2  # a pattern with no short period
-        elif dtype == np.float16:
-            count %= 2039
-        inputs[name] = np.asarray(count).astype(dtype)
-        first += count.size
-    return inputs
 
 
 def difference(a: Answer, b: Answer, inputs: Inputs) -> Difference | None:
@@ -72,10 +52,13 @@ def _between_results(a: Answer, b: Answer, inputs: Inputs) -> Difference | None:
     if len(a.pieces) != len(b.pieces) or a.is_sequence != b.is_sequence:
         return Difference("pieces", f"a {_summary(a)}; b {_summary(b)}")
     pairs = list(zip(a.pieces, b.pieces, strict=True))
+    for x, y in pairs:
+        if x.path != y.path:
+            return Difference("pieces", f"a gives out{x.path} where b gives out{y.path}")
     if any(x.values.shape != y.values.shape for x, y in pairs):
         return Difference("shape", f"a {_summary(a)}; b {_summary(b)}")
     for i, (x, y) in enumerate(pairs):
-        name = f"out{i}" if a.is_sequence else "out"
+        name = f"out{x.path}"
         if x.dtype != y.dtype:
             return Difference("dtype", f"{name} is {x.dtype} in a and {y.dtype} in b")
         if element := _first_unequal(i, x, y, inputs):

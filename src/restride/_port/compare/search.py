@@ -1,6 +1,5 @@
 """Choosing lengths for free axes, and shrinking a failure."""
 
-import ast
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,10 +10,8 @@ _AWKWARD = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16)
 _LONGEST = 1100
 
 
-def lengths_for(trees: Iterable[ast.AST], least: int) -> list[int]:
+def lengths_for(numbers: Iterable[int], least: int) -> list[int]:
     """The awkward lengths, and those about each number in the source, where behaviour turns."""
-    nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
-    numbers = {node.value for node in nodes if type(node.value) is int}
     near = {m for n in numbers for m in (n - 1, n, n + 1, 2 * n, 2 * n + 1, n * n, 2 * n * n)}
     chosen = {*_AWKWARD, *(n for n in near if n <= _LONGEST), *range(least, least + 8)}
     return sorted(n for n in chosen if n >= least)

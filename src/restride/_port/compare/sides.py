@@ -1,6 +1,5 @@
 """The two things compared: an expression for the dialects, or a function in its real framework."""
 
-import ast
 import inspect
 import os
 import re
@@ -25,7 +24,8 @@ from restride._errors import (
 )
 from restride._evaluate.names import dialects_in
 from restride._evaluate.parse import names_in, parse
-from restride._fuse.program import runner_for
+from restride._fuse.program import RESULT, runner_for
+from restride._fuse.tree import map_leaves
 from restride._port.compare import process, source, worker
 from restride._trace.graph import Input
 from restride._tracing import Traced, trace
@@ -39,6 +39,7 @@ _VIEWS_IN_NUMPY = ("np.flip", "np.fliplr", "np.flipud", "np.rot90")  # which the
 
 
 class Piece(NamedTuple):
+    path: str  # where it is in the result, as [0]['mask']
     values: Array
     dtype: str
     view: bool | None  # None where it is not known, or no write could tell
@@ -55,7 +56,7 @@ class Answer(NamedTuple):
 class Side(ABC):
     label: str
     runs_on: str
-    tree: Sequence[ast.AST]  # its source, as far as known
+    numbers: set[int]  # those in its source, as far as known
 
     @abstractmethod
     def answer(self, inputs: Inputs) -> Answer: ...
@@ -82,7 +83,7 @@ def side_of(thing: Any, framework: str | None, python: Any, timeout: float) -> S
             raise ArgumentError(
                 "an expression is answered by the dialects, and needs no interpreter"
             )
-        return _Expression(thing, framework)
+        return _Expression(thing, framework and dialect_named(framework).name)
     if not callable(thing):
         raise ArgumentTypeError(f"expected a function, file.py:f or an expression, not {thing!r}")
     label = getattr(thing, "__qualname__", type(thing).__name__)
@@ -113,13 +114,14 @@ def _traps_in(text: str, inputs: Inputs, dialect: str | None) -> Sequence[Trap]:
 class _Expression(Side):
     def __init__(self, text: str, dialect: str | None) -> None:
         self.label, self._dialect = text, dialect
-        self.tree = statements = parse(text)
+        statements = parse(text)
+        self.numbers = source.numbers_in(statements)
         self._names = [dialect] if dialect else dialects_in(names_in(statements))
         self.runs_on = f"the {' and '.join(self._names)} dialect" if self._names else "restride"
 
     def answer(self, inputs: Inputs) -> Answer:
         try:
-            graph, _, outputs, is_sequence = _trace(self.label, inputs, self._dialect)
+            graph, _, outputs, _ = _trace(self.label, inputs, self._dialect)
         except (ExpressionError, TraceError, MissingExtraError):
             raise
         except Error as error:
@@ -129,12 +131,19 @@ class _Expression(Side):
         unknown = not {"tensorflow", "mindspore", "cann"}.isdisjoint(self._names)
         unknown |= any(use.api.path in _VIEWS_IN_NUMPY for use in graph.uses)
         views = [isinstance(graph.buffers[y.layout.source].origin, Input) for y in outputs]
+        is_view = {id(y): view for y, view in zip(results, views, strict=True) if y.size}
+        each = iter(results)
+        whole = map_leaves(lambda leaf: next(each) if leaf is RESULT else leaf, graph.template)
+        try:
+            found = [(path, np.asarray(y)) for path, y in worker.flatten(whole)]
+        except worker.Trouble as trouble:
+            raise OperationError(f"{self.label}: {trouble}") from None
         pieces = [
-            Piece(y, y.dtype.name, None if unknown or not y.size else view)
-            for y, view in zip(results, views, strict=True)
+            Piece(path, y, y.dtype.name, None if unknown else is_view.get(id(y)))
+            for path, y in found
         ]
         traps = [trap for use in graph.uses for trap in use.traps]
-        return Answer("result", "", pieces, is_sequence, traps)
+        return Answer("result", "", pieces, isinstance(whole, tuple | list | dict), traps)
 
     def traps(self, inputs: Inputs) -> Sequence[Trap]:
         return _traps_in(self.label, inputs, self._dialect)
@@ -146,7 +155,7 @@ class _Function(Side):
     ) -> None:
         """`target` is a callable, or an interpreter, a path and a name."""
         self.label, self._code, self._timeout = label, code, timeout
-        self.tree = [code.node] if code.node else []
+        self.numbers = code.numbers
         self.runs_on = self._framework = framework = framework or code.framework(label)
         if framework not in source.FRAMEWORKS:
             raise ArgumentError(f"{label} cannot run in {framework}, which is only a dialect")
@@ -175,7 +184,9 @@ class _Function(Side):
             raise OperationError(f"{self.label}: {reply['trouble']}")
         if "outputs" not in reply:
             return Answer(*next(iter(reply.items())))
-        pieces = [Piece(worker.decode(y), y["name"], y["view"]) for y in reply["outputs"]]
+        pieces = [
+            Piece(path, worker.decode(y), y["name"], y["view"]) for path, y in reply["outputs"]
+        ]
         return Answer("result", "", pieces, reply["sequence"])
 
     def traps(self, inputs: Inputs) -> Sequence[Trap]:

@@ -1,14 +1,18 @@
 """What a function's source says, read without running it: its framework, and its body."""
 
 import ast
+import contextlib
+import functools
 import inspect
+import itertools
 import tokenize
 from collections.abc import Iterable, Mapping
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from restride._dialects import dialect_named
 from restride._errors import ArgumentError
+from restride._fuse.bytecode import names_in
 from restride._typed import suggestion
 
 FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow", "jax")
@@ -18,6 +22,7 @@ _Definition = ast.FunctionDef | ast.Lambda
 class Source(NamedTuple):
     node: ast.AST | None  # the definition, where it could be found
     imports: Mapping[str, str]  # the module's names that come from a framework
+    numbers: set[int]  # in it, and in the constants and functions that it names
 
     def framework(self, label: str) -> str:
         nodes = list(ast.walk(self.node)) if self.node else []
@@ -61,24 +66,64 @@ def of_file(path: str, name: str) -> Source:
     bound = {getattr(n, field, None) for n in ast.walk(tree) for field in ("id", "asname", "name")}
     if first not in bound and "*" not in bound:
         raise ArgumentError(f"{path} has no function {first}{suggestion(first, defined)}")
-    return Source(defined.get(first), _imports(ast.walk(tree)))
+    reached = [first]
+    for each in reached:  # which grows meanwhile
+        nodes = ast.walk(defined[each]) if each in defined else ()
+        reached += {n.id for n in nodes if isinstance(n, ast.Name)}.difference(reached)
+    numbers = numbers_in(defined[each] for each in reached if each in defined)
+    return Source(defined.get(first), _imports(ast.walk(tree)), numbers)
+
+
+def numbers_in(trees: Iterable[ast.AST]) -> set[int]:
+    nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    return {node.value for node in nodes if type(node.value) is int}
+
+
+def _numbers_of(x: Any, depth: int = 5) -> set[int]:
+    """The same for a live object: its constants, its settings and the functions that it calls."""
+    if type(x) is int:
+        return {abs(x)}
+    parts: Iterable[Any] = ()
+    if isinstance(x, tuple | list | dict):
+        parts = itertools.islice(x.values() if isinstance(x, dict) else x, 100)
+    elif isinstance(x, functools.partial):
+        parts = x.func, *x.args, *x.keywords.values()
+    elif isinstance(x, CodeType):
+        parts = x.co_consts
+    elif inspect.ismethod(x):
+        parts = x.__func__, x.__self__
+    elif inspect.isfunction(x) and not _package(x.__module__):
+        scope = _scope(x)
+        named = map(scope.get, (*names_in(x.__code__).globals, *x.__code__.co_freevars))
+        parts = *x.__code__.co_consts, *named, x.__defaults__, x.__kwdefaults__
+    elif not isinstance(x, ModuleType | type) and hasattr(x, "__dict__"):
+        parts = *vars(x).values(), getattr(type(x), "forward", None)
+    return {n for part in parts if depth for n in _numbers_of(part, depth - 1)}
+
+
+def _scope(function: Any) -> dict[str, Any]:
+    scope = dict(function.__globals__)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # it is not assigned yet
+            scope[name] = cell.cell_contents
+    return scope
 
 
 def of_callable(function: Any) -> Source:
+    numbers = _numbers_of(function)
     bases = [base.__module__ for base in getattr(function, "__mro__", type(function).__mro__)]
     function = inspect.unwrap(getattr(function, "func", function))
     modules = {module: module for module in [*bases, str(getattr(function, "__module__", ""))]}
     if owner := _frameworks(modules):
-        return Source(None, owner)  # a layer, or the framework's own function
+        return Source(None, owner, numbers)  # a layer, or the framework's own function
     function = getattr(function, "__func__", function)
     if not inspect.isfunction(function):
-        return Source(None, {})
-    scope = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
+        return Source(None, {}, numbers)
     modules = {
         name: x.__name__ if isinstance(x, ModuleType) else str(getattr(x, "__module__", ""))
-        for name, x in scope.items()
+        for name, x in _scope(function).items()
     }
-    return Source(_definition(function.__code__), _frameworks(modules))
+    return Source(_definition(function.__code__), _frameworks(modules), numbers)
 
 
 def _definition(code: Any) -> ast.AST:

@@ -27,6 +27,7 @@ _MAKERS = {
     "tensorflow": "constant",
     "jax": "device_put",
 }
+_NOT_IN_NUMPY = ("bfloat", "float8")  # these travel as float32
 
 
 class Trouble(Exception):
@@ -34,7 +35,10 @@ class Trouble(Exception):
 
 
 def encode(x: Any) -> dict[str, Any]:
-    return {"dtype": x.dtype.str, "shape": x.shape, "data": base64.b64encode(x.tobytes()).decode()}
+    name = x.dtype.name
+    x = x.astype(np.float32) if name.startswith(_NOT_IN_NUMPY) else x
+    data = base64.b64encode(x.tobytes()).decode()
+    return {"name": name, "dtype": x.dtype.str, "shape": x.shape, "data": data}
 
 
 def decode(packed: dict[str, Any]) -> Any:
@@ -62,39 +66,57 @@ def _load_function(path: str, name: str) -> Any:
     return function
 
 
-def _flatten(result: Any) -> Iterator[Any]:
+def _parts(result: Any) -> list[tuple[Any, Any]] | None:
+    if hasattr(result, "__dataclass_fields__"):
+        result = {name: getattr(result, name) for name in result.__dataclass_fields__}
     if isinstance(result, dict):
-        result = [result[key] for key in sorted(result, key=str)]
-    if isinstance(result, (list, tuple)):
-        for item in result:
-            yield from _flatten(item)
+        return sorted(result.items(), key=lambda item: str(item[0]))
+    return list(enumerate(result)) if isinstance(result, (list, tuple)) else None
+
+
+def flatten(result: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each tensor and number, with the subscripts that lead to it."""
+    parts = _parts(result)
+    if parts is not None:
+        for key, part in parts:
+            yield from flatten(part, f"{path}[{key!r}]")
     elif hasattr(result, "dtype") or isinstance(result, (int, float, complex)):
-        yield result
-    else:
+        yield path, result
+    elif result is not None or not path:
         raise Trouble(f"it returned a {type(result).__name__}, not a tensor")
+
+
+def _make(framework: Any, packed: dict[str, Any]) -> Any:
+    kind, name = framework.__name__, packed["name"]
+    x = getattr(framework, _MAKERS[kind])(decode(packed))
+    if not name.startswith(_NOT_IN_NUMPY):
+        return x
+    home = importlib.import_module("ml_dtypes") if kind in ("numpy", "jax") else framework
+    if kind == "tensorflow":
+        return framework.cast(x, name)
+    return (x.to if kind == "torch" else x.astype)(getattr(home, name))
 
 
 def _describe(y: Any, inputs: list[Any]) -> dict[str, Any]:
     """Whether it is a view is known only where a write could tell."""
     dtype = getattr(y, "dtype", type(y).__name__)
     name = str(getattr(dtype, "name", dtype)).rpartition(".")[2].lower()
-    view = None
+    view, widen = None, name.startswith(_NOT_IN_NUMPY)
     if isinstance(y, np.ndarray):
         view = any(np.may_share_memory(y, x) for x in inputs if isinstance(x, np.ndarray))
     elif hasattr(y, "_is_shared_buffer_with"):
         view = any(y._is_shared_buffer_with(x) for x in inputs)
-        y = y.astype("float32") if name == "bfloat16" else y
+        y = y.astype("float32") if widen else y
     elif hasattr(y, "resolve_conj"):
         view = y.untyped_storage().data_ptr() in [x.untyped_storage().data_ptr() for x in inputs]
-        y = (y.float() if name == "bfloat16" else y).detach().cpu().resolve_conj().resolve_neg()
+        y = (y.float() if widen else y).detach().cpu().resolve_conj().resolve_neg()
     array = np.asarray(
         y.asnumpy() if hasattr(y, "asnumpy") else y.numpy() if hasattr(y, "numpy") else y
     )
-    if array.dtype.name == "bfloat16":
-        name, array = "bfloat16", array.astype(np.float32)
-    elif name != "bfloat16":
-        name = array.dtype.name
-    return {**encode(array), "name": name, "view": view if array.size else None}
+    if array.dtype.hasobject:
+        raise Trouble("it returned an array of objects")
+    packed = {**encode(array), "view": view if array.size else None}
+    return {**packed, "name": name} if widen else packed
 
 
 def _call(function: Any, inputs: dict[str, Any]) -> Any:
@@ -104,7 +126,8 @@ def _call(function: Any, inputs: dict[str, Any]) -> Any:
         signature = inspect.signature(target)
     except (TypeError, ValueError):
         return function(*inputs.values())
-    known = {p.name for p in signature.parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD}
+    by_name = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+    known = {p.name for p in signature.parameters.values() if p.kind in by_name}
     args, kwargs = ((), inputs) if known.issuperset(inputs) else (inputs.values(), {})
     try:
         signature.bind(*args, **kwargs)
@@ -119,21 +142,26 @@ def _message(error: BaseException) -> str:
 
 
 def answer(framework: Any, function: Any, request: dict[str, Any]) -> dict[str, Any]:
-    make = getattr(framework, _MAKERS[framework.__name__])
     try:
-        inputs = {name: make(decode(packed)) for name, packed in request.items()}
+        inputs = {name: _make(framework, packed) for name, packed in request.items()}
+    except ImportError as error:
+        return {"trouble": _message(error)}
     except Exception as error:
         return {"refusal": _message(error)}
+    result = None
     try:
         result = _call(function() if isinstance(function, type) else function, inputs)
-        outputs = [_describe(y, list(inputs.values())) for y in _flatten(result)]
+        outputs = [(path, _describe(y, list(inputs.values()))) for path, y in flatten(result)]
     except Trouble as error:
         return {"trouble": str(error)}
     except (ImportError, NameError) as error:
         return {"trouble": _message(error)}
     except Exception as error:
+        # MindSpore and JAX may run a call only when its result is read.
+        if result is not None and framework.__name__ not in ("mindspore", "jax"):
+            return {"trouble": f"its result cannot be read ({_message(error)})"}
         return {"refusal": _message(error)}
-    return {"outputs": outputs, "sequence": isinstance(result, (list, tuple, dict))}
+    return {"outputs": outputs, "sequence": _parts(result) is not None}
 
 
 def serve(name: str, load: Callable[[], Any], requests: IO[str], replies: IO[str]) -> None:
