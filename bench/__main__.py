@@ -4,24 +4,17 @@ import argparse
 import os
 import platform
 import re
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 import restride as rs
-from bench import kernels, scaling, shapes, suite
+from bench import kernels, scaling, shapes, small, suite
 from bench.report import NoRows, Report, summary
 from restride._backends import settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-
-
-def small(rows: str) -> Report:
-    """1 KiB inputs beside eager torch, shapes never seen, and 100,000 inputs"""
-    return Report([], subprocess.check_output([sys.executable, "-m", "bench.small"], text=True))
 
 
 SECTIONS: dict[str, Callable[[str], Report]] = {
@@ -34,7 +27,7 @@ SECTIONS: dict[str, Callable[[str], Report]] = {
         shapes.chains,
         kernels.kernels,
         suite.first,
-        small,
+        small.small,
         scaling.growth,
         scaling.cores,
     )

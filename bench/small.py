@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 
 import restride as rs
-from bench.timing import check, geomean, race
+from bench.report import Figure, Report, table
+from bench.timing import check, race
 
 SHAPE = (4, 4, 4, 4)  # of float32
 REPEATS = 50
@@ -32,6 +33,20 @@ OPERATORS = {
     "stack": (lambda x: rs.stack([x, x]), lambda x: torch.stack([x, x])),
     "depth_to_space": (lambda x: rs.depth_to_space(x, 2, **CRD), lambda x: F.pixel_shuffle(x, 2)),
 }
+# Those with the most boxes to plan, up to 12, and the first axes of their inputs
+HEAVY = {
+    "batch_to_space_nd, cropped": (
+        lambda x: rs.batch_to_space_nd(x, (3, 3, 3), ((1, 1), (1, 0), (1, 0))),
+        (27, 3, 2, 2),
+    ),
+    "space_to_batch_nd, padded": (
+        lambda x: rs.space_to_batch_nd(x, (2, 2), ((1, 1), (2, 0))),
+        (1, 4, 4),
+    ),
+    "pad, reflecting": (lambda x: rs.pad(x, PADS, "reflect"), (4, 4, 2)),
+    "concat of 12": (lambda x: rs.concat([x] * 12, 1), (2, 2)),
+    "to_format": (lambda x: rs.to_format(x, "NC1HWC0"), (1, 20, 1)),
+}
 CHAIN = (
     rs.fuse(lambda x: rs.tile(rs.roll(rs.flip(x, 3), 1, 2), (2, 1))),
     lambda x: x.flip(3).roll(1, 2).tile(2, 1),
@@ -47,7 +62,7 @@ def repeated(call, x):
 
 
 def ratios(name, ours, theirs):
-    """Prints a row, and returns restride's time over torch's on arrays and on tensors."""
+    """A row: torch's time, and restride's over that on arrays and on tensors."""
     array = np.arange(256, dtype=np.float32).reshape(SHAPE)
     tensor = torch.tensor(array)
     for x in (array, tensor):
@@ -57,14 +72,12 @@ def ratios(name, ours, theirs):
     pairs = {"torch": (theirs, tensor), "array": (ours, array), "tensor": (ours, tensor)}
     times = race({key: repeated(*pair) for key, pair in pairs.items()}, rounds=8)
     eager, *others = (seconds / REPEATS * 1e6 for seconds in times.values())
-    cells = " | ".join(f"{time:.2f} us, {time / eager:.2f}x" for time in others)
-    print(f"| {name} | {eager:.2f} us | {cells} |")
-    return [time / eager for time in others]
+    return [name, eager, *(time / eager for time in others)]
 
 
-def unseen(ours):
-    """The mean time of a call on a shape that has not been planned, in eager flips."""
-    arrays = [np.zeros((4, 4, 2, 2 + i), np.float32) for i in range(20)]
+def unseen(name, ours, shape=(4, 4, 2)):
+    """A row: the mean time of a call on a shape that has not been planned, and that in flips."""
+    arrays = [np.zeros((*shape, 2 + i), np.float32) for i in range(20)]
 
     def run():
         rs.release_memory()
@@ -74,10 +87,11 @@ def unseen(ours):
     times = race(
         {"ours": run, "torch": repeated(lambda x: x.flip(3), torch.zeros(SHAPE))}, rounds=5
     )
-    return times["ours"] / len(arrays), times["torch"] / REPEATS
+    seconds, flip = times["ours"] / len(arrays), times["torch"] / REPEATS
+    return [name, round(seconds * 1e6), round(seconds / flip)]
 
 
-def join_seconds(make, count):
+def join_seconds(make, count, concat=rs.concat):
     """Concatenating `count` inputs for the first time, and again."""
     xs = [make(np.full((1, 16), i, np.float32)) for i in range(count)]
     times = []
@@ -85,35 +99,42 @@ def join_seconds(make, count):
         if fresh:
             rs.release_memory()
         start = time.process_time()
-        result = rs.concat(xs)
+        result = concat(xs)
         gc.collect(0)  # what a call leaves for the collector is part of its cost
         times.append(time.process_time() - start)
     check("concat", result[:, 0], np.arange(count, dtype=np.float32))
     return min(times[::2]), min(times[1::2])
 
 
-def main():
-    print("| 1 KiB, repeated | eager torch | on NumPy arrays | on torch tensors |")
-    print("| --- | --- | --- | --- |")
-    columns = zip(*[ratios(name, *pair) for name, pair in OPERATORS.items()], strict=True)
-    cells = " | ".join(f"{geomean(column):.2f}x, worst {max(column):.2f}x" for column in columns)
-    print(f"| geometric mean (at most 2x and 5x) | | {cells} |")
-    ratios("fused chain of three (at most 1x)", *CHAIN)
-
-    print("\n| a shape never seen | time | in eager flips (at most 60) |")
-    print("| --- | --- | --- |")
-    for name, (ours, _) in OPERATORS.items():
-        seconds, eager = unseen(ours)
-        print(f"| {name} | {seconds * 1e6:.0f} us | {seconds / eager:.0f} |")
-
-    print("\n| concat | 10,000 inputs | 100,000 inputs | ratio (at most 12) |")
-    print("| --- | --- | --- | --- |")
+def small(rows):
+    """1 KiB inputs beside eager torch, shapes never seen, and 100,000 inputs"""
+    single = [ratios(name, *pair) for name, pair in OPERATORS.items()]
+    chain = ratios("a fused chain of three", *CHAIN)
+    fresh = [unseen(name, ours) for name, (ours, _) in OPERATORS.items()]
+    fresh += [unseen(name, *case) for name, case in HEAVY.items()]
+    joins = []
     for library, make in (("NumPy", np.asarray), ("torch", torch.tensor)):
         times = [join_seconds(make, count) for count in (10_000, 100_000)]
         for call, few, many in zip(("first call", "repeated"), *times, strict=True):
-            cells = f"{few * 1e3:.1f} ms | {many * 1e3:.1f} ms | {many / few:.1f}"
-            print(f"| {library}, {call} | {cells} |")
+            joins.append([f"{library}, {call}", few * 1e3, many * 1e3, many / few])
+    few, many = (join_seconds(np.asarray, n, np.concatenate)[1] for n in (10_000, 100_000))
+    joins.append(["`np.concatenate`, for comparison", few * 1e3, many * 1e3, many / few])
 
+    def most(what, body, column, target):
+        return Figure(f"{what}, at the most", max(row[column] for row in body), most=target)
 
-if __name__ == "__main__":
-    main()
+    figures = [
+        most("1 KiB NumPy arrays, times eager torch's time", single, 2, 2),
+        most("1 KiB torch tensors, times eager torch's time", single, 3, 5),
+        Figure("a fused chain of three on 1 KiB, times eager torch's time", max(chain[2:]), most=1),
+        most("a shape never seen, in eager torch flips", fresh, 2, 60),
+        most("a first concat of 100,000 inputs, times that of 10,000", joins[0:4:2], 3, 12),
+        most("the same concat repeated", joins[1:4:2], 3, 12),
+    ]
+    head = ["1 KiB, repeated", "eager torch, µs", "times that, on arrays", "on tensors"]
+    tables = [
+        table(head, [*single, chain]),
+        table(["a shape never seen", "µs", "in eager flips"], fresh),
+        table(["concat", "10,000 inputs, ms", "100,000 inputs, ms", "ratio"], joins),
+    ]
+    return Report(figures, "\n\n".join(tables))

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "sweep.h"
 #include "threads.h"
@@ -68,18 +69,17 @@ class Program::Builder {
 
     // Boxes that between them fill `bytes` of the output.
     void add_cluster(const Box* first, const Box* last, Index bytes) {
-        if (stream_ && last - first == 1 && first->nest.loops.empty() && bytes >= kWorthStreaming)
-            return add_streamed(*first);
-        if (bytes < kWorthTiling ||
-            std::all_of(
-                first, last, [&](const Box& box) { return suits_direct(box, last - first); }))
+        if (bytes < kWorthTiling) return add_small(first, last, bytes);
+        if (std::all_of(first, last,
+                        [&](const Box& box) { return suits_direct(box, last - first); }))
             return add_direct(first, last);
         Bundles found = find_bundles(first, last);
         for (const Bundle& bundle : found.bundles) {
             const Box lead = bundle.largest().whole();
             const Nest cells{bundle.cell, bundle.pieces[0].shared};
             if (stream_ && bundle.pieces.size() == 1 && bundle.cell >= kLongRun) {
-                add_streamed(lead);
+                add_sweep({part(lead, true)}, {lead.dst, lead.dst + lead.nest.span()},
+                          lead.nest.bytes());
             } else if (cells.bytes() >= kWorthTiling && cells.run() >= kLine &&
                        !suits_direct(lead, last - first)) {
                 add_tiled(bundle);
@@ -89,6 +89,12 @@ class Program::Builder {
         }
         std::sort(found.loose.begin(), found.loose.end(), by_dst);
         add_direct(found.loose.data(), found.loose.data() + found.loose.size());
+    }
+
+    void finish_series() {
+        if (!series_.empty())
+            add(std::make_unique<Series>(std::exchange(series_, {})),
+                std::exchange(series_bytes_, 0));
     }
 
     static bool by_dst(const Box& a, const Box& b) { return a.dst < b.dst; }
@@ -111,11 +117,21 @@ class Program::Builder {
         return routine;
     }
 
-    void add_streamed(const Box& box) {
+    Sweep::Part part(const Box& box, bool streamed) {
+        if (!streamed) {
+            const auto& routine = routine_for(box.nest);
+            if (routine->overreads) program_.overread_.push_back(box.source);
+            return {box.source, box.src, box.dst, routine};
+        }
         auto& routine = streams_[box.nest];
         if (!routine) routine = Routine::streaming(box.nest, kernels_);
-        add_sweep({{box.source, box.src, box.dst, routine}}, {box.dst, box.dst + box.nest.span()},
-                  box.nest.bytes());
+        return {box.source, box.src, box.dst, routine};
+    }
+
+    void add_small(const Box* first, const Box* last, Index bytes) {
+        for (const Box* box = first; box != last; ++box)
+            series_.push_back(part(*box, stream_ && box->nest.width >= kWorthStreaming));
+        if ((series_bytes_ += bytes) >= kLeastTask) finish_series();
     }
 
     void add_tiled(const Bundle& bundle) {
@@ -138,9 +154,7 @@ class Program::Builder {
             Range range{first->dst, 0};
             Index bytes = 0;
             for (; first != last && parts.size() < kMaxParts; ++first) {
-                const auto& routine = routine_for(first->nest);
-                if (routine->overreads) program_.overread_.push_back(first->source);
-                parts.push_back({first->source, first->src, first->dst, routine});
+                parts.push_back(part(*first, false));
                 range.hi = std::max(range.hi, first->dst + first->nest.span());
                 bytes += first->nest.bytes();
             }
@@ -170,7 +184,8 @@ class Program::Builder {
     const Kernels& kernels_;
     bool stream_;
     Index task_bytes_;
-    Index batch_bytes_ = 0;
+    Index batch_bytes_ = 0, series_bytes_ = 0;
+    std::vector<Sweep::Part> series_;
     std::map<Nest, std::shared_ptr<const Routine>> routines_, streams_;
     std::map<BundleKey, std::shared_ptr<const TileShape>> tile_shapes_;
 };
@@ -198,6 +213,7 @@ Program::Program(std::vector<Box> boxes, Index sources, Index bytes, const Optio
         [&](const Box* first, const Box* last, Range range) {
             builder.add_cluster(first, last, range.size());
         });
+    builder.finish_series();
     batches_.push_back(tasks_.size());
     std::sort(overread_.begin(), overread_.end());
     overread_.erase(std::unique(overread_.begin(), overread_.end()), overread_.end());

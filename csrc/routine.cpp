@@ -15,7 +15,7 @@ constexpr Index kLongRun = 1024;      // longer runs can be cut anywhere, like a
 constexpr Index kTableBytes = 1024;   // the most that one period of a shuffle writes
 constexpr Index kMaxRows = 4096;      // on each side of a transpose
 constexpr Index kMaxMoves = 256;      // pieces in a unit
-constexpr Index kWorthTables = 2048;  // a smaller box is copied sooner than tables are built
+constexpr Index kWorthTables = 2048;  // pieces; moving fewer takes under 1 us, and tables take 20
 constexpr std::uint8_t kZero = 0x80;  // the mask entry that picks no byte
 
 // Cycles for one piece: a load and a store, twice for an odd width, a loop for a large one.
@@ -141,8 +141,8 @@ std::shared_ptr<const Routine> Routine::choose(const Nest& nest, const Usage& us
                                                const Kernels& kernels) {
     if (nest.loops.empty() || nest.width > kLongRun) return for_runs(nest, kernels.store);
     Contest contest(usage, kernels);
-    const bool vectors =
-        2 * nest.width <= kernels.lanes * kLane && (usage.whole || nest.bytes() >= kWorthTables);
+    const bool vectors = 2 * nest.width <= kernels.lanes * kLane &&
+                         (usage.whole || nest.bytes() / nest.width >= kWorthTables);
     const auto enter = [&](const Nest& order, std::size_t depth) {
         contest.enter(order, depth, &Routine::use_moves);
         if (vectors) contest.enter(order, depth, &Routine::use_shuffles);
@@ -289,6 +289,7 @@ void Routine::point_at_tables() {
 }
 
 void Routine::run_all(char* dst, const Source& source, Index src, Ahead& ahead) const {
+    if (outer.empty()) return run(dst, source, src, main.count, ahead);
     const Index reach = std::max(Index{0}, (all_.rows - 1) * all_.src_row) +
                         std::max(Index{0}, (main.count - period) * main.src) + period_reach_.hi;
     const auto run_rows = [&](Index s, Index d) {

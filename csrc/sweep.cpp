@@ -103,4 +103,10 @@ void Sweep::run(Index task, char* out, const Source* sources) const {
     }
 }
 
+void Series::run(Index, char* out, const Source* sources) const {
+    Ahead none{};
+    for (const Sweep::Part& part : parts_)
+        part.routine->run_all(out + part.dst, sources[part.source], part.src, none);
+}
+
 }  // namespace restride

@@ -28,4 +28,16 @@ class Sweep : public Job {
     Index counters_ = 0;
 };
 
+// Boxes too small to divide or to gain from running together: one task runs each in turn.
+class Series : public Job {
+  public:
+    explicit Series(std::vector<Sweep::Part> parts) : parts_(std::move(parts)) {}
+
+    Index tasks() const override { return 1; }
+    void run(Index, char* out, const Source* sources) const override;
+
+  private:
+    std::vector<Sweep::Part> parts_;
+};
+
 }  // namespace restride

@@ -20,14 +20,16 @@ namespace {
 constexpr Index kBytesPerThread = 256 << 10;    // less is copied before a sleeping thread wakes
 constexpr std::chrono::microseconds kSpin{50};  // about what going to sleep and waking costs
 
-template <class Done>
-void spin_briefly(const Done& done) {
-    const auto deadline = std::chrono::steady_clock::now() + kSpin;
-    while (!done() && std::chrono::steady_clock::now() < deadline) {
+void relax() {
 #ifdef __x86_64__
-        __builtin_ia32_pause();
+    __builtin_ia32_pause();
 #endif
-    }
+}
+
+template <class Done>
+void spin_briefly(const Done& done, void (*pause)()) {
+    const auto deadline = std::chrono::steady_clock::now() + kSpin;
+    while (!done() && std::chrono::steady_clock::now() < deadline) pause();
 }
 
 class Pool {
@@ -49,7 +51,7 @@ class Pool {
         lock.lock();
         wanted_ = 0;  // a worker that has not arrived yet is not waited for
         lock.unlock();
-        spin_briefly([&] { return working_ == 0; });
+        spin_briefly([&] { return working_ == 0; }, relax);
         lock.lock();
         left_.wait(lock, [&] { return working_ == 0; });
         task_ = nullptr;
@@ -78,7 +80,8 @@ class Pool {
 
     void serve() {
         for (;;) {
-            spin_briefly([&] { return wanted_ > 0; });
+            // If its core is wanted, it had better lose it now than in the middle of a task.
+            spin_briefly([&] { return wanted_ > 0; }, [] { std::this_thread::yield(); });
             std::unique_lock lock(mutex_);
             posted_.wait(lock, [&] { return wanted_ > 0; });
             const int own = wanted_--;

@@ -49,7 +49,7 @@ class Copy:
                 return self._gather(self.work, out, inputs[0])
             # Not prepared sooner: an output too large to allocate must fail before this grows.
             self._program = self._prepare(self.work)
-        self._program.run(out, (*inputs, *self._fills))
+        self._program.run(out, (*inputs, *self._fills) if self._fills else inputs)
 
     def _prepare(self, plan: Plan) -> _core.Program:
         itemsize = self.dtype.itemsize

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from restride._plan.box import Box, Fill, Loops, Plan, Shape
 from restride._plan.layout import Layout
 
-Piece = tuple[int, int, Loops]  # one axis's share of a box: source offset, destination offset, loops
+Piece = tuple[
+    int, int, Loops
+]  # one axis's share of a box: source offset, destination offset, loops
 
 
 class AxisMap(NamedTuple):
@@ -30,16 +32,18 @@ def product(x: Layout, shape: Shape, axes: Sequence[AxisMap], fill: Fill = Fill(
     pieces: list[Piece] = [(x.offset, 0, ())]
     for i, axis in enumerate(axes):
         if axis.gaps:
-            rest = tuple(loop for later in axes[i + 1 :] for loop in later.whole)
-            for _, dst, loops in _combine(pieces, axis.gaps):
-                boxes.append(Box(fill, 0, dst, tuple([(n, 0, d) for n, _, d in loops + rest])))
-        pieces = _combine(pieces, axis.body)
+            rest = tuple([(n, 0, d) for later in axes[i + 1 :] for n, _, d in later.whole])
+            gaps = [(dst, _filling(loops) + rest) for _, dst, loops in axis.gaps]
+            for _, at, loops in pieces:
+                outer = _filling(loops)
+                boxes += [Box(fill, 0, at + dst, outer + inner) for dst, inner in gaps]
+        pieces = [(s + t, d + e, a + b) for s, d, a in pieces for t, e, b in axis.body]
     boxes += [Box(x.source, *piece) for piece in pieces]
     return Plan(shape, tuple(boxes))
 
 
-def _combine(first: Sequence[Piece], second: Sequence[Piece]) -> list[Piece]:
-    return [(s + t, d + e, a + b) for s, d, a in first for t, e, b in second]
+def _filling(loops: Loops) -> Loops:
+    return tuple([(count, 0, dst) for count, _, dst in loops])
 
 
 def _rectangles(start: int, stop: int, block: int) -> Iterator[tuple[int, int, int]]:
@@ -51,9 +55,7 @@ def _rectangles(start: int, stop: int, block: int) -> Iterator[tuple[int, int, i
         start += blocks * each
 
 
-def merged(
-    start: int, stop: int, block: int, src_steps: tuple[int, int], dst_step: int
-) -> AxisMap:
+def merged(start: int, stop: int, block: int, src_steps: tuple[int, int], dst_step: int) -> AxisMap:
     """Reads positions [start, stop) of two source axes, (quotient, remainder), into one axis."""
     high, low = src_steps
     return AxisMap(
@@ -74,6 +76,12 @@ def blocked(
     """Pads one source axis, and writes it to two: (quotient, remainder) by `block`."""
     high, low = dst_steps
     before, total = pads[0], pads[0] + length + pads[1]
+    if block == 1:  # plain padding, said directly: planning it is most of a small call
+        body = [(0, before * high, ((length, src_step, high),))] if length else []
+        ends = ((0, before), (before + length, pads[1]))
+        return AxisMap(
+            body, [(0, at * high, ((n, 0, high),)) for at, n in ends if n], ((total, 0, high),)
+        )
 
     def pieces(start: int, stop: int) -> list[Piece]:
         return [
