@@ -101,6 +101,11 @@ SECTIONS = {
             x=(4, 2, 3),
         ),
         entry(
+            "BatchToSpaceND, the crop as a step",
+            "tf.batch_to_space(x, block_shape=[2, 2], crops=[[0, 0], [0, 0]])[:, :-1, 1:]",
+            x=(4, 2, 3),
+        ),
+        entry(
             "BatchToSpaceND, channels first",
             "mindspore.ops.batch_to_space_nd(x, [2, 2], [[0, 0], [1, 0]])",
             x=(4, 1, 2, 3),

@@ -4,6 +4,7 @@ import doctest
 import random
 import re
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -300,3 +301,23 @@ def test_two_programs_answers():
     assert marked(drawn["x"], "followed") == {(1, 1), (0, 1)}
     assert drawn["b.out1"][0,].label == "nan"
     assert "a.out[0, 1] = x[1, 1]; b.out0[0, 1] = x[0, 1]" in figure.alt
+
+
+@pytest.mark.parametrize(
+    "call", ["x[::-1].astype('i1')", "x.astype('i1')[::-1]", "x.astype('i2')[::-1].astype('i1')"]
+)
+def test_a_cast_adds_nothing_to_the_formula(call):
+    assert rs.draw(call, {"x": (5,)}).alt.endswith("The rule is out[i] = x[4 - i].")
+
+
+def test_following_padding_gives_its_value():
+    draw = partial(rs.draw, "np.pad(x, 1, constant_values=7)", {"x": (2, 2)}, follow=(0, 0))
+    assert draw().alt.endswith("out[0, 0] = 7.")
+    assert "example" not in draw(gradient=True).alt
+
+
+def test_thousands_of_pieces_keep_their_first_and_last_cuts():
+    figure = rs.draw("unstack(x)", {"x": (5000, 3)}, max_cells=np.int64(2400))
+    drawn = cells(figure.svg)
+    assert {0, 1, 2, 3, 4996, 4997, 4998, 4999} <= {row for row, _ in drawn["x"]}
+    assert [cell.label for cell in drawn["out4999"].values()] == ["14998", "14999", "15000"]

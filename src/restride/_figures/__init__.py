@@ -9,6 +9,7 @@ import ast
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 from restride._errors import ArgumentError, ArgumentTypeError
@@ -60,7 +61,7 @@ def draw(
     'reshape(x, [6, 8]) turns x of shape (2, 4, 6) into out of shape (6, 8).'
     """
     _check_style(lang, theme)
-    if isinstance(max_cells, bool) or not isinstance(max_cells, int):
+    if isinstance(max_cells, bool) or not isinstance(max_cells, Integral):
         raise ArgumentTypeError(f"draw: max_cells must be an integer, not {max_cells!r}")
     if not 1 <= max_cells <= MOST_CELLS:
         raise ArgumentError(f"draw: max_cells must be from 1 to {MOST_CELLS}, not {max_cells}")
@@ -75,7 +76,7 @@ def draw(
     story = partial(
         narrate, chain, _one_line(written), fallback, steps=steps, gradient=gradient, wanted=wanted
     )
-    return Figure(story, max_cells, lang, theme, exploded)
+    return Figure(story, int(max_cells), lang, theme, exploded)
 
 
 def draw_answers(

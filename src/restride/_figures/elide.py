@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from restride._errors import ArgumentError
 from restride._plan.box import Shape
+
+_T = TypeVar("_T")
 
 DEFAULT_CELLS = 2400
 MOST_CELLS = 20_000  # about 5 MB of SVG
@@ -51,6 +53,10 @@ def share(requests: Sequence[Request], max_cells: int) -> list[list[list[int]]]:
 def some_of(count: int, limit: int, wanted: Sequence[int] = ()) -> list[int]:
     """Which of a row's tensors to draw."""
     return list(range(count)) if count <= limit else sorted({0, 1, 2, count - 1, *wanted})
+
+
+def at_the_ends(items: Sequence[_T], count: int) -> Sequence[_T]:
+    return items if len(items) <= 2 * count else [*items[:count], *items[-count:]]
 
 
 def _count(kept: Sequence[Sequence[int]]) -> int:

@@ -10,7 +10,7 @@ from restride._errors import ArgumentError, BoundsError
 from restride._figures.chain import Chain, Tensor
 from restride._figures.elide import DEFAULT_CELLS
 from restride._figures.formula import Named, formula
-from restride._figures.routes import Place, Route, ravel, unravel
+from restride._figures.routes import Hop, Place, Route, copies_in_order, ravel, unravel
 from restride._plan.box import Box, Fill, Plan, Shape
 
 Trail = list[tuple[Tensor, int]]  # tensors and offsets, from a result back to an input
@@ -108,13 +108,14 @@ def _merit(trail: Trail, chain: Chain) -> tuple[int, ...]:
 
 def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]:
     """One for each pass that the element goes through."""
+    hops = fused.back(result, offset)
     named = {t.traced.source: Named(t.name, t.shape) for t in chain.inputs}
-    for i, (number, stage) in enumerate(fused.stages.items()):
-        named[number] = Named(f"tmp{i}", stage.work.shape)
-    named |= {n: Named(t.name, t.shape) for n, t in zip(fused.outputs, chain.outputs, strict=True)}
+    between = [hop.stage for hop in reversed(hops[1:])]
+    named |= {stage.target: Named(f"tmp{i}", stage.work.shape) for i, stage in enumerate(between)}
+    named[fused.outputs[result]] = Named(chain.outputs[result].name, chain.outputs[result].shape)
     strided = {tensor.traced.source for tensor in chain.inputs if not tensor.is_dense}
     lines = []
-    for hop in fused.back(result, offset):
+    for hop in _without_casts(hops, named):
         source = hop.source
         if isinstance(source, Fill) or source.buffer in strided:
             return []
@@ -127,3 +128,17 @@ def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]
 
         lines.append(formula(hop, named[hop.stage.target], named[source.buffer], read))
     return lines
+
+
+def _without_casts(hops: list[Hop], named: dict[int, Named]) -> list[Hop]:
+    """A pass that moves nothing needs no formula, so its two sides are given one name."""
+    kept = list(hops)
+    for hop in hops:
+        if len(kept) > 1 and isinstance(hop.source, Place):
+            target, source = named[hop.stage.target], named[hop.source.buffer]
+            size = math.prod(source.shape)
+            if source.shape == target.shape and copies_in_order(hop.stage.work, size):
+                old, new = (target, source) if hop is hops[-1] else (source, target)
+                named |= {number: new for number, name in named.items() if name is old}
+                kept.remove(hop)
+    return kept

@@ -21,7 +21,7 @@ def reverse(
 ) -> None:
     """`onward` gives the places in the results that an element of a tensor goes to."""
     firsts = list(accumulate((tensor.traced.size for tensor in outputs), initial=1))
-    terms = []
+    terms, story.trail = [], ""
     for tensor, panel in panels.items():
         panel.heading = f"{tensor.name}.grad"
         for index, cell in panel.cells.items():
@@ -35,7 +35,7 @@ def reverse(
                 ) from None
             cell.label = str(sum(firsts[run.result] * run.size + run.total for run in runs))
             cell.repeated = sum(run.size for run in runs) > 1
-            if followed and (tensor, offset) == followed.trail[-1]:
+            if followed and (tensor, offset) == followed.trail[-1] and tensor not in outputs:
                 places = ((outputs[run.result], at) for run in runs for at in run.offsets())
                 terms = [(t, unravel(at, t.shape)) for t, at in islice(places, 100)]
                 story.trail = subscript(panel.heading, index)

@@ -12,10 +12,10 @@ from restride._figures import elide
 from restride._figures.chain import Chain, Step, Tensor
 from restride._figures.follow import Followed, follow
 from restride._figures.gradient import reverse
-from restride._figures.routes import Place, Route, Run, ravel, unravel
+from restride._figures.routes import Place, Route, Run, copies_in_order, ravel, unravel
 from restride._figures.seams import Seam, find_cuts, find_seams
 from restride._figures.story import Cell, Panel, Row, Story, number_label, paint, subscript
-from restride._plan.box import Fill, Plan, Shape
+from restride._plan.box import Fill, Shape
 
 _SEAMS = 32  # tried at each end of a tensor, for elision to keep
 _CELLS_PER_PANEL = 100  # of max_cells: how many tensors of a row, or steps, are worth a panel
@@ -51,6 +51,9 @@ def narrate(
     if followed:
         stops = [subscript(t.name, unravel(at, t.shape)) for t, at in reversed(followed.trail)]
         story.trail, story.formula = " → ".join(stops), followed.formula
+        tensor, at = followed.trail[0]
+        if (cell := narrator.panels[tensor].cells[unravel(at, tensor.shape)]).padding:
+            story.trail += f" = {cell.label}"
     if gradient:
         reverse(story, chain.outputs, narrator.panels, narrator.onward, followed)
     return story
@@ -78,6 +81,8 @@ class _Narrator:
             if kind == "labels":
                 same = tensors == chain.outputs
                 route = self.fused if same else Route(chain.traced, [t.traced for t in tensors])
+            elif kind == "step" and self._is_fused_a_step:
+                route = self.fused
             elif kind == "step":
                 before = [t.own.source for earlier in self.layers[:layer] for t in earlier]
                 route = Route(chain.buffers, [t.own for t in tensors], before)
@@ -88,6 +93,13 @@ class _Narrator:
                 route = Route(chain.buffers, [t.own for t in chain.outputs], sources)
             self._routes[kind, layer] = route
         return self._routes[kind, layer]
+
+    @cached_property
+    def _is_fused_a_step(self) -> bool:
+        """Whether one step reads only inputs, which the trace and the chain address alike."""
+        inputs = self.chain.inputs
+        alike = {tensor.own.source for tensor in inputs if tensor.traced == tensor.own}
+        return len(self.steps) == 1 and len(alike) == len(inputs) and self.fused.sources <= alike
 
     def trail(self, tensor: Tensor, offset: int) -> list[tuple[Tensor, int]]:
         """An element's place in each tensor that it came through, this one first."""
@@ -107,9 +119,8 @@ class _Narrator:
     def keeps_order(self) -> bool:
         if len(self.chain.inputs) != 1 or len(self.fused.stages) != 1:
             return False
-        work, size = self.fused.stages[self.fused.outputs[0]].work, self.chain.inputs[0].traced.size
-        whole = [(0, 0, ((size, 1, 1),) if size > 1 else ())]
-        return isinstance(work, Plan) and [box[1:] for box in work.boxes] == whole
+        work = self.fused.stages[self.fused.outputs[0]].work
+        return copies_in_order(work, self.chain.inputs[0].traced.size)
 
     def rows(self, followed: Followed | None, most: int, max_cells: int) -> list[Row]:
         on_trail = dict(followed.trail) if followed else {}
@@ -182,7 +193,7 @@ class _Narrator:
         return cell
 
     def _colour(self) -> None:
-        read = {number for stage in self.fused.stages.values() for number in stage.work.sources}
+        read = self.fused.sources
         inputs = [tensor for tensor in self.chain.variables if tensor.traced.source in read]
         cut = next((n for n, layer in enumerate(self.layers) if n and len(layer) > 1), None)
         groups: dict[tuple[Tensor, int], int] = {}
@@ -200,7 +211,7 @@ class _Narrator:
 
 
 def _request(tensor: Tensor, seams: Sequence[Seam], followed: int | None) -> elide.Request:
-    ends = seams if len(seams) <= 2 * _SEAMS else [*seams[:_SEAMS], *seams[-_SEAMS:]]
+    ends = elide.at_the_ends(seams, _SEAMS)
     return elide.Request(
         tensor.shape,
         [(seam.axis, seam.at) for seam in ends if seam.parts(tensor)],

@@ -90,6 +90,12 @@ def picked_shape(lookup: Lookup) -> Shape:
     return (*shape[: lookup.axis], len(lookup.indices), *shape[lookup.axis + 1 :])
 
 
+def copies_in_order(work: object, size: int) -> bool:
+    """Whether a route's stage only copies the whole of a source of `size` elements."""
+    whole = [(0, 0, ((size, 1, 1),) if size > 1 else ())]
+    return isinstance(work, Plan) and [box[1:] for box in work.boxes] == whole
+
+
 class Route:
     """The fused map to `results` from the graph's inputs, or from any of `sources` on the way."""
 
@@ -110,9 +116,14 @@ class Route:
         self._tries = _RESERVE
         for stage in self.stages.values():
             work = stage.work
-            for box in work.boxes if isinstance(work, Plan) else work.layout.plan().boxes:
+            for box in (work if isinstance(work, Plan) else _tidied(work.layout.plan())).boxes:
                 if isinstance(box.source, int):
                     self._reads[box.source].append((stage, box))
+
+    @property
+    def sources(self) -> set[int]:
+        """The buffers that its stages read."""
+        return set(self._reads)
 
     def back(self, result: int, offset: int) -> list[Hop]:
         """The stages that an element of a result came through, the last first."""
@@ -217,7 +228,7 @@ class _Readers:
         boxes = []
         for i, (_, box) in enumerate(reads):
             src, dst, loops = box.src, box.dst, []
-            for count, read, write in tidy(box.loops):
+            for count, read, write in box.loops:
                 if read < 0:
                     src, dst = src + (count - 1) * read, dst + (count - 1) * write
                     read, write = -read, -write
@@ -239,8 +250,12 @@ def _as_copy(stage: Stage) -> Stage:
     if isinstance(work, Lookup):
         return stage
     plan = work.layout.plan(work.shape) if isinstance(work, Cast) else work
-    boxes = tuple(box._replace(loops=tidy(box.loops)) for box in plan.boxes)
-    return stage._replace(work=Plan(plan.shape, boxes))
+    return Stage(stage.target, _tidied(plan), stage.dtype)
+
+
+def _tidied(plan: Plan) -> Plan:
+    boxes = [Box(source, src, dst, tidy(loops)) for source, src, dst, loops in plan.boxes]
+    return Plan(plan.shape, tuple(boxes))
 
 
 def _read_by(box: Box, offset: int) -> int | None:

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from restride._figures.chain import Tensor
+from restride._figures.elide import at_the_ends
 from restride._figures.routes import Place, Route, ravel, unravel
 from restride._figures.story import Panel
 from restride._plan.box import Plan, Shape, reach
+
+_BOXES = 1000  # looked at, at each end of a step; a figure shows only the first and last cuts
 
 
 class Seam(NamedTuple):
@@ -62,11 +65,15 @@ def find_seams(
                     found.setdefault((tensor, axis, at), Seam(axis, at, corner, route, result))
 
     numbers = {buffer: i for i, buffer in enumerate(route.outputs)}
-    for target, work, _ in route.stages.values():
-        number = numbers.get(target)
-        for box in work.boxes if isinstance(work, Plan) else ():
-            if number is not None and results[number].own.source in drawn:
-                mark(results[number], reach(box.dst, [(n, d) for n, _, d in box.loops]), number)
-            if isinstance(box.source, int) and box.source in drawn:
-                mark(drawn[box.source], reach(box.src, box.loops), None)
+    boxes = [
+        (numbers.get(target), box)
+        for target, work, _ in route.stages.values()
+        if isinstance(work, Plan)
+        for box in work.boxes
+    ]
+    for number, box in at_the_ends(boxes, _BOXES):
+        if number is not None and results[number].own.source in drawn:
+            mark(results[number], reach(box.dst, [(n, d) for n, _, d in box.loops]), number)
+        if isinstance(box.source, int) and box.source in drawn:
+            mark(drawn[box.source], reach(box.src, box.loops), None)
     return [(tensor, seam) for (tensor, _, _), seam in found.items()]
