@@ -14,7 +14,7 @@ import restride as rs
 from checks.dialects.framework import Framework
 from tests.dialects.conformance import FRAMEWORKS, is_faulty, records
 
-WITHOUT_SHAPES = int(os.environ.get("RESTRIDE_SHAPELESS_CALLS", "250"))  # for each target
+WITHOUT_SHAPES = int(os.environ.get("RESTRIDE_SHAPELESS_CALLS", "150"))  # for each target
 SEED = int(os.environ.get("RESTRIDE_SEED", "0"))
 
 

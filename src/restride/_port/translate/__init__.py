@@ -58,7 +58,8 @@ def translate(
     if (root := ROOTS[target.name][0]) in source.inputs:
         raise ArgumentError(f"an input is named {root}, as {target.name} itself is; rename it")
     cases, notes = _cases(source, dialect, target)
-    if not any(map(is_array, leaves(cases[0].run.result))) and cases[0].run.result not in ([], ()):
+    results = [leaves(case.run.result) for case in cases]
+    if any(results) and not any(is_array(leaf) for result in results for leaf in result):
         raise ArgumentError(f"the result is {cases[0].run.result!r}, which is not an array")
     try:
         draft = best_draft(cases, target)

@@ -157,8 +157,6 @@ def _keys(key: Any, rank: int) -> list[dict[str, Any]]:
 
 def _pads(given: Any, rank: int, mode: str, value: Any) -> list[dict[str, Any]]:
     """A way that would leave out some padding is empty."""
-    if not is_sequence(plain(given)) or (len(given) and not any(map(is_sequence, plain(given)))):
-        return [{"widths": [(None, *read_widths(given, 1))], "mode": mode, "value": plain(value)}]
     widths = read_widths(given, rank)
     rows = [(Axis(i, len(widths)), pair) for i, pair in enumerate(widths)]
     value = plain(value) if mode == "constant" else 0

@@ -14,7 +14,7 @@ from restride._port.translate.origins import Spec
 from restride._port.translate.render import as_expression, as_statements
 from restride._port.translate.running import specs_in
 from restride._port.translate.source import Case
-from restride._port.translate.spelling import constant
+from restride._port.translate.spelling import ALL, constant
 from restride._port.translate.steps import Output, Step, Steps
 from restride._port.translate.symbols import UnwritableError
 from restride._port.translate.writer import Target, Term, Writer, fault_of
@@ -48,7 +48,8 @@ class Draft:
     @property
     def is_usable(self) -> bool:
         """Code for one rank among many would be a guess at what the user has."""
-        is_usual = self.is_for_images and any(set(ranks) == {4} for ranks in self.ranks)
+        is_usual = self.is_for_images and self.is_loud
+        is_usual = is_usual and any(set(ranks) == {4} for ranks in self.ranks)
         return bool(self.ranks) and (is_usual or len(self.ranks) >= len(self.other_ranks))
 
 
@@ -105,7 +106,10 @@ def _groups(cases: Sequence[Case]) -> Iterator[list[tuple[Case, Steps]]]:
     for idioms in (True, False):
         read = [(case, Steps(case.run, idioms)) for case in cases]
         usual = [pair for pair in read if _ranks_of(pair[0]) == _ranks_of(cases[0])]
-        for chosen in (read, usual):
+        # The lowest rank is often a special case, whose calls the same code may still suit.
+        lowest = min(min(_ranks_of(case)) for case in cases)
+        higher = [pair for pair in read if min(_ranks_of(pair[0])) > lowest]
+        for chosen in filter(None, (read, higher, usual)):
             alike = defaultdict(list)
             for pair in chosen:
                 alike[pair[1].outline].append(pair)
@@ -155,6 +159,8 @@ def _write_step(writer: Writer, steps: Sequence[Step], operands: list[Term]) -> 
             return writer.terms[arguments["name"]]
         if name == "constant":
             return _constant(writer, arguments["values"])
+        if name == "select" and all(entry in (..., ALL) for entry in arguments["key"]):
+            return operands[0]
         if name == "pad":
             if not arguments:
                 continue

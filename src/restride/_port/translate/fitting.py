@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
@@ -128,6 +129,8 @@ def _formulas(base: Symbol, wanted: tuple[int, ...]) -> Iterator[Number]:
     offset = at_low - slope * low
     yield base * slope + offset if slope > 0 else offset - base * -slope
     if at_high > at_low:
+        if at_high > 0 and high % at_high == 0:
+            yield base // (high // at_high)
         estimate = (high - low) // (at_high - at_low)
         for size in range(max(2, estimate // 2), min(2 * estimate + 2, estimate + 64)):
             yield base // size
@@ -136,5 +139,10 @@ def _formulas(base: Symbol, wanted: tuple[int, ...]) -> Iterator[Number]:
             yield (base + max(value * size - length for length, value in pairs)) // size
     for size in {math.gcd(*wanted), math.gcd(*[length + value for length, value in pairs])} - {0}:
         yield from (base // size * size, ceiling(base, size) * size, -base % size)
+        yield size - base % size
+    if 0 < at_high < high:
+        share = Fraction(at_high, high).limit_denominator(16)
+        yield base * share.numerator // share.denominator
+        yield base // share.denominator * share.numerator
     if size := math.gcd(*[length - value for length, value in pairs]):
         yield base % size

@@ -15,6 +15,11 @@ def trap_text(path: str, trap: Trap) -> str:
 def notes_on(draft: Draft, source: Source, cases: Sequence[Case]) -> Iterator[str]:
     for name in sorted(source.sequences):
         yield f"{name} is taken to be a list of arrays."
+    if not isinstance(source.call, str):
+        if cases[0].run.graph.captured:
+            yield "An array that is not an argument is written out, with the values it has now."
+        if not source.is_fixed:
+            yield f"The free axes' formulas are inferred from {len(cases)} traced shapes."
     if draft.other_ranks:
         yield f"Holds only where {_ranks_text(draft, source.inputs)}; give the shape otherwise."
     if draft.refused:

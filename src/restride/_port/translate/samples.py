@@ -60,6 +60,14 @@ class _Search:
                 for i in range(len(point) if len(point) > 1 and length < 2 else 0):
                     self.visit((*point[:i], changed[i], *point[i + 1 :]))
 
+    def stretch(self, point: _Point) -> None:
+        """Long axes tell apart formulas that agree on short ones, such as n // 23 and n // 24."""
+        for axis in range(max(map(len, point))):
+            for factor in (1009, 211, 37):
+                longer = [_with(s, axis, s[axis] * factor) if s[axis:] else s for s in point]
+                if self.visit(tuple(longer)):
+                    break
+
     def wander(self, move: Callable[[_Point], _Point]) -> None:
         tries: Counter[tuple[int, ...]] = Counter()
         for _ in range(_TRIES):
@@ -142,8 +150,11 @@ def search_any(
         point = search.random.choice(search.random.choice(list(search.found.values())))
         search.visit(search.in_some(point, reranked))
     search.wander(search.resized)
-    for i, (_, points) in enumerate(sorted(search.found.items(), key=lambda e: sum(e[0]))[:8]):
-        search.sweep(max(points, key=_roominess), search.edges if i < 3 else (0, 1))
+    for i, (ranks, points) in enumerate(sorted(search.found.items(), key=lambda e: sum(e[0]))):
+        is_key = i < 3 or set(ranks) == {4}  # code may be written for these ranks alone
+        if is_key or i < 8:
+            search.sweep(max(points, key=_roominess), search.edges if is_key else (0, 1))
+            search.stretch(points[0])
 
 
 def _roominess(point: _Point) -> int:
@@ -197,3 +208,4 @@ def search_free(
     if search.found:
         search.wander(search.resized)
         search.sweep(max(search.found[len(free),], key=_roominess), search.edges)
+        search.stretch(search.found[len(free),][0])

@@ -32,7 +32,7 @@ from restride._typed import parse_shape
 
 Patterns = dict[str, Pattern | list[Pattern]]
 _JOIN = re.compile("cat|concatenate|.*(stack|concat)", re.IGNORECASE)
-_MAX_PIECES = 2000  # in a sample that is searched for
+_MAX_PIECES = 500  # in a sample that is searched for
 
 
 class Case(NamedTuple):
