@@ -208,6 +208,21 @@ def test_command_draws_a_function_from_a_file(tmp_path, monkeypatch, capsys):
     assert "did you mean turn?" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("source", "code", "words"),
+    [
+        ("import paddle\ndef f(x): return paddle.flip(x, [1]).transpose([1, 0])", 0, "(3, 2)"),
+        ("def f(x): raise KeyError('a')", 2, "m.py:f raised KeyError"),
+        ("raise SystemExit(0)", 2, "m.py raised SystemExit"),
+    ],
+)
+def test_command_on_other_peoples_files(source, code, words, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "m.py").write_text(source)
+    assert main(["draw", f"{tmp_path}/m.py:f", "x=2,3"]) == code
+    assert words in "".join(capsys.readouterr())
+
+
 def test_command_writes_files_and_a_snippet(tmp_path, capsys):
     svg, page = tmp_path / "a.svg", tmp_path / "a.html"
     options = ["--lang", "zh", "--exploded", "--follow", "1,2", "--snippet", "rst"]
@@ -223,7 +238,7 @@ def test_command_writes_files_and_a_snippet(tmp_path, capsys):
         (["reshape(x, [5])", "x=2,3", "-o", "a.svg"], "reshape"),
         (["flip(y)", "x=2,3", "-o", "a.svg"], "y"),
         (["flip(x)", "x=2,3", "-o", "a.svg", "-o", "a.gif"], r"\.svg, \.png"),
-        (["flip(x)", "x=2,3", "-o", "missing/a.svg"], "missing/a.svg"),
+        (["flip(x)", "x=2,3", "-o", "a.svg", "-o", "missing/a.svg"], "missing/a.svg"),
         (["flip(x)", "x=2,3", "--snippet", "md"], "needs -o"),
         (["flip(x)", "x=2,3", "--follow", "2,0"], "outside out"),
         (["flip(x)", "x=2,3", "--follow", "a"], "--follow takes"),

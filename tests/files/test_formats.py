@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 import zipfile
 
 import ml_dtypes
@@ -205,3 +207,11 @@ def test_colons_in_names(run):
     run("x", "x=12:30.npy", "-o", "out.safetensors:dense/kernel:0")
     run("x", "x=out.safetensors:dense/kernel:0", "-o", "back.npy")
     assert same(np.load("back.npy"), X)
+
+
+def test_a_new_process_knows_bfloat16_by_name(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones(3, "f4"))
+    script = "import sys; from restride._cli import main; sys.exit(main())"
+    arguments = ["run", "x.astype('bfloat16')", "x=x.npy", "-o", "y.safetensors"]
+    said = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=tmp_path)
+    assert b"(3,) bfloat16" in said

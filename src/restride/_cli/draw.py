@@ -2,18 +2,18 @@
 
 import argparse
 import os
-import re
-import runpy
 import shutil
 import sys
+from contextlib import ExitStack
 from typing import Any
 
+from restride._atomic import replacing
 from restride._cli.inputs import parse_shape, split_inputs
-from restride._errors import ArgumentError
-from restride._figures import DEFAULT_CELLS, LANGUAGES, MOST_CELLS, THEMES, draw
-from restride._figures.figure import check_suffix
+from restride._errors import ArgumentError, Error
+from restride._figures import DEFAULT_CELLS, LANGUAGES, MOST_CELLS, THEMES, Figure, draw
+from restride._figures.figure import check_suffix, encoded
 from restride._plan.box import Shape
-from restride._typed import suggestion
+from restride._port.loading import load_function, names_function, on_dialects
 
 _ASCII = str.maketrans({"→": "->", "↓": "v", "≤": "<="})
 
@@ -49,12 +49,12 @@ def main(args: argparse.Namespace) -> int:
     images = [path for path in paths if check_suffix(path) in (".svg", ".png")]
     if args.snippet and not images:
         raise ArgumentError("--snippet embeds an image, so it needs -o with a .svg or .png file")
-    figure = draw(
-        _function(args.call) if re.fullmatch(r".+\.py:\w+", args.call) else args.call,
+    figure = _draw(
+        args.call,
+        args.dialect,
         {name: parse_shape(text) for name, text in split_inputs(args.inputs).items()},
         lang=args.lang,
         theme=args.theme,
-        dialect=args.dialect,
         dtypes=split_inputs(args.dtype),
         steps=args.steps,
         gradient=args.gradient,
@@ -63,9 +63,9 @@ def main(args: argparse.Namespace) -> int:
         label=args.label,
         max_cells=args.max_cells,
     )
-    # PNG is the format that can be refused, so it goes first and then nothing has been written.
-    for path in sorted(paths, key=lambda path: check_suffix(path) != ".png"):
-        figure.save(path)
+    with ExitStack() as stack:  # if one file is refused, none is replaced
+        for path in paths:
+            stack.enter_context(replacing(path)).write_bytes(encoded(figure, check_suffix(path)))
     if args.snippet:
         _print(figure.snippet(args.snippet, images[0]))
     elif paths:
@@ -75,18 +75,16 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _function(text: str) -> Any:
-    path, _, name = text.rpartition(":")
-    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))  # as for `python model.py`
+def _draw(call: str, dialect: str | None, shapes: dict[str, Any], **options: Any) -> Figure:
+    if not names_function(call):
+        return draw(call, shapes, dialect=dialect, **options)
+    function, own = on_dialects(load_function(call))
     try:
-        names = runpy.run_path(path)
-    except OSError:
+        return draw(function, shapes, dialect=dialect or own, **options)
+    except (Error, MemoryError):
         raise
-    except Exception as error:
-        raise ArgumentError(f"{path} raised {type(error).__name__}: {error}") from error
-    if not callable(names.get(name)):
-        raise ArgumentError(f"{path} has no function {name}{suggestion(name, names)}")
-    return names[name]
+    except (Exception, SystemExit) as error:
+        raise ArgumentError(f"{call} raised {type(error).__name__}: {error}") from error
 
 
 def _element(text: str) -> Shape | tuple[str, Shape]:

@@ -90,12 +90,7 @@ class Figure:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes .svg, .png, .html or .txt, as the name says. A failure leaves no partial file."""
-        suffix = check_suffix(path)
-        if suffix == ".png":
-            data = self.png()
-        else:
-            text = self.svg if suffix == ".svg" else self.html if suffix == ".html" else self.text()
-            data = text.encode()
+        data = encoded(self, check_suffix(path))
         with replacing(path) as temporary:
             temporary.write_bytes(data)
 
@@ -114,6 +109,13 @@ class Figure:
 
     def __str__(self) -> str:
         return self.text().rstrip("\n")
+
+
+def encoded(figure: Figure, suffix: str) -> bytes:
+    if suffix == ".png":
+        return figure.png()
+    text = figure.svg if suffix == ".svg" else figure.html if suffix == ".html" else figure.text()
+    return text.encode()
 
 
 def check_suffix(path: str | os.PathLike[str]) -> str:

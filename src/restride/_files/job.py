@@ -1,6 +1,7 @@
 """One whole run: open the inputs, trace, check everything that can be checked, then write."""
 
 import errno
+import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,8 +19,10 @@ from restride._files.losses import check_nothing_is_lost, contains
 from restride._files.pipeline import Context, Pipeline, Program, compile_program, copy_program
 from restride._files.store import Contents, FileError, Member, Result
 from restride._files.unfinished import Workspace
+from restride._optional import require
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_EXTRA_TYPES = re.compile(r"bfloat16|float8_")
 
 
 class Progress(Protocol):
@@ -41,6 +44,8 @@ class Request(NamedTuple):
 def run(request: Request, progress: Progress) -> list[Result]:
     """Returns the arrays that the expression made."""
     expression = Expression(request.expression, request.dialect, request.inputs)
+    if _EXTRA_TYPES.search(request.expression):
+        require("ml_dtypes", "files")  # importing it teaches NumPy their names
     output = find_output(request.output)
     places = {name: find_input(text) for name, text in request.inputs.items()}
     verify = watch([place.path for place in places.values()])
@@ -84,7 +89,7 @@ class _Job:
         program = compile_program(self._expression, members, self._context.scratch)
         output = self._output
         own = [x for x in used.values() if contains(output.path, x.place.path)]
-        given = {x.name for x in own} or {x.place.name for x in used.values()}
+        given = {x.name if own else x.place.name for x in own or used.values()}
         name = output.name
         if not name and len(given) == 1 and not program.is_sequence:
             (name,) = given
