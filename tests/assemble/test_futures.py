@@ -194,3 +194,12 @@ def test_cancelling_the_call_cancels_everything():
         assert mine.cancelled() and asyncio.all_tasks() == {asyncio.current_task()}
 
     asyncio.run(main())
+
+
+def test_a_set_of_futures_is_refused_for_having_no_order():
+    future = Future()
+    future.set_result(np.ones((1, 2)))
+    with pytest.raises(TypeError, match="no order"):
+        rs.parallel_concat({future})
+    with pytest.raises(TypeError, match="no order"):
+        asyncio.run(rs.parallel_concat_async({future}))

@@ -44,6 +44,19 @@ class Plain:
     __call__ = roll
 
 
+class Number(int):
+    pass
+
+
+class Made:
+    def __init__(self):
+        self.value = SHIFT
+
+    @classmethod
+    def another(cls):
+        return cls()
+
+
 class Slotted:
     __slots__ = ("value",)
 
@@ -59,6 +72,9 @@ def cases():
     cell, nested, ordered, members = 0, {"a": [[0]]}, collections.OrderedDict(), set()
     small, large, tensor = np.zeros(2, int), np.zeros(300_000, int), torch.zeros(1, dtype=int)
     helper, buffer, field = None, bytearray(1), "val" + "ue".lower()
+
+    part, number, wrapper, made = small[:1], Number(), functools.cache(abs), Made()
+    defaults, universal = collections.defaultdict(read_global), np.frompyfunc(dispatched, 1, 1)
 
     def set_cell(k):
         nonlocal cell
@@ -120,6 +136,14 @@ def cases():
         "replaced function": (lambda x: helper(x), set_helper),
         "default": (with_default, lambda k: setattr(with_default, "__defaults__", (k,))),
         "inner fused function": (lambda x: inner(x)[::-1], set_cell),
+        "an array's base": (rolling(lambda: part.base[1]), storing(small, 1)),
+        "attribute of a number": (rolling(lambda: number.value), setting(number)),
+        "attribute of a wrapper": (rolling(lambda: wrapper.value), setting(wrapper)),
+        "attribute of a fused function": (rolling(lambda: inner.value), setting(inner)),
+        "default factory": (rolling(lambda: defaults.default_factory()), set_global),
+        "frompyfunc": (rolling(lambda: universal(0)), set_global),
+        "constructor": (rolling(lambda: type(made)().value), set_global),
+        "class method": (rolling(lambda: made.another().value), set_global),
         "environment": (
             rolling(lambda: int(os.environ["RESTRIDE_TEST_SHIFT"])),
             lambda k: os.environ.update(RESTRIDE_TEST_SHIFT=str(k)),

@@ -187,7 +187,9 @@ def command(tmp_path, monkeypatch, capsys):
         "def wrong(x): return np.split(x, 2)\n"
         "def right(t): return np.split(t, range(4, len(t), 4))\n"
         "def broken(x): return missing(x)\n"
-        "def two(x, y): return x\n",
+        "def two(x, y): return x\n"
+        "class Layer:\n    def __init__(self, k): pass\n"
+        "number = 3\n",
         "utf-8",
     )
     (tmp_path / "absent.py").write_text("import numpy, no_such_module\ndef f(x): return x\n")
@@ -211,6 +213,8 @@ def test_the_command(command, tmp_path):
         (["new.py:rihgt"], "did you mean right"),
         (["new.py:broken"], "NameError"),
         (["new.py:two"], "do not fit"),
+        (["new.py:Layer"], "without arguments"),
+        (["new.py:number"], "cannot be called"),
         (["absent.py:f"], "no_such_module"),
         (["new.py:right", "--python-a", "no-such-python"], "no Python interpreter"),
         (["np.flpi(x)"], "did you mean np.flip"),

@@ -45,9 +45,8 @@ class _TensorFlow(Hosted):
         return bool(record.could_possibly_record())
 
     def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
-        return super().record(
-            runner, list(map(tf.convert_to_tensor, arrays))
-        )  # a tape sees the read
+        read = list(map(tf.convert_to_tensor, arrays))  # where a tape sees it
+        return super().record(runner, read)
 
     def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:
         def reverse(*grads: Any) -> Sequence[Any]:

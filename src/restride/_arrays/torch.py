@@ -165,7 +165,7 @@ class Torch(Library):
 
 
 def _check_plain(x: Any) -> None:
-    if type(x) not in _PLAIN and isinstance(x, torch.nn.parameter.UninitializedTensorMixin):
+    if type(x) not in _PLAIN and torch.nn.parameter.is_lazy(x):
         raise ArgumentTypeError("a lazy module's tensor has no elements until its first call")
     if x.layout is not _STRIDED or x.is_nested:
         kind = "nested" if x.is_nested else str(x.layout).removeprefix("torch.")

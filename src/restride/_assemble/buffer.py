@@ -194,4 +194,5 @@ def _seconds(timeout: Any) -> float | None:
     if not isinstance(timeout, numbers.Real) or timeout != timeout:
         refusal = ArgumentError if isinstance(timeout, numbers.Real) else ArgumentTypeError
         raise refusal(f"ConcatBuffer.result: timeout must be seconds or None, not {shown(timeout)}")
-    return float(max(timeout, 0)) if timeout <= threading.TIMEOUT_MAX else None
+    seconds: Any = timeout  # which may be too large for a float
+    return float(max(seconds, 0)) if seconds <= threading.TIMEOUT_MAX else None

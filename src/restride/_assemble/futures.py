@@ -90,6 +90,7 @@ def parallel_concat(xs: Iterable[Any], /, *, out: Any = None) -> Any:
     if type(xs) is not list and type(xs) is not tuple:
         if not isinstance(xs, Iterable) or is_array(xs):
             return _join(xs, out=out)  # which says what is wrong
+        _check_ordered(xs, "parallel_concat")
         xs = list(xs)
     try:  # trying first costs a call on plain arrays nothing
         return _join(xs) if out is None else _join(xs, out=out)
@@ -109,6 +110,12 @@ parallel_concat.__doc__ = f"""{_summary}
     failure is raised at once.
 
 {_example}"""
+
+
+def _check_ordered(xs: Iterable[Any], name: str) -> None:
+    """`wait` gives its futures as a set, which would shuffle the batch."""
+    if isinstance(xs, set | frozenset):
+        raise ArgumentTypeError(f"{name}: xs is a set, which has no order; give a list")
 
 
 def _consume(waiting: dict[int, Any], future: type[Any]) -> _Assembly:
@@ -145,6 +152,7 @@ async def parallel_concat_async(xs: Iterable[Any], /, *, out: Any = None) -> Any
     name = "parallel_concat_async"
     if not isinstance(xs, Iterable) or is_array(xs) or asyncio.isfuture(xs):
         raise ArgumentTypeError(f"{name}: xs must be a sequence, not {type(xs).__name__}")
+    _check_ordered(xs, name)
     waiting = dict(enumerate(xs))
     del xs
     if not waiting:

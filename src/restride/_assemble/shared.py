@@ -149,10 +149,8 @@ class SharedSlots:
         """Looks from the end, where an empty slot is likeliest, so most puts read one block."""
         for end in range(self._shape[0], 0, -_BLOCK):
             start = max(end - _BLOCK, 0)
-            if (
-                os.pread(file.fileno(), end - start, self._states_at + start).count(DONE)
-                < end - start
-            ):
+            states = os.pread(file.fileno(), end - start, self._states_at + start)
+            if states.count(DONE) < end - start:
                 return False
         return True
 

@@ -36,6 +36,8 @@ def main(args: argparse.Namespace) -> int:
     try:
         return _compare(args)
     except (Error, OSError) as error:
+        if isinstance(error, Error):  # the command's name goes before it anyway
+            error.args = (str(error).removeprefix("compare: "),)
         if args.json:
             print(json.dumps({"equal": None, "error": str(error)}))
         raise

@@ -142,7 +142,7 @@ class Interpreter:
 
     def _unpacked(self, target: ast.Tuple | ast.List, value: Any) -> list[Any]:
         """An item for each part of the target; a starred part takes a list."""
-        is_sized = hasattr(value, "__len__") and getattr(value, "ndim", 1)
+        is_sized = hasattr(value, "__len__") and getattr(value, "ndim", None) != 0
         items = self._sequence(value) if is_sized else []
         stars = [i for i, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
         if len(stars) == 1 and (spare := len(items) - len(target.elts) + 1) >= 0:

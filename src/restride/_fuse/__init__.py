@@ -62,6 +62,8 @@ def fuse(fn: Any = None, *, backend: str | None = None, chunks: Any = None) -> A
 class Fused(Generic[R]):
     """What `fuse` returns."""
 
+    # These stay out of `__dict__`, which guards watch when one fused function names another.
+    __slots__ = ("__dict__", "__weakref__", "_backend", "_chunks", "_traces")
     __wrapped__: Callable[..., R]
 
     def __init__(self, fn: Callable[..., R], backend: str | None, chunks: Any) -> None:

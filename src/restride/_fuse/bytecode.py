@@ -1,7 +1,7 @@
 """What a function's code names, read without running it."""
 
 import dis
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
@@ -14,37 +14,36 @@ _WRITERS = {"fill", "copyto", "put", "putmask", "place", "sort", "fill_diagonal"
 
 
 class Names(NamedTuple):
-    globals: frozenset[str]
-    attributes: frozenset[str]  # with string constants, which may reach getattr or a pattern
-    imports: frozenset[str]
+    globals: Set[str]
+    attributes: Set[str]  # with string constants, which may reach getattr or a pattern
+    imports: Set[str]
     # Names that are read for their value. One that is only counted up or appended to, as in
     # `calls += 1` or `log.append(x.shape)`, cannot change the result.
-    read: frozenset[str]
+    read: Set[str]
     may_write: bool  # whether it might write to an array
 
 
 @lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
-    found: dict[str, set[str]] = {"globals": set(), "attributes": set(), "imports": set()}
-    read, may_write = set(), False
+    globals_, attributes, imports, read, may_write = set(), set(), set(), set(), False
     for block in _blocks(code):
         steps = [step for step in dis.get_instructions(block) if step.opname != "EXTENDED_ARG"]
         for i, step in enumerate(steps):
             if step.opname in _GLOBAL:
-                found["globals"].add(step.argval)
+                globals_.add(step.argval)
             elif step.opname in _ATTRIBUTE:
-                found["attributes"].add(step.argval)
+                attributes.add(step.argval)
             elif step.opname == "IMPORT_NAME":
-                found["imports"].add(step.argval)
+                imports.add(step.argval)
             if step.opname in _GLOBAL + _ATTRIBUTE + _CELL and not _is_tally(steps[i + 1 : i + 4]):
                 read.add(step.argval)
             in_place = step.opname == "BINARY_OP" and step.argrepr.endswith("=")
             may_write |= in_place or step.opname in ("STORE_SUBSCR", "STORE_SLICE")
         texts = {text for text in _texts(block.co_consts) if text.isidentifier()}
-        found["attributes"] |= texts
+        attributes |= texts
         read |= texts
-    may_write |= not _WRITERS.isdisjoint(found["attributes"] | found["globals"])
-    return Names(*map(frozenset, found.values()), frozenset(read), may_write)  # type: ignore[call-arg, arg-type]
+    may_write |= not _WRITERS.isdisjoint(attributes | globals_)
+    return Names(globals_, attributes, imports, read, may_write)
 
 
 def _blocks(code: CodeType) -> Iterator[CodeType]:

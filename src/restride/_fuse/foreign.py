@@ -27,7 +27,7 @@ IMPURE = re.compile(
 )
 _IMMUTABLE = (
     type(None), type(...), numbers.Number, str, bytes, range, np.bool_, np.datetime64, np.dtype,
-    np.ufunc, re.Pattern, Api,
+    re.Pattern, Api,
 )  # fmt: skip
 _STATELESS = (
     "dtype", "device", "layout", "memory_format", "IndexExpression", "object", "_tuplegetter",
@@ -54,7 +54,15 @@ def has_state(library_module: str) -> bool:
 
 
 def is_immutable(x: Any) -> bool:
+    if isinstance(x, np.ufunc):
+        return "vectorized" not in x.__name__  # np.frompyfunc hides a Python function
     return isinstance(x, _IMMUTABLE) and not isinstance(x, enum.Enum)
+
+
+def takes_attributes(x: Any) -> bool:
+    """Whether its `__dict__` is the user's to fill, and not a library's own working."""
+    package = package_of(type(x).__module__)
+    return not isinstance(x, Api) and package not in ("numpy", "logging", "typing")
 
 
 def wrapped_in(x: Any) -> list[Any] | None:

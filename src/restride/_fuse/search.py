@@ -8,7 +8,7 @@ watched cheaply makes the function `volatile`: it is then traced on every call, 
 import functools
 import operator
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from types import BuiltinFunctionType, CellType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
@@ -24,7 +24,7 @@ from restride._fuse.guards import MISSING, Guards, items_of
 _MAX_OBJECTS = 5000  # beyond these, checking would cost more than tracing
 _ANY_ATTRIBUTE = {
     "getattr", "hasattr", "vars", "__dict__", "attrgetter", "methodcaller", "asdict", "astuple",
-    "replace", "format",
+    "replace", "format", "__getattribute__",
 }  # fmt: skip
 _CONTAINERS = (tuple, frozenset, list, set, deque, dict)
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__repr__")
@@ -62,9 +62,11 @@ class _Search:
         self.named: set[str] = set()
         self.read: set[str] = set()
         self.uses_torch = False
+        self.constructs = False  # whether the code may call a class that it does not name
         self.everything = False  # whether the code may read attributes that it does not name
         # Namespaces, whether all of each is read, and the names already watched in it.
         self.namespaces: list[tuple[Any, bool, set[str]]] = []
+        self.bare: list[tuple[Any, bool, set[str]]] = []  # empty, so only getattr could look there
         self.tallies: list[tuple[str, Any, Callable[[], None]]] = []
 
     def run(self) -> None:
@@ -78,6 +80,8 @@ class _Search:
 
     def _widen(self) -> None:
         """New code may name attributes of objects that were found earlier."""
+        while self.everything and self.bare:
+            self.namespaces.append(self.bare.pop())
         for namespace, whole, watched in self.namespaces:
             names = set(self.attributes)
             if whole or self.everything:
@@ -85,6 +89,8 @@ class _Search:
             for name in names - watched:
                 watched.add(name)
                 self._entry(namespace, name)
+        if self.constructs:
+            self.queue += [kind for kind in self.classes if id(kind) not in self.seen]
         waiting, self.tallies = self.tallies, []
         for name, value, watch in waiting:
             self._watch(name, value, watch)
@@ -119,11 +125,13 @@ class _Search:
             self._library_function(x)
             self.queue.append(x.__self__)
         elif foreign.is_immutable(x):
-            pass
+            self._attributes_of(x)
         elif is_array(x):
             self._array(x)
         elif (parts := foreign.wrapped_in(x)) is not None:
             self.queue += parts
+            self.constructs |= isinstance(x, classmethod)
+            self._attributes_of(x)
         else:
             self._instance(x)
 
@@ -137,6 +145,7 @@ class _Search:
         self.named.update(names.globals, names.attributes, code.co_freevars)
         self.guards.may_write |= names.may_write
         used = names.globals | names.attributes & {*code.co_names}
+        self.constructs |= "type" in names.globals or not {"__class__", "replace"}.isdisjoint(used)
         self.everything |= not _ANY_ATTRIBUTE.isdisjoint(used)
         self.guards.volatile |= any(map(foreign.IMPURE.fullmatch, used))
         for name in names.globals:
@@ -150,8 +159,13 @@ class _Search:
         for name in names.imports:
             self.guards.volatile |= name not in sys.modules  # or it is relative
             self.queue += [sys.modules.get(name), sys.modules.get(foreign.package_of(name))]
-        if vars(function):
-            self.namespaces.append((vars(function), False, set()))
+        self._attributes_of(function)
+
+    def _attributes_of(self, x: Any) -> None:
+        """Those that were set on an object which is otherwise understood."""
+        namespace = getattr(x, "__dict__", None)
+        if isinstance(namespace, dict) and foreign.takes_attributes(x):
+            (self.namespaces if namespace else self.bare).append((namespace, False, set()))
 
     def _library_function(self, function: Any) -> None:
         module = getattr(function, "__module__", None) or "builtins"
@@ -198,6 +212,7 @@ class _Search:
         if type(x) is np.ndarray and not x.dtype.hasobject:
             self.guards.add_state(_description, x)
             self.guards.add_values(np.ndarray.tobytes, x)
+            self.namespaces.append(({"base": x.base}, False, set()))
         elif str(LENDERS.get(type(x))) == "torch" and x.is_cpu:
             self.guards.tensors.append(x)
             self.namespaces.append((vars(x), False, set()))
@@ -211,6 +226,8 @@ class _Search:
             self._class(kind, constructed=False)
         if isinstance(x, _CONTAINERS):
             self.queue += items_of(x)
+            if isinstance(x, defaultdict):
+                self._probe(_getter("default_factory"), x)
             if not isinstance(x, tuple | frozenset):
                 self.guards.add_contents(x)
         elif not foreign.keeps_state_in_python(kind):

@@ -48,7 +48,7 @@ class _Modes(NamedTuple):
 
 class TensorWatch(TorchFunctionMode):
     def __init__(self, guards: Guards, graph: Graph) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._guards, self._graph = guards, graph
         self._named = {id(x): x for x in guards.tensors}
         self._known = dict(self._named)  # with every tensor made since, which keeps ids apart

@@ -170,7 +170,7 @@ class _Trials:
             if gave and len(self.accepted) < _RENUMBERED:
                 again = self.run(sizes, first=1002)
                 trial, gave = (again, False) if again.difference else (trial, True)
-            self.outcomes[sizes] = trial.difference and trial.difference.kind
+            self.outcomes[sizes] = trial.difference.kind if trial.difference else None
             if trial.difference:
                 self.failures[sizes] = trial
             elif gave:

@@ -43,7 +43,7 @@ def view_warnings(a: Answer, b: Answer) -> list[str]:
     pairs = {(x.view, y.view) for x, y in zip(a.pieces, b.pieces, strict=False)}
     return [
         f"{view} returns a view and {copy} a copy, so a later in-place write would differ"
-        for pair, (view, copy) in [((True, False), "ab"), ((False, True), "ba")]
+        for pair, view, copy in [((True, False), "a", "b"), ((False, True), "b", "a")]
         if pair in pairs
     ]
 
@@ -66,7 +66,7 @@ def _between_results(a: Answer, b: Answer, inputs: Inputs) -> Difference | None:
                 f"{str(value).removesuffix('.0')}, from {source or 'no input'}"
                 for value, source in zip(element.values, element.sources, strict=True)
             ]
-            message = f"at {name}{list(element.index)}, a has {told[0]}; b has {told[1]}"
+            message = f"at {name}{list(element.index) or ''}, a has {told[0]}; b has {told[1]}"
             return Difference("values", message, element)
     return None
 

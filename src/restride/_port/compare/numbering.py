@@ -45,7 +45,7 @@ def numberings(shapes: Mapping[str, Shape], dtypes: Dtypes, first: int) -> Itera
 
 
 def _as(dtype: np.dtype[Any], count: Array, digit: int) -> Array:
-    values = count // min(_base(dtype) ** digit, 2**62) % _base(dtype)
+    values: Array = count // min(_base(dtype) ** digit, 2**62) % _base(dtype)
     return (values * (1 + 1j) if dtype.kind == "c" else values).astype(dtype)
 
 

@@ -110,13 +110,23 @@ def _describe(y: Any, inputs: list[Any]) -> dict[str, Any]:
     elif hasattr(y, "resolve_conj"):
         view = y.untyped_storage().data_ptr() in [x.untyped_storage().data_ptr() for x in inputs]
         y = (y.float() if widen else y).detach().cpu().resolve_conj().resolve_neg()
-    array = np.asarray(
-        y.asnumpy() if hasattr(y, "asnumpy") else y.numpy() if hasattr(y, "numpy") else y
-    )
+    if hasattr(y, "asnumpy"):
+        y = (y.float() if widen else y).asnumpy()
+    array = np.asarray(y.numpy() if hasattr(y, "numpy") else y)
     if array.dtype.hasobject:
         raise Trouble("it returned an array of objects")
     packed = {**encode(array), "view": view if array.size else None}
     return {**packed, "name": name} if widen else packed
+
+
+def _callable(thing: Any) -> Any:
+    try:
+        made = thing() if isinstance(thing, type) else thing
+    except Exception as error:
+        raise Trouble(f"the class cannot be made without arguments ({_message(error)})") from None
+    if not callable(made):
+        raise Trouble(f"{type(made).__name__} objects cannot be called")
+    return made
 
 
 def _call(function: Any, inputs: dict[str, Any]) -> Any:
@@ -150,7 +160,7 @@ def answer(framework: Any, function: Any, request: dict[str, Any]) -> dict[str, 
         return {"refusal": _message(error)}
     result = None
     try:
-        result = _call(function() if isinstance(function, type) else function, inputs)
+        result = _call(_callable(function), inputs)
         outputs = [(path, _describe(y, list(inputs.values()))) for path, y in flatten(result)]
     except Trouble as error:
         return {"trouble": str(error)}
