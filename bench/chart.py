@@ -24,7 +24,7 @@ def chart(rows: Sequence[tuple[str, float, float]]) -> str:
         parts += [bar(x, 18, 14, 10, colour), text(x + 20, 27, name)]
     for share in (0, 0.25, 0.5, 0.75, 1):
         x = _LEFT + share * scale
-        parts.append(bar(x, _TOP - 6, 1, bottom - _TOP + 6, _INK if share == 1 else "#dde1e6"))
+        parts.append(bar(x, _TOP - 6, 1, bottom - _TOP + 6, _PEER if share == 1 else "#dde1e6"))
         parts.append(text(x, bottom + 16, f"{share:g}", "middle"))
     for i, (name, ours, peer) in enumerate(sorted(rows, key=lambda row: -row[1])):
         y = _TOP + _ROW * i

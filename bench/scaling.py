@@ -45,7 +45,8 @@ def cores(rows: str) -> Report:
     from torch.utils.data import DataLoader
 
     core, default, body = max(os.sched_getaffinity(0)), rs.get_threads(), []
-    pinned = int(subprocess.check_output([sys.executable, "-c", _PINNED % core]))
+    unset = {**os.environ, "RESTRIDE_THREADS": ""}
+    pinned = int(subprocess.check_output([sys.executable, "-c", _PINNED % core], env=unset))
     in_worker = max(DataLoader(range(4), num_workers=2, collate_fn=_worker_threads))
     with subprocess.Popen([sys.executable, "-c", _SPIN % core], stdout=subprocess.PIPE) as busy:
         try:

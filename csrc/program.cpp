@@ -24,7 +24,7 @@ constexpr Index kWorthTiling = 16 << 10;  // less is copied sooner than a tile i
 constexpr Index kInCache = 2 << 20;
 constexpr double kCheap = 12;
 // Every thread gets a few tasks, so that they finish together.
-constexpr Index kTasksPerThread = 4, kLeastTask = 64 << 10, kLongestTask = 2 << 20;
+constexpr Index kTasksPerThread = 4, kLeastTask = 64 << 10, kLongestTask = 4 << 20;
 constexpr Index kCrowd = 32;  // more interleaved boxes than this get too little of each window
 constexpr std::size_t kMaxParts = 512;  // a sweep visits every part in every window
 

@@ -19,10 +19,10 @@ constexpr Index kRunRatio = 4;
 // Output rows this short are taken whole, so that they join into one run. Each that is cut leaves
 // a line that cannot be streamed: joining made byte transposes with such rows 2.4 times as fast.
 constexpr Index kShortRow = 640, kJoinedTile = 96 << 10;
-// Tiles follow the source for so many bytes (a float32 transpose of 4096 squared: 0.23 without,
-// 0.40 with), but leave a task so many tiles along the output (all transposes: 0.25 at 2, 0.30 at
-// 8).
-constexpr Index kMarchBytes = 2048, kStripsPerTask = 12;
+// Scattered writes cost little and scattered reads much, so tiles follow the source for as long as
+// a task still writes runs of this length. Permuting 1.5 KiB rows ran at 0.56 in output order and
+// at 0.8 this way; runs a quarter as long made transposes 17% slower.
+constexpr Index kMarchRun = 4096;
 constexpr double kWorthPacking = 12;  // cycles per line: two passes take at least this
 constexpr Index kMaxLines = 4096;     // a quarter of L2
 constexpr Index kEndless = Index{1} << 40;
@@ -196,8 +196,7 @@ std::vector<Index> lay_out(const Blocks& blocks, Index cell, TileShape& shape, s
 // Tiles march along the source for a while, and then move on in output order.
 void order_tiles(const Blocks& blocks, const Order& tiled, Index task_bytes, TileShape& shape) {
     std::vector<Index> marched(tiled.size(), 1);
-    const Index longest =
-        std::min(kMarchBytes / blocks.src_side().run, task_bytes / kStripsPerTask / shape.bytes());
+    const Index longest = task_bytes / kMarchRun / Index(shape.runs.size());
     for (const std::size_t i : blocks.by_src) {
         const std::size_t axis = std::find(tiled.begin(), tiled.end(), i) - tiled.begin();
         if (axis == tiled.size()) continue;
