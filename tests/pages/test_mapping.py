@@ -1,8 +1,10 @@
 """The mapping pages. Their Paddle and MindSpore examples run in checks/port/test_pages_live.py."""
 
 import json
+import math
 import re
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,7 @@ def sections(page, level):
     return re.findall(rf"(?ms)^#{{{level}}} (.*?)\n(.*?)(?=^#{{2,4}} |\Z)", page)
 
 
+@pytest.mark.filterwarnings("ignore:.*deprecated on 0-D tensors")
 def test_torch_gives_what_the_pages_say(files):
     count, wrong = failures(files, "torch", ask_torch)
     assert not wrong, "\n".join(wrong)
@@ -123,6 +126,36 @@ def test_tensor_split_has_a_block_for_each_overload_and_shows_the_lost_data(file
 def test_silent_differences_are_found(files, page, call):
     found = [text for level in (3, 4) for _, text in sections(files[f"en/{page}.md"], level)]
     assert any("Neither raises an error" in text and call in text for text in found)
+
+
+def test_a_rewrite_holds_on_other_lengths_where_the_page_says_so(files):
+    tried = 0
+    for target in ("paddle", "mindspore"):
+        for path in torch_apis():
+            page = files[f"en/{target}/{path}.md"]
+            claims = r"(```python\n# PyTorch[^`]*```)\n\nThe rewrite holds for any lengths( but 0)?"
+            for fence, but_zero in re.findall(claims, page):
+                ours, theirs = snippets_in(fence)
+                if len(ours.lines) > 2:
+                    continue
+                shape = eval(ours.lines[0].removeprefix("x = ")).shape
+                for axis, length in product(range(len(shape)), [1, 7, 12] + [0] * (not but_zero)):
+                    other = (*shape[:axis], length, *shape[axis + 1 :])
+                    x = torch.arange(1.0, 1 + math.prod(other)).reshape(other)
+                    try:
+                        expected = eval(ours.lines[-1])
+                    except (RuntimeError, IndexError, ValueError):
+                        continue
+                    if length or "unshuffle" not in path.lower():  # torch's own trap
+                        got = rs.evaluate(theirs.lines[-1], {"x": x.numpy()}, dialect=target)
+                        assert pieces(got) == pieces(expected), (target, path, other)
+                        tried += 1
+    assert tried > 300
+
+
+def pieces(result):
+    arrays = result if isinstance(result, list | tuple) else [result]
+    return [(tuple(x.shape), x.tolist()) for x in arrays]
 
 
 def test_paddles_format(files):

@@ -24,7 +24,7 @@ _NOT_COMPARED = Text(
     "can be composed from other APIs; its namesake is not compared",
     "可由其他接口组合实现，同名接口未比对",
 )
-_CORNERS = Text("some inputs give different results", "部分输入下行为不同")
+_CORNERS = Text("behaviour differs on some inputs", "部分输入下行为不同")
 _SAME_PARAMETERS = Text("same parameters", "参数一致")
 _AS_TORCH = Text("The same as PyTorch.", "与 PyTorch 一致。")
 _TITLE = Text("# Differences with {path}", "# 比较与{path}的差异")

@@ -9,6 +9,7 @@ from importlib import resources
 from typing import Any
 
 from restride._pages.mapping.calls import Answer, Example, Piece
+from restride._pages.mapping.probes import data
 
 NAMES = {"torch": "PyTorch", "paddle": "Paddle", "mindspore": "MindSpore"}
 
@@ -25,8 +26,8 @@ def version_of(framework: str) -> str:
 
 
 def is_unlisted(path: str) -> bool:
-    """Whether the framework has this API although its table does not."""
-    return path in _observed()["unlisted"]
+    """Whether the framework has this API, and the pages cannot speak for it."""
+    return path in _observed()["unlisted"] or path in data()["not_compared"]
 
 
 def key_of(example: Example) -> str:

@@ -56,7 +56,8 @@ _OVERLOADS = Text(
 )
 _OVERLOAD = Text("In this overload, {label}.", "此重载中，{label}。")
 _BUT = Text(
-    "Some inputs give different results; see below.", "部分输入下两者的行为不同，详见「行为差异」。"
+    "They behave differently on some inputs; see below.",
+    "部分输入下两者的行为不同，详见「行为差异」。",
 )
 _PARAMETERS = Text("Parameters", "参数映射")
 _REWRITES = Text("Rewriting", "转写示例")

@@ -81,7 +81,7 @@ def label(block: Block, blocks: Sequence[Block], lang: str) -> str:
 
     own = [t for t in traits(block) if not all(t in traits(other) for other in blocks)]
     if not own:
-        return Text("no further argument", "不传其他参数")(lang)
+        return Text("only the input is given", "只传入输入 Tensor")(lang)
     name, kind = own[0]
     if kind == "*":
         return Text("`{name}` as separate arguments", "`{name}` 为可变参数")(lang, name=name)

@@ -92,14 +92,9 @@ def _other_values(value: Any, is_axis: bool) -> tuple[list[Any], list[Any]]:
     first, *rest = value
     if is_axis:
         return [value[::-1], (*value[:-1], -1), value[:1], (*value, 2)], [(), (first, first)]
-    usual = [
-        value[::-1],
-        (first + 1, *rest),
-        (*value, 1),
-        (*value, 1, 0),
-        *[value[1:]] * bool(rest),
-    ]
-    return [*usual, first], [(-1, *rest), (*value[:-1], -1), (0, *rest), (*value[:-1], 9), ()]
+    usual = [value[::-1], (first + 1, *rest), *[value[1:]] * bool(rest), first]
+    edges = [(-1, *rest), (*value[:-1], -1), (0, *rest), (*value[:-1], 9)]
+    return usual, [*edges, (*value, 1), (*value, 1, 0), ()]
 
 
 def _other_inputs(inputs: Inputs) -> Iterator[tuple[Inputs, Text, bool]]:

@@ -58,16 +58,17 @@ def _translated(ours: Example, target: str) -> Rewrite | None:
     fixed = {x.name: x.shape for x in ours.inputs}
     free = {x.name: tuple(f"{x.name}{i}" for i in range(len(x.shape))) for x in ours.inputs}
     dtypes = {x.name: x.dtype for x in ours.inputs}
-    for shapes in (free, fixed):
+    has_constant = "torch.tensor(" in ours.code
+    for shapes in [fixed] if has_constant else [free, fixed]:
         try:
             result = translate(ours.code, to=target, shapes=shapes, dtypes=dtypes, dialect="torch")
         except Error:
             continue
-        limits = [note for note in result.notes if note.startswith(("Holds only", "Raises"))]
-        if not all(note.startswith("Holds only where no axis has length 0") for note in limits):
+        limits = [note for note in result.notes if "has a trap" not in note]
+        if shapes is free and not all("where no axis has length 0" in note for note in limits):
             continue
         scope = _THIS_SHAPE if shapes is fixed else _NOT_EMPTY if limits else _ANY
-        scope = _CONSTANT if "torch.tensor(" in ours.code else scope
+        scope = _CONSTANT if has_constant else scope
         if rewrite := _checked(ours, run(target, result.code, ours.inputs), scope):
             return rewrite
     return None
