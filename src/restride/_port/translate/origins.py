@@ -77,9 +77,9 @@ def _in_buffer(graph: Graph, number: int, at: _Indices, inputs: Mapping[int, str
     if number in inputs:
         return at + (zlib.crc32(inputs[number].encode()) << 30)
     array = constant_in(graph, number)
-    rising = array[(*[slice(None, None, -1 if step < 0 else 1) for step in array.strides], ...)]
+    key: Any = (*[slice(None, None, -1 if step < 0 else 1) for step in array.strides], ...)
     at = at - reach(0, zip(array.shape, array.strides, strict=True))[0] // origin.unit
-    return _of_values(as_strided(rising, (int(at.max()) + 1,), (origin.unit,))[at])
+    return _of_values(as_strided(array[key], (int(at.max()) + 1,), (origin.unit,))[at])
 
 
 def _in_plan(

@@ -62,6 +62,7 @@ class _Search:
 
     def stretch(self, point: _Point) -> None:
         """Long axes tell apart formulas that agree on short ones, such as n // 23 and n // 24."""
+        self.visit(tuple([tuple([n * self.edges[-1] for n in shape]) for shape in point]))
         for axis in range(max(map(len, point))):
             for factor in (1009, 211, 37):
                 longer = [_with(s, axis, s[axis] * factor) if s[axis:] else s for s in point]
