@@ -11,6 +11,10 @@ class Cache(Generic[T]):
     """Two generations: a hit in the old one is promoted, and when the young one fills, the old one
     is dropped. It takes no lock, so it survives threads and fork; a race costs at worst a miss."""
 
+    _young: dict[Hashable, tuple[T, int]]
+    _old: dict[Hashable, tuple[T, int]]
+    _held: int
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self.clear()
@@ -33,9 +37,7 @@ class Cache(Generic[T]):
         self._young[key] = (value, nbytes)
 
     def clear(self) -> None:
-        self._young: dict[Hashable, tuple[T, int]] = {}
-        self._old: dict[Hashable, tuple[T, int]] = {}
-        self._held = 0
+        self._young, self._old, self._held = {}, {}, 0
 
     def __len__(self) -> int:
         return len(self._young) + len(self._old)

@@ -57,4 +57,5 @@ def add_context(error: Error, name: str, shapes: Sequence[tuple[int, ...]]) -> N
     where = f" (input shape{'s' if len(shapes) > 1 else ''} {listed})" if shapes else ""
     error.args = (f"{name}: {fact}{where}",)
     if isinstance(error, AxisError):
-        error._msg = error.args[0]  # NumPy's class prints this in place of args
+        # NumPy's class prints this in place of args.
+        error._msg = error.args[0]  # type: ignore[attr-defined]

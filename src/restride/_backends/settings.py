@@ -74,7 +74,9 @@ def quota_cores(root: Path = Path("/")) -> float:
     for group in {up for g in [*groups, "/"] for up in (Path(g), *Path(g).parents)}:
         new, old = (base / str(group).lstrip("/") for base in (mount, mount / "cpu"))
         fields = read(new / "cpu.max").split()
-        fields = fields or [read(old / f"cpu.cfs_{name}_us").strip() for name in ("quota", "period")]
+        fields = fields or [
+            read(old / f"cpu.cfs_{name}_us").strip() for name in ("quota", "period")
+        ]
         if len(fields) == 2 and all(field.isdecimal() for field in fields):
             cores = min(cores, int(fields[0]) / int(fields[1]))
     return cores

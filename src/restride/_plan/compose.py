@@ -20,7 +20,7 @@ _Part = tuple[int, int, int, tuple[_Loop, ...]]
 _WORK_PER_BOX = 60  # cuts tried, for each box of the budget
 
 
-class OverBudget(Exception):  # noqa: N818
+class OverBudget(Exception):
     """The plans do not fuse into few enough boxes."""
 
 
@@ -36,8 +36,8 @@ def compose(outer: Plan, inners: Mapping[int, Plan], budget: float = math.inf) -
         if not isinstance(box.source, int) or box.source not in inners:
             boxes.append(box)
             continue
-        box = Box(*box[:3], tidy(box.loops))
-        for inner in locators[box.source].candidates(box):
+        locator, box = locators[box.source], Box(*box[:3], tidy(box.loops))
+        for inner in locator.candidates(box):
             boxes += cutter.read_through(box, inner)
         if len(boxes) > 4 * budget:
             raise OverBudget

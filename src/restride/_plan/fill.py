@@ -64,7 +64,7 @@ def _is_real_complex(value: Any, dtype: np.dtype[Any]) -> bool:
 
 def _holds(stored: Any, value: Any, dtype: np.dtype[Any]) -> bool:
     if dtype.names:
-        fields = tuple(value) if isinstance(value, tuple | np.void) else [value] * len(dtype.names)
+        fields: Any = value if isinstance(value, tuple | np.void) else [value] * len(dtype.names)
         return all(
             _holds(s, v, dtype[name].base)
             for name, field in zip(dtype.names, fields, strict=True)

@@ -90,7 +90,8 @@ def _coalesce(boxes: list[Box]) -> list[Box]:
                 src, dst = group[start + 1].src - first.src, group[start + 1].dst - first.dst
                 while (
                     start + count < len(group)
-                    and group[start + count][1:3] == (first.src + count * src, first.dst + count * dst)
+                    and group[start + count][1:3]
+                    == (first.src + count * src, first.dst + count * dst)
                     and _is_valid((*first.loops, (count + 1, src, dst)))
                 ):
                     count += 1
