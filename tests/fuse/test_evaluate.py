@@ -68,6 +68,7 @@ def test_the_dialect_says_whose_methods_they_are():
         ("(lambda: x)()", "not allowed"),
         ("np.load('x.npy')", "not a layout function"),
         ("x.tofile('x')", "layout methods"),
+        ("rearrange(x, 2)", "einops.rearrange"),
         ("roll(x, 1 // 0)", "by zero"),
         ("roll(x, 9**9**9)", "too large"),
         ("concat([x] * 10**9)", "steps"),

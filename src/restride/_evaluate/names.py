@@ -9,7 +9,7 @@ from restride._dialects import ROOTS, dialect_named
 from restride._dialects.einops import register_backend
 from restride._dialects.table import Dialect
 from restride._eager import OPERATORS
-from restride._errors import ExpressionError
+from restride._errors import ArgumentError, Error, ExpressionError
 from restride._optional import require
 from restride._typed import suggestion
 
@@ -90,7 +90,16 @@ def global_named(name: str, dialect: Dialect | None, others: Collection[str]) ->
 def _einops(name: str) -> Any:
     function = getattr(sys.modules.get("einops") or require("einops", "einops"), name)
     register_backend()
-    return function
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except (Error, MemoryError):
+            raise
+        except Exception as error:  # einops leaves much unchecked, and then fails in any way
+            raise ArgumentError(f"einops.{name}: {error}") from error
+
+    return call
 
 
 def _unknown(path: str, known: Collection[str]) -> ExpressionError:
