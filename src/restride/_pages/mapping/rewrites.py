@@ -1,7 +1,7 @@
 """Rewrite examples, each checked against torch's answer before it is shown."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from restride._errors import Error
 from restride._pages.mapping.calls import Call, Example, Input, example_of, run
@@ -55,8 +55,10 @@ def remedy(ours: Example, target: str) -> Rewrite | None:
 @functools.lru_cache(256)
 def _translated(ours: Example, target: str) -> Rewrite | None:
     """For any lengths if that can be said simply, and else for the example's own."""
-    fixed = {x.name: x.shape for x in ours.inputs}
-    free = {x.name: tuple(f"{x.name}{i}" for i in range(len(x.shape))) for x in ours.inputs}
+    fixed: dict[str, Any] = {x.name: x.shape for x in ours.inputs}
+    free: dict[str, Any] = {
+        x.name: tuple(f"{x.name}{i}" for i in range(len(x.shape))) for x in ours.inputs
+    }
     dtypes = {x.name: x.dtype for x in ours.inputs}
     has_constant = "torch.tensor(" in ours.code
     for shapes in [fixed] if has_constant else [free, fixed]:
