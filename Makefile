@@ -71,6 +71,7 @@ gallery: $(VENV)/.restride $(VENV)/.test  ## redraw the manual's figures
 
 records: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## record the frameworks' answers afresh
 	$(BIN)/python -m checks.dialects.record
+	$(BIN)/python -m checks.port.observe
 
 test-native: $(VENV)/.restride  ## the core alone, under the three sanitizers
 	$(BIN)/python -m checks.native.run address thread

@@ -46,17 +46,17 @@ def raise_in_slot(buffer, i):
         raise KeyError("no such image")
 
 
-class NeedsTwoArguments(Exception):
+class Unloadable:
     """Pickles, but cannot be loaded again."""
 
-    def __init__(self, a, b):
-        super().__init__(f"{a} and {b}")
+    def __reduce__(self):
+        return int, ("not a number",)
 
 
 def fail(buffer, i, kind):
     errors = {
         "plain": OSError(5, "bad sector"),
-        "unloadable": NeedsTwoArguments("bad", "sector"),
+        "unloadable": ValueError("bad sector", Unloadable()),
         "unpicklable": ValueError("bad sector", lambda: None),
         "huge": ValueError("bad sector" + "\N{SNOWMAN}" * 1_000_000),
     }

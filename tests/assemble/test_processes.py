@@ -122,7 +122,7 @@ def test_an_exception_in_a_slot_arrives_with_its_traceback(pool):
 def test_any_failure_reaches_the_consumer(pool, kind):
     with shared(2) as buffer:
         producer = pool.submit(producers.fail, buffer, 0, kind)
-        with pytest.raises(OSError if kind == "plain" else rs.Error, match=r"bad (and )?sector"):
+        with pytest.raises(OSError if kind == "plain" else rs.Error, match="bad sector"):
             buffer.result(60)
         producer.result()
 

@@ -87,7 +87,7 @@ def check_formula(figure, x, out):
             assert eval(f"out[{match[1]}] == {match[2]}", scope), figure.alt
         return 1
     rule, _, position = match[2].partition("; n = ")
-    rule, inside, _ = rule.partition(" where that is in x")
+    rule, inside, _ = rule.partition(" if 0 <= index < x.shape")
     rule, _, conditions = rule.partition(" for ")
     conditions = conditions.replace("≤", "<=").replace(" = ", " == ").replace(", ", " and ")
     if "indices" in rule:

@@ -93,8 +93,8 @@ def test_each_worded_refusal_happens_with_the_class_on_the_page(files, name):
 
 @pytest.mark.parametrize("name", WORDS)
 def test_chinese_pages_have_no_english_sentence(files, name):
-    before_figure = files[f"zh/operators/{name}.md"].partition("![")[0]
-    prose = re.sub(r"(?s)```.*?```|`.*?`|\(.*?\)", "", before_figure)
+    page = files[f"zh/operators/{name}.md"]
+    prose = re.sub(r"(?s)```.*?```|`.*?`|\(.*?\)", "", page)
     assert not re.search(r"[a-z]+ [a-z]+ [a-z]+", prose)
 
 

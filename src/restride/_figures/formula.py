@@ -75,7 +75,7 @@ def formula(hop: Hop, result: Named, source: Named, read: Callable[[int], int | 
             fit := _fitted(table, result.shape, source.shape)
         ):
             general.append(
-                spell(fit, letters, f" where that is in {source.name}" * (None in found))
+                spell(fit, letters, f" if 0 <= index < {source.name}.shape" * (None in found))
             )
     if any(limits) and not general and (placed := _placed(box, result, source)):
         return placed
