@@ -12,6 +12,7 @@ import atheris
 
 import restride as rs
 from restride._dialects import ROOTS, dialect_named
+from restride._ops import arguments
 from restride._tracing import trace
 from restride._typed import parse_shape
 
@@ -38,6 +39,7 @@ def try_text(data):
 
 def main(seconds=600):
     warnings.simplefilter("ignore")
+    arguments.MAX_PIECES = 50_000  # instrumented, a cut just under the real limit looks like a hang
     for function in filter(
         inspect.isfunction, gc.get_objects()
     ):  # its import hook misses editables

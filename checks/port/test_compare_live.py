@@ -38,7 +38,7 @@ def test_ports(tmp_path, original, wrong, right, shapes):
 @pytest.mark.parametrize(("original", "port", "shapes"), TRAPS)
 def test_traps(tmp_path, original, port, shapes):
     result = compare(tmp_path, original, port, shapes)
-    assert not result and result.traps, result
+    assert any("trap" in warning for warning in result.warnings) if result else result.traps, result
 
 
 def test_a_segmentation_fault(tmp_path):

@@ -69,6 +69,7 @@ def test_the_dialect_says_whose_methods_they_are():
         ("np.load('x.npy')", "not a layout function"),
         ("x.tofile('x')", "layout methods"),
         ("rearrange(x, 2)", "einops.rearrange"),
+        ("[0] * 990_000; [tensor_split(x, 9000) for i in range(99)]", "steps"),
         ("roll(x, 1 // 0)", "by zero"),
         ("roll(x, 9**9**9)", "too large"),
         ("concat([x] * 10**9)", "steps"),

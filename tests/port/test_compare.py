@@ -167,6 +167,14 @@ def test_a_crash_or_a_hang_is_a_finding():
     assert hang.kind == "hang"
 
 
+def test_a_trap_is_a_warning_where_the_real_results_agree():
+    def halved(x):
+        return torch.nn.functional.pixel_unshuffle(x, 2)
+
+    result = rs.compare(halved, halved, {"x": (0, 1, 2, 2)})
+    assert result and "trap in a" in result.warnings[0]
+
+
 def test_a_trap_explains_a_real_difference():
     result = rs.compare(
         lambda image: torch.nn.functional.pixel_unshuffle(image, 2),

@@ -196,8 +196,9 @@ class Interpreter:
         if len(kwargs) != len(node.keywords) or not callable(function):
             raise unsupported(node)
         if not any(function is builtin for builtin in _BUILTINS.values()):
-            self._spend(10)
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
+            self._spend(10 + (len(result) if isinstance(result, list | tuple) else 0))
+            return result
         if kwargs:
             raise unsupported(node)
         if function is not len:

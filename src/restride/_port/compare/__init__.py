@@ -176,6 +176,10 @@ class _Trials:
             elif gave:
                 self.accepted.append(sizes)
                 self.warnings |= dict.fromkeys(view_warnings(*trial.answers))
+                # A real framework's trap may give the right answer by chance, from stale memory.
+                self.warnings |= {
+                    f"they agree, despite a trap in {t}": None for t in self.traps(trial)
+                }
             if not trial.difference and (self.example is None or self.accepted == [sizes]):
                 self.example = sizes, trial
         return sizes in self.failures
@@ -196,16 +200,19 @@ class _Trials:
     def moved(self, x: Any, direction: int) -> Any:
         return np.moveaxis(x, *self.move[::direction]) if self.move and x.ndim > 2 else x
 
+    def traps(self, trial: _Trial) -> list[str]:
+        return [
+            f"{name}: {trap.summary} When: {trap.condition}"
+            for name, side, inputs in zip("ab", self.sides, trial.inputs, strict=True)
+            for trap in side.traps(inputs)
+        ]
+
     def report(self, failure: Sizes | None) -> Comparison:
         a, b = (f"{side.label}, on {side.runs_on}" for side in self.sides)
         sizes, trial = (failure, self.failures[failure]) if failure is not None else self.example  # type: ignore[misc]
         details: dict[str, Any] = {}
         if trial.difference:
-            traps = [
-                f"{name}: {trap.summary} When: {trap.condition}"
-                for name, side, inputs in zip("ab", self.sides, trial.inputs, strict=True)
-                for trap in side.traps(inputs)
-            ]
+            traps = self.traps(trial)
             details = {**vars(trial.difference), "shapes": self.shapes(sizes), "traps": traps}
         results = {
             f"{name}: {side.label}": [piece.values for piece in answer.pieces]
