@@ -25,6 +25,9 @@ constexpr Index kInCache = 2 << 20;
 constexpr double kCheap = 12;
 // Every thread gets a few tasks, so that they finish together.
 constexpr Index kTasksPerThread = 4, kLeastTask = 64 << 10, kLongestTask = 4 << 20;
+// Direct writes prefetch nothing. Narrow pieces ran at 0.39 directly and 0.35 in tiles while they
+// came from L3, but at 0.36 and 0.50 from memory, which is likelier past this size.
+constexpr Index kNearCache = 6 << 20;
 constexpr Index kCrowd = 32;  // more interleaved boxes than this get too little of each window
 constexpr std::size_t kMaxParts = 512;  // a sweep visits every part in every window
 
@@ -106,7 +109,9 @@ class Program::Builder {
     bool suits_direct(const Box& box, Index boxes) {
         if (stream_) return false;
         const Nest& nest = box.nest;
-        if (program_.bytes_ > kInCache) return boxes <= kCrowd && !scatters(nest) && !zigzags(nest);
+        if (program_.bytes_ > kInCache)
+            return (program_.bytes_ <= kNearCache || nest.width >= 2 * kLine) && boxes <= kCrowd &&
+                   !scatters(nest) && !zigzags(nest);
         return nest.bytes() < kWorthTiling || !scatters(nest) ||
                routine_for(nest)->cycles_per_line <= kCheap;
     }

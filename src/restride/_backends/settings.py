@@ -101,9 +101,9 @@ def _instruction_set() -> str:
 @dataclass
 class _Kernels:
     isa: str
-    # Outputs from this size are written around the cache. With a 32 MiB L3, random chains were
-    # faster through the cache below about 7 MiB, and 1.3 times as fast streamed at 8 to 10 MiB.
-    stream_bytes: int = 8 << 20
+    # Outputs from this size are written around the cache. With a 32 MiB L3, random chains ran at
+    # 0.35 of the copy limit cached and 0.29 streamed at 9 MiB, and at 0.35 and 0.41 at 13 MiB.
+    stream_bytes: int = 12 << 20
 
 
 kernels = _Kernels(_instruction_set())
