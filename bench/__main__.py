@@ -26,10 +26,10 @@ SECTIONS: dict[str, Callable[[str], Report]] = {
         shapes.permutations,
         shapes.chains,
         kernels.kernels,
+        scaling.cores,  # it forks, so it comes before JAX starts its threads
         suite.first,
         small.small,
         scaling.growth,
-        scaling.cores,
     )
 }
 

@@ -115,6 +115,13 @@ struct Halves {  // a line from `n` masks the last n bytes, and one from 64 + n 
 void stream_runs(const Runs& given, const Ahead* ahead, const Ahead* end) {
     static constexpr Halves kHalves;
     const Runs runs = given;
+    // A line that cannot be streamed must be read first: have those reads overlap.
+    if (runs.tails[0].end != runs.dst + runs.offsets[0]) {
+        for (Index r = 0; r < runs.count; ++r) {
+            if (skew(runs.dst + runs.offsets[r])) prefetch(runs.dst, runs.offsets[r]);
+            if (runs.tails[r].end) prefetch(runs.tails[r].end, 0);
+        }
+    }
     Finisher fetcher(ahead, end, runs.count * runs.bytes / kLine + 1);
     for (Index r = 0; r < runs.count; ++r) {
         char* to = runs.dst + runs.offsets[r];
@@ -148,6 +155,8 @@ void stream_runs(const Runs& given, const Ahead* ahead, const Ahead* end) {
 }
 
 void settle_all(Tail* tails, Index count) {
+    for (Index i = 0; i < count; ++i)
+        if (tails[i].end) prefetch(tails[i].end, 0);
     for (Index i = 0; i < count; ++i)
         if (tails[i].end) settle(tails[i]);
 }
