@@ -4,12 +4,13 @@ import importlib as _importlib
 import typing as _typing
 
 from restride import _ops
-from restride._assemble import ConcatBuffer, parallel_concat, parallel_concat_async
+from restride._assemble.futures import parallel_concat, parallel_concat_async
 from restride._backends.settings import get_threads, release_memory, set_threads
 from restride._eager import OPERATORS as _OPERATORS
 from restride._errors import Error
 
 if _typing.TYPE_CHECKING:
+    from restride._assemble.buffer import ConcatBuffer as ConcatBuffer
     from restride._evaluate import evaluate as evaluate
     from restride._figures import Figure as Figure
     from restride._figures import draw as draw
@@ -26,6 +27,7 @@ __version__ = "0.1.0"
 _LAZY = {
     "fuse": "_fuse",
     "evaluate": "_evaluate",
+    "ConcatBuffer": "_assemble.buffer",
     "draw": "_figures",
     "Figure": "_figures",
     "compare": "_port.compare",
@@ -33,7 +35,7 @@ _LAZY = {
     "translate": "_port.translate",
     "Translation": "_port.translate",
 }
-__all__ = ["ConcatBuffer", "Error", "parallel_concat", "parallel_concat_async"]
+__all__ = ["Error", "parallel_concat", "parallel_concat_async"]
 __all__ += ["get_threads", "release_memory", "set_threads"]
 # `parallel_concat` is here already, in a form that takes futures too.
 globals().update({name: getattr(_ops, name) for name in _OPERATORS if name not in __all__})

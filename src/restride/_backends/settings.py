@@ -5,7 +5,6 @@ import operator
 import os
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from restride import _core
 from restride._cache import clear_caches
@@ -60,22 +59,22 @@ def _number_from(variable: str, low: int, high: int) -> int | None:
     return int(text)
 
 
-def quota_cores(root: Path = Path("/")) -> float:
+def quota_cores(root: str | os.PathLike[str] = "/") -> float:
     """The tightest CPU quota on this process's control group or those above it."""
 
-    def read(path: Path) -> str:
+    def read(path: str) -> str:  # without pathlib, which would add a quarter to the import's time
         try:
-            return path.read_text()
+            with open(os.path.join(root, path)) as file:
+                return file.read()
         except OSError:
             return ""
 
-    cores, mount = math.inf, root / "sys/fs/cgroup"
-    groups = [line.split(":", 2)[-1] for line in read(root / "proc/self/cgroup").splitlines()]
-    for group in {up for g in [*groups, "/"] for up in (Path(g), *Path(g).parents)}:
-        new, old = (base / str(group).lstrip("/") for base in (mount, mount / "cpu"))
-        fields = read(new / "cpu.max").split()
-        fields = fields or [
-            read(old / f"cpu.cfs_{name}_us").strip() for name in ("quota", "period")
+    cores = math.inf
+    paths = [line.split(":", 2)[-1].split("/") for line in read("proc/self/cgroup").splitlines()]
+    for group in {"", *("/".join(path[: i + 1]) for path in paths for i in range(len(path)))}:
+        fields = read(f"sys/fs/cgroup/{group}/cpu.max").split() or [
+            read(f"sys/fs/cgroup/cpu/{group}/cpu.cfs_{name}_us").strip()
+            for name in ("quota", "period")
         ]
         if len(fields) == 2 and all(field.isdecimal() for field in fields):
             cores = min(cores, int(fields[0]) / int(fields[1]))
