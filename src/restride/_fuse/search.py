@@ -203,7 +203,7 @@ class _Search:
                 continue
             # Python calls special methods unnamed, as a library's base class calls `forward`.
             for name, member in vars(base).items():
-                called = inherits or name.startswith("__")
+                called = (inherits or name.startswith("__")) and not name.startswith("__annotate")
                 if called and callable(member) and (constructed or name not in _CONSTRUCTORS):
                     self._entry(vars(base), name)
             self.namespaces.append((vars(base), False, set()))
