@@ -70,6 +70,7 @@ def test_the_dialect_says_whose_methods_they_are():
         ("x.tofile('x')", "layout methods"),
         ("rearrange(x, 2)", "einops.rearrange"),
         ("[0] * 990_000; [tensor_split(x, 9000) for i in range(99)]", "steps"),
+        ("x.astype(',,u1')", "not a data type"),
         ("roll(x, 1 // 0)", "by zero"),
         ("roll(x, 9**9**9)", "too large"),
         ("concat([x] * 10**9)", "steps"),

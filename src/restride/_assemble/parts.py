@@ -50,7 +50,7 @@ def read_dtype(value: Any) -> tuple[Library, np.dtype[Any]]:
         if value is None:  # which NumPy reads as float64
             raise TypeError
         dtype = np.dtype(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, SyntaxError):
         raise ArgumentTypeError(f"dtype must be NumPy's or torch's, not {shown(value)}") from None
     check_copyable(dtype)
     if dtype.shape or not dtype.itemsize:

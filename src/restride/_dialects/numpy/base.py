@@ -73,7 +73,7 @@ def _order(value: Any, name: str) -> str:
 def _dtype(value: Any, name: str) -> np.dtype[Any]:
     try:
         dtype: np.dtype[Any] = np.dtype(value)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):  # NumPy parses "f4,,i2" as Python
         raise ArgumentTypeError(f"{name} {shown(value)} is not a data type") from None
     return dtype
 
