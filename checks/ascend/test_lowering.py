@@ -86,7 +86,9 @@ def test_batch_to_space_lowers_within_the_buffer(case, chip):
         errors = [line for line in log.splitlines() if "error:" in line and "hivmc" not in line]
         assert not errors, variant
         assert "Cannot find hivmc" in log or "[ERROR]" not in log
-        device_ir = log.rpartition("IR Dump After")[2]
+        # The compiler's threads print the kernel and its small companion in either order.
+        dumps = log.split("IR Dump After")[1:]
+        device_ir = [dump for dump in dumps if "_infer_task_type_function()" not in dump][-1]
         assert "hivm.hir.load" in device_ir and "hivm.hir.store" in device_ir, variant
         assert not is_scalar(device_ir), variant
         used = max(used, buffer_bytes(device_ir))
