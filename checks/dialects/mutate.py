@@ -6,6 +6,11 @@ import re
 from pathlib import Path
 
 DTYPES = ("float32", "float64", "float16", "int32", "int64", "uint8")
+_ENTRIES = (
+    ":", "1:", "::2", "::-1", "0", "-1", "None", "...", "True",
+    "[0]", "[1, 0]", "(1, 0)", "[[0], [1]]", "[[0, 1], [1, 0]]", "[True, False]",
+)  # fmt: skip
+_ANY_AXIS = 60  # a multiple of every rank up to 6, so the remainder is uniform
 
 
 def further_calls(framework):
@@ -23,8 +28,9 @@ def further_calls(framework):
 def mutated(case, rng):
     """A case is a `call` and its `inputs`."""
     tree, inputs = ast.parse(case["call"], mode="eval"), copy.deepcopy(case["inputs"])
+    weights = _CHANGES | {_key_entry: 50} if isinstance(tree.body, ast.Subscript) else _CHANGES
     for _ in range(rng.choice((1, 1, 2, 2, 3, 5))):
-        (change,) = rng.choices(list(_CHANGES), list(_CHANGES.values()))
+        (change,) = rng.choices(list(weights), list(weights.values()))
         change(tree, list(inputs.values()), rng)
     return {"api": case["api"], "call": ast.unparse(tree), "inputs": inputs}
 
@@ -65,7 +71,20 @@ def _resize(items, rng, grow):
 def _one_list(tree, inputs, rng):
     if lists := _sequences(tree):
         items = rng.choice(lists).elts
-        rng.shuffle(items) if rng.random() < 0.4 else _resize(items, rng, rng.random() < 0.5)
+        if rng.random() < 0.4:
+            rng.shuffle(items)
+        else:
+            _resize(items, rng, rng.random() < 0.5)
+
+
+def _key_entry(tree, inputs, rng):
+    """Frameworks differ in how one kind of entry affects its neighbours in `x[key]`."""
+    key = tree.body.slice
+    entries = key.elts if isinstance(key, ast.Tuple) else [key]
+    new = ast.parse(f"x[{rng.choice(_ENTRIES)}]", mode="eval").body.slice
+    at = rng.randint(0, len(entries))
+    entries[at : at + rng.choice((0, 1, 1, 2))] = [new]
+    tree.body.slice = ast.Tuple(entries) if len(entries) > 1 else new
 
 
 def _brackets(tree, inputs, rng):
@@ -77,7 +96,8 @@ def _brackets(tree, inputs, rng):
 
 def _length(tree, inputs, rng):
     """Usually of the same axis of every input, so that they still join."""
-    axis, length = rng.randrange(60), rng.choice((0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 6, 8, 9, 12))
+    axis = rng.randrange(_ANY_AXIS)
+    length = rng.choice((0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 6, 8, 9, 12))
     for spec in inputs if rng.random() < 0.8 else inputs[-1:]:
         if spec["shape"]:
             spec["shape"][axis % len(spec["shape"])] = length
@@ -85,7 +105,7 @@ def _length(tree, inputs, rng):
 
 def _rank(tree, inputs, rng):
     """Half the time the call's lists follow, since many hold an item for each axis."""
-    grow, axis, length = rng.random() < 0.5, rng.randrange(60), rng.randint(1, 3)
+    grow, axis, length = rng.random() < 0.5, rng.randrange(_ANY_AXIS), rng.randint(1, 3)
     for shape in (spec["shape"] for spec in inputs):
         if grow and len(shape) < 6:
             shape.insert(axis % (len(shape) + 1), length)

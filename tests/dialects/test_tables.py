@@ -11,7 +11,15 @@ import torch
 import restride as rs
 from restride._dialects import dialect_named
 from restride.dialects import mindspore, numpy, tensorflow
-from tests.dialects.conformance import RECORDS, difference, is_faulty, ramps, records, traps_of
+from tests.dialects.conformance import (
+    RECORDS,
+    difference,
+    is_faulty,
+    ramps,
+    records,
+    through_evaluate,
+    traps_of,
+)
 
 
 @pytest.mark.parametrize("path", sorted(RECORDS.glob("*-further.jsonl")), ids=lambda p: p.stem)
@@ -64,6 +72,14 @@ def test_at_a_trap_the_documentation_is_followed(call, shape, expected):
     record = {"call": call, "inputs": {"x": {"shape": shape, "dtype": "float32"}}}
     assert np.array(rs.evaluate(call, ramps(record["inputs"]))).tolist() == expected
     assert traps_of("mindspore", record)
+
+
+@pytest.mark.parametrize("framework", ["paddle", "mindspore"])
+def test_a_list_beside_a_backward_slice_is_a_trap_with_numpys_answer(framework):
+    record = {"call": "x[[1, 0], ::-1]", "inputs": {"x": {"shape": (2, 3), "dtype": "float32"}}}
+    assert through_evaluate(framework, record).tolist() == [[6, 5, 4], [3, 2, 1]]
+    assert traps_of(framework, record)
+    assert not traps_of(framework, record | {"call": "x[[1, 0], ::2]"})
 
 
 @pytest.mark.parametrize("shapes", [[(2, 2), (1, 2)], [(2, 2)], [(1,), ()]])

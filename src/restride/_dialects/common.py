@@ -173,18 +173,31 @@ def check_positions(table: np.ndarray[Any, Any], length: int) -> None:
         raise BoundsError(f"index {outside[0]} is outside an axis of length {length}")
 
 
+def from_start(table: np.ndarray[Any, Any], length: int) -> np.ndarray[Any, Any]:
+    """Checks indices that may count from the end, and counts them from the start."""
+    if (outside := table[(table < -length) | (table >= length)]).size:
+        raise BoundsError(f"index {outside[0]} is outside an axis of length {length}")
+    return table % (length or 1)
+
+
 def gather(x: Any, table: np.ndarray[Any, Any], axis: int) -> Any:
-    """Each element takes its index on `axis` from the table, and keeps its other indices."""
+    """Each element takes its index on `axis` from the table, and keeps its other indices.
+    A negative index counts from the end."""
     shape = shape_of(x)
     if table.ndim != len(shape) or any(
         table.shape[i] > length for i, length in enumerate(shape) if i != axis
     ):
         raise ArgumentError(f"an index of shape {table.shape} does not fit the input")
-    check_positions(table, shape[axis])
     grids = list(np.indices(table.shape, sparse=True))
-    grids[axis] = table
+    grids[axis] = from_start(table, shape[axis])
     flat = sum(grid * step for grid, step in zip(grids, dense_strides(shape), strict=True))
     return rs.take(x, flat, None)
+
+
+def gather_with_scalars(x: Any, table: np.ndarray[Any, Any], axis: int) -> Any:
+    """`gather`, where an input or a table of rank 0 counts as a vector."""
+    result = gather(at_least(x, 1), np.atleast_1d(table), axis)
+    return result if table.ndim else rs.reshape(result, ())
 
 
 def filled_like(x: Any, shape: Sequence[int], value: Any, dtype: np.dtype[Any] | None) -> Any:

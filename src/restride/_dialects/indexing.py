@@ -1,29 +1,69 @@
 """`x[key]`, with constant lists and arrays in the key."""
 
 import math
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from restride import _ops as rs
+from restride._dialects.common import from_start
+from restride._dialects.kinds import is_tensor
 from restride._dialects.proxy import contents
 from restride._eager import inspect_array, is_array
 from restride._errors import BoundsError, Error
-from restride._ops.arguments import integer_array, is_sequence, shown
+from restride._ops.arguments import integer, integer_array, is_sequence, shown
 from restride._ops.picks import select
 from restride._trace.graph import value_of
 
 _Table = np.ndarray[Any, Any]
+_LONGEST_TUPLE_LIST = 31
 
 
-def index(x: Any, key: Any, *, integers_pick: bool = True) -> Any:
-    """NumPy's rules. In torch an integer beside a list is still basic, and does not `pick`;
-    neither it nor an empty `...` keeps two lists apart."""
-    entries = [_read(entry) for entry in (key if isinstance(key, tuple) else [key])]
+def entries_of(key: Any) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def list_as_tuple(key: Any) -> Any:
+    """NumPy's old rule, which torch and MindSpore keep: a short list that holds anything but
+    numbers counts as a tuple."""
+    if isinstance(key, list) and len(key) <= _LONGEST_TUPLE_LIST and any(map(_is_entry, key)):
+        return tuple(key)
+    return key
+
+
+def _is_entry(item: Any) -> bool:
+    return isinstance(item, list | tuple | slice) or item is None or item is ... or is_tensor(item)
+
+
+def is_pick(entry: Any) -> bool:
+    """Whether an entry of a key is a list, a tensor with axes, or a truth value."""
+    if is_tensor(entry):
+        layout = inspect_array(entry)
+        return layout.ndim > 0 or layout.dtype.kind == "b"
+    return is_sequence(entry) or isinstance(entry, bool | np.bool_)
+
+
+def is_empty_list(entry: Any) -> bool:
+    return is_sequence(entry) and not entry
+
+
+def picks_and_reverses(key: Any) -> bool:
+    entries = entries_of(key)
+    steps = [entry.step for entry in entries if isinstance(entry, slice)]
+    return any(map(is_pick, entries)) and any(
+        step is not None and integer(step, "a slice's step") < 0 for step in steps
+    )
+
+
+def index(x: Any, key: Any, *, integers_pick: bool = True, empty_dots_part: bool = True) -> Any:
+    """By default NumPy's rules: an integer beside a list picks as a list does, and a `...` that
+    stands for no axis still parts two lists, which sends their axes to the front."""
+    entries = list(map(_read, entries_of(key)))
     if not any(isinstance(entry, np.ndarray) for entry in entries):
         return select(x, tuple(entries))
     shape = inspect_array(x).shape
-    basic, tables, adjacent = _separate(entries, shape, integers_pick)
+    basic, tables, adjacent = _separate(entries, shape, integers_pick, empty_dots_part)
     x = select(x, basic)
     shape, axes = inspect_array(x).shape, list(tables)
     first = axes[0] if adjacent else 0
@@ -38,10 +78,10 @@ def index(x: Any, key: Any, *, integers_pick: bool = True) -> Any:
 def picks_outside(shape: tuple[int, ...], key: Any) -> bool:
     """Whether a list in an otherwise sound key holds a position outside its axis."""
     try:
-        entries = [_read(entry) for entry in (key if isinstance(key, tuple) else [key])]
+        entries = list(map(_read, entries_of(key)))
         if not any(isinstance(entry, np.ndarray) for entry in entries):
             return False
-        basic, tables, _ = _separate(entries, shape, integers_pick=False)
+        basic, tables, _ = _separate(entries, shape, integers_pick=False, empty_dots_part=False)
         lengths = select(np.broadcast_to(np.False_, shape), basic).shape
     except Error:
         return False
@@ -51,7 +91,7 @@ def picks_outside(shape: tuple[int, ...], key: Any) -> bool:
 def _read(entry: Any) -> Any:
     if isinstance(entry, bool | np.bool_):
         return np.asarray(entry)
-    if is_sequence(entry) or (is_array(entry) and not isinstance(entry, np.generic)):
+    if is_sequence(entry) or is_tensor(entry):
         if value := value_of(entry):
             entry = contents(value, "an index")
         table = np.asarray(entry) if is_array(entry) or _is_mask(entry) else None
@@ -75,7 +115,7 @@ def _width(entry: Any) -> int:
 
 
 def _separate(
-    entries: list[Any], shape: tuple[int, ...], integers_pick: bool
+    entries: list[Any], shape: tuple[int, ...], integers_pick: bool, empty_dots_part: bool
 ) -> tuple[tuple[Any, ...], dict[int, _Table], bool]:
     """A basic key, the tables for the axes of its result, and whether they stood together."""
     rest = len(shape) - sum(map(_width, entries))
@@ -83,7 +123,8 @@ def _separate(
         raise BoundsError(f"key has {len(shape) - rest} indices for {len(shape)} axes")
     basic: list[Any] = []
     tables: dict[int, _Table] = {}
-    places, axis, result_axis = [], 0, 0
+    is_table: list[bool] = []  # of each entry that can part two tables
+    axis = result_axis = 0
     for entry in entries:
         is_integer = not isinstance(entry, np.ndarray) and hasattr(entry, "__index__")
         if is_integer and integers_pick:
@@ -97,10 +138,10 @@ def _separate(
         else:
             basic.append(entry)
             result_axis += 1 if entry is None else 0 if is_integer else width
-        if not is_integer and (integers_pick or width or entry is not ...):
-            places.append("t" if isinstance(entry, np.ndarray) else " ")
+        if not is_integer and (empty_dots_part or width or entry is not ...):
+            is_table.append(isinstance(entry, np.ndarray))
         axis += width
-    return tuple(basic), tables, " " not in "".join(places).strip()
+    return tuple(basic), tables, sum(run for run, _ in groupby(is_table)) == 1
 
 
 def _tables(entry: _Table, lengths: tuple[int, ...]) -> tuple[_Table, ...]:
@@ -119,7 +160,5 @@ def _flat(tables: dict[int, _Table], lengths: list[int]) -> _Table:
         raise BoundsError(f"indices of shapes {shapes} do not broadcast together") from None
     flat = np.zeros(each[0].shape, np.int64)
     for i, (table, length) in enumerate(zip(each, lengths, strict=True)):
-        if (outside := table[(table < -length) | (table >= length)]).size:
-            raise BoundsError(f"index {outside[0]} is outside an axis of length {length}")
-        flat += table % (length or 1) * math.prod(lengths[i + 1 :])
+        flat += from_start(table, length) * math.prod(lengths[i + 1 :])
     return flat

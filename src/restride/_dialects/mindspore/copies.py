@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from restride import _ops as rs
 from restride._dialects import common, graph_ops
 from restride._dialects.common import rank_of, shape_of
+from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import require_one_dtype, together
 from restride._dialects.kinds import (
     Int,
@@ -16,6 +19,7 @@ from restride._dialects.kinds import (
     Tensor,
     Tensors,
     Text,
+    values_of,
 )
 from restride._dialects.mindspore import traps
 from restride._dialects.mindspore.base import (
@@ -151,15 +155,31 @@ def repeat_interleave(input: Tensor, repeats: Ints, axis: OptionalPlainInt = Non
     return rs.repeat(input, repeats, axis)
 
 
+def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
+    """Even an empty tensor must have an index's dtype."""
+    if dtype_of(tensor).kind != "i":
+        raise ArgumentTypeError(f"{name} must hold integers, not {dtype_of(tensor)}")
+    return values_of(tensor, name)
+
+
+@api(".gather")
+def _gather_elements(input: Tensor, /, dim: Int, index: Tensor) -> Any:
+    """torch's meaning, which is tried first: a leading tensor of rank 0 is a `dim`."""
+    axis = axis_of(dim, rank_of(input) or 1, "dim")
+    return common.gather_with_scalars(input, _indices(index, "index"), axis)
+
+
 @api("ops.gather", ".gather", refusals={BoundsError: OperationError})
 def gather(input_params: Tensor, input_indices: Tensor, axis: Int, batch_dims: Int = 0) -> Any:
-    return graph_ops.gather(input_params, input_indices, axis, batch_dims)
+    table = _indices(input_indices, "input_indices")
+    return graph_ops.gather(input_params, table, axis, batch_dims)
 
 
-@api("ops.index_select", ".index_select", refusals={BoundsError: OperationError})
+@api(".index_select", aliases={"dim": "axis"}, refusals={BoundsError: OperationError})
+@api("ops.index_select", refusals={BoundsError: OperationError})
 def index_select(input: Tensor, axis: PlainInt, index: Tensor) -> Any:
     graph_ops.require_axes(index, 1)
-    return graph_ops.gather(input, index, axis, 0)
+    return graph_ops.gather(input, _indices(index, "index"), axis, 0)
 
 
 @api("ops.pad", traps=[traps.LONG_CIRCULAR, traps.EMPTY_EDGE, traps.CROPS_AGAIN])

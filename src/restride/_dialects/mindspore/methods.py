@@ -8,12 +8,20 @@ from restride._dialects import common, constants
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import DType, OptionalDType, dtype_names
-from restride._dialects.indexing import index
+from restride._dialects.indexing import index, is_empty_list, list_as_tuple
 from restride._dialects.kinds import INT_LIST, Int, Ints, OptionalInt, Tensor, Text
 from restride._dialects.mindspore import copies, traps, views
-from restride._dialects.mindspore.base import DIALECT, IntOrList, IntTuple, Shape, Spread, api
+from restride._dialects.mindspore.base import (
+    DIALECT,
+    IntOrList,
+    IntSequence,
+    IntTuple,
+    Shape,
+    Spread,
+    api,
+)
 from restride._eager import cast
-from restride._errors import ArgumentError
+from restride._errors import ArgumentError, BoundsError
 
 DIALECT.dtype_names |= dtype_names("mindspore") | {"mindspore.bool_": "bool"}
 
@@ -71,14 +79,18 @@ def astype(input: Tensor, dtype: DType, copy: Any = True) -> Any:
     return cast(input, dtype)
 
 
-@api(".copy", ".clone", ".contiguous")
+@api(".clone", dtypes={"CPU": ()})
+@api(".copy", ".contiguous")
 def copy(input: Tensor, /) -> Any:
     return rs.copy(input)
 
 
 @api(".__getitem__", traps=traps.INDEXING)
 def getitem(input: Tensor, key: Any, /) -> Any:
-    return index(input, key)
+    key = list_as_tuple(key)
+    if isinstance(key, tuple) and any(map(is_empty_list, key)):
+        raise BoundsError("a list among the entries of an index must not be empty")
+    return index(input, key, empty_dots_part=False)
 
 
 @api(".reshape", ".view")
@@ -114,16 +126,6 @@ def _flatten_layer(x: Tensor, start_dim: Int = 1, end_dim: Int = -1) -> Any:
     return rs.flatten(x, start_dim, end_dim)
 
 
-@api(".squeeze")
-def squeeze(input: Tensor, /, *axis: Spread) -> Any:
-    return views.squeeze(input, axis)
-
-
-@api(".squeeze")
-def _squeeze_named(input: Tensor, /, axis: Any) -> Any:
-    return views.squeeze(input, axis)
-
-
 @api(".transpose")
 def _swap(input: Tensor, /, dim0: Int, dim1: Int) -> Any:
     """Two integers are swapped, so `x.transpose(0, 1)` of a matrix is not the identity."""
@@ -139,6 +141,11 @@ def transpose(input: Tensor, /, *axes: Spread) -> Any:
 
 @api(".permute")
 def permute(input: Tensor, /, *dims: Spread) -> Any:
+    return transpose(input, *dims)
+
+
+@api(".permute")
+def _permute_named(input: Tensor, /, dims: IntSequence) -> Any:
     return rs.permute_dims(input, dims)
 
 
@@ -151,6 +158,11 @@ def t(input: Tensor) -> Any:
 
 @api(".broadcast_to", ".expand")
 def broadcast_to(input: Tensor, /, *shape: Spread) -> Any:
+    return views.broadcast_to(input, shape)
+
+
+@api(".broadcast_to")
+def _broadcast_to_named(input: Tensor, /, shape: Shape) -> Any:
     return views.broadcast_to(input, shape)
 
 

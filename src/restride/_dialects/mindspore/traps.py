@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from restride._dialects.common import rank_of, shape_of
+from restride._dialects.indexing import entries_of, list_as_tuple, picks_and_reverses
 from restride._dialects.mindspore.base import slice_key
 from restride._dialects.table import Trap
 from restride._errors import Error
@@ -182,7 +183,7 @@ _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_ax
 def _key(a: _Arguments) -> list[Any]:
     """Of `x[key]` or of a strided slice."""
     if "key" in a:
-        return list(a["key"]) if isinstance(a["key"], tuple) else [a["key"]]
+        return list(entries_of(list_as_tuple(a["key"])))
     try:
         return list(slice_key(a["begin"], a["end"], a["strides"], [a[name] for name in _MASKS]))
     except Error:
@@ -278,5 +279,13 @@ STOPS_EARLY = Trap(
         span.step < 0 and 0 in span and entry.stop is not None for entry, span, _ in _spans(a)
     ),
 )
+BACKWARD_BESIDE_LIST = Trap(
+    "A backward slice beside a list in an index can take no elements.",
+    "索引中同时出现反向切片和列表时，该切片可能取不到任何元素。",
+    "the index has a negative step, and a list, a tensor or a bool",
+    "x[[0], ::-1]",
+    {"x": (2, 3)},
+    lambda a: picks_and_reverses(list_as_tuple(a["key"])),
+)
 STRIDED_SLICE = (STARTS_OUTSIDE, NOT_REVERSED, SHIFTED_BEGIN, SPARE_BITS, EMPTY_MASKED)
-INDEXING = (STARTS_OUTSIDE, NOT_REVERSED, STOPS_EARLY)
+INDEXING = (STARTS_OUTSIDE, NOT_REVERSED, STOPS_EARLY, BACKWARD_BESIDE_LIST)

@@ -50,7 +50,7 @@ def ravel(input: Tensor) -> Any:
     return rs.flatten(input)
 
 
-@api("ops.squeeze")
+@api("ops.squeeze", ".squeeze")
 def squeeze(input: Tensor, axis: Any = None) -> Any:
     """A named axis that is longer than 1 stays."""
     axes = () if axis is None else integers(axis, "axis")

@@ -9,6 +9,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._dialects import common, scatter
 from restride._dialects.common import rank_of, require_rank, shape_of
+from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Text, checked, is_tensor, values_of
 from restride._dialects.paddle import traps
 from restride._dialects.paddle.base import (
@@ -27,7 +28,7 @@ from restride._dialects.paddle.base import (
     both,
     check_one_dtype,
 )
-from restride._eager import inspect_array
+from restride._eager import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axes_of, axis_of, integer, one_of
 
@@ -134,7 +135,7 @@ def _vector(table: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     return table.ravel()
 
 
-@both("index_select", aliases=INPUT_DIM)
+@both("index_select", aliases=INPUT_DIM, traps=[traps.UNCHECKED_SELECT])
 def index_select(
     x: Tensor, index: _Index, axis: Int = 0, name: Any = None, *, out: NoOut = None
 ) -> Any:
@@ -171,15 +172,14 @@ def take(x: Tensor, index: _Index, mode: Text = "raise", name: Any = None) -> An
 def slice_scatter(
     x: Tensor,
     value: Tensor,
-    axes: IntList,
-    starts: IntList,
-    ends: IntList,
-    strides: IntList,
+    axes: Ints,
+    starts: Ints,
+    ends: Ints,
+    strides: Ints,
     name: Any = None,
 ) -> Any:
-    """`value` is broadcast to the slice."""
+    """`value` is converted to `x`'s dtype, and broadcast to the slice."""
     require_rank(x, 1)
-    check_one_dtype([x, value], "x and value")
     if not len(axes) == len(starts) == len(ends) == len(strides) or 0 in strides:
         raise ArgumentError("each axis needs a start, an end and a stride that is not 0")
     named = axes_of(axes, rank_of(x), "axes")
@@ -192,7 +192,7 @@ def slice_scatter(
         value = rs.squeeze(value, range(extra))
     if list(shape_of(value)) != place:
         value = rs.broadcast_to(value, place)
-    return scatter.into_slices(x, value, slices)
+    return scatter.into_slices(x, cast(value, dtype_of(x)), slices)
 
 
 @both("diagonal_scatter", traps=[traps.REINTERPRETED])

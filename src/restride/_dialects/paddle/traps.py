@@ -5,7 +5,13 @@ from itertools import pairwise
 from typing import Any
 
 from restride._dialects.common import each, rank_of, shape_of
-from restride._dialects.indexing import picks_outside
+from restride._dialects.indexing import (
+    entries_of,
+    is_empty_list,
+    is_pick,
+    picks_and_reverses,
+    picks_outside,
+)
 from restride._dialects.kinds import is_tensor
 from restride._dialects.table import Trap
 from restride._eager import inspect_array
@@ -136,6 +142,38 @@ UNCHECKED_INDEX = Trap(
     {"x": (2, 4, 3)},
     lambda a: picks_outside(shape_of(a["x"]), a["key"]),
 )
+BACKWARD_BESIDE_LIST = Trap(
+    "A backward slice beside a list in an index can kill the process.",
+    "索引中同时出现反向切片和列表时，进程可能崩溃。",
+    "the index has a negative step, and a list, a tensor or a bool",
+    "x[[1, 0], ::-1]",
+    {"x": (5, 4)},
+    lambda a: picks_and_reverses(a["key"]),
+)
+
+
+def _misplaces_bool(a: _Arguments) -> bool:
+    others = [entry for entry in entries_of(a["key"]) if entry is None or is_pick(entry)]
+    return len(others) > 1 and any(isinstance(entry, bool) for entry in others)
+
+
+MISPLACED_BOOL = Trap(
+    "A bool beside a None, a list or another bool in an index puts axes in the wrong places.",
+    "索引中的布尔值与 None、列表或另一个布尔值同时出现时，结果的轴会错位。",
+    "the index has a bool, and a None, a list, a tensor or another bool",
+    "x[:, [1, 0], None, True]",
+    {"x": (3, 2)},
+    _misplaces_bool,
+)
+EMPTY_LIST = Trap(
+    "An empty list among the entries of an index can give the other axes wrong lengths.",
+    "索引的多个分量中出现空列表时，其他轴的长度可能出错。",
+    "the index has several entries, and one is an empty list",
+    "x[1:, [], ...]",
+    {"x": (2, 4)},
+    lambda a: len(entries := entries_of(a["key"])) > 1 and any(map(is_empty_list, entries)),
+)
+INDEXING = (NONE_BEFORE_LIST, UNCHECKED_INDEX, BACKWARD_BESIDE_LIST, MISPLACED_BOOL, EMPTY_LIST)
 
 
 def _is_unsound_view(a: _Arguments) -> bool:
@@ -191,13 +229,32 @@ UNCHECKED_GATHER = Trap(
     {"x": (4,)},
     lambda a: "x" in a and ((a["axis"] or 0) < -rank_of(a["x"]) or 0 in shape_of(a["x"])),
 )
+UNCHECKED_SELECT = Trap(
+    "An empty input's indices are not checked.",
+    "输入为空张量时不检查下标。",
+    "the input is empty, and the index is not",
+    "paddle.index_select(x, paddle.to_tensor([6]))",
+    {"x": (3, 0)},
+    lambda a: 0 in shape_of(a.get("x", a.get("input"))) and 0 not in shape_of(a["index"]),
+)
+
+
+def _sizes_unchecked(a: _Arguments) -> bool:
+    shape, sizes, axis = shape_of(a["x"]), a["num_or_sections"], a["axis"]
+    if isinstance(sizes, int) or 0 not in shape or not -len(shape) <= axis < len(shape):
+        return False
+    return sizes.count(-1) > 1 or (shape[axis] == 0 and any(sizes))
+
+
 UNCHECKED_SIZES = Trap(
-    "On an empty input, sizes may hold more than one -1; the documentation allows only one.",
-    "输入为空张量时，num_or_sections 中可以出现多个 -1；而文档只允许一个。",
-    "the input is empty, and num_or_sections has more than one -1",
+    "On an empty input, sizes may hold more than one -1, and need not add up to an empty axis; "
+    "the documentation forbids both.",
+    "输入为空张量时，num_or_sections 中可以出现多个 -1，且切分空轴时不检查其总和；"
+    "而文档不允许这两种情况。",
+    "the input is empty, and num_or_sections has more than one -1, or any but 0 for an empty axis",
     "paddle.split(x, [-1, 3, -1])",
     {"x": (0, 3)},
-    lambda a: 0 in shape_of(a["x"]) and each(a["num_or_sections"], 1).count(-1) > 1,
+    _sizes_unchecked,
 )
 REINTERPRETED = Trap(
     "If y has another dtype than x, its bytes are read as x's dtype, without conversion.",
@@ -269,6 +326,14 @@ def of_padding(call: str, count: int = 0, mode: str | None = None) -> list[Trap]
         {"x": (2, 2)},
         is_odd,
     )
+    scalar = Trap(
+        "Padding a tensor of rank 0 kills the process.",
+        "对零维张量做填充时，进程会崩溃。",
+        "mode is 'constant', and the input has rank 0",
+        call.format([]),
+        {"x": ()},
+        lambda a: a.get("mode", mode) == "constant" and not rank_of(a["x"]),
+    )
     negative = Trap(
         "Negative pads that remove more than an axis has can kill the process.",
         "负的 pad 裁掉的长度超过该轴的长度时，进程可能崩溃。",
@@ -286,8 +351,8 @@ def of_padding(call: str, count: int = 0, mode: str | None = None) -> list[Trap]
         lambda a: a.get("mode", mode) != "constant" and 0 in spatial_lengths(a),
     )
     if mode == "constant":
-        return [odd, negative]
-    return [negative, unwritten] if mode else [odd, negative, unwritten]
+        return [odd, scalar, negative]
+    return [negative, unwritten] if mode else [odd, scalar, negative, unwritten]
 
 
 NEGATIVE_UPSCALE = Trap(

@@ -226,6 +226,6 @@ def as_strided(
     return strides.as_strided(x, shape, stride, elements - strides.storage_offset(x))
 
 
-@api(".__getitem__", traps=[traps.NONE_BEFORE_LIST, traps.UNCHECKED_INDEX])
+@api(".__getitem__", traps=traps.INDEXING)
 def getitem(x: Tensor, key: Any, /) -> Any:
-    return index(x, key, integers_pick=False)
+    return index(x, key, integers_pick=False, empty_dots_part=False)

@@ -56,14 +56,17 @@ def size(input: Tensor, out_type: Any = None, name: Any = None) -> int:
 
 @api(".__getitem__")
 def getitem(tensor: Tensor, key: Any, /) -> Any:
-    """Basic indexing, or one boolean mask."""
+    """Basic indexing, or one boolean mask. After the first entry, a bool is an integer."""
     if isinstance(key, bool) or (is_array(key) and dtype_of(key).kind == "b"):
+        if isinstance(key, bool) or not rank_of(key):
+            raise ArgumentError("a mask needs at least 1 axis")
         return index(tensor, key)
     entries = tuple(key) if isinstance(key, list | tuple) else (key,)
     for entry in entries:
         if is_sequence(entry) or (is_array(entry) and rank_of(entry)):
             raise ArgumentTypeError(f"{shown(entry)} is not an index; use tf.gather")
-    return select(tensor, entries)
+    later = [int(entry) if isinstance(entry, bool) else entry for entry in entries[1:]]
+    return select(tensor, (*entries[:1], *later))
 
 
 @api("identity")

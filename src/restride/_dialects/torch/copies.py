@@ -212,8 +212,8 @@ def gather(
     input: Tensor, dim: Int, index: Tensor, *, sparse_grad: Any = False, out: NoOut = None
 ) -> Any:
     axis, table = dim_of(dim, input), _indices(index, "index")
-    result = common.gather(common.at_least(input, 1), np.atleast_1d(table), axis)
-    return result if table.ndim else rs.reshape(result, ())
+    common.check_positions(table, (shape_of(input) or (1,))[axis])
+    return common.gather_with_scalars(input, table, axis)
 
 
 @both("slice_scatter")

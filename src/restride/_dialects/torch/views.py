@@ -6,7 +6,7 @@ from restride import _ops as rs
 from restride._dialects import common, strides
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.indexing import index
+from restride._dialects.indexing import entries_of, index, list_as_tuple
 from restride._dialects.kinds import Text, is_tensor, values_of
 from restride._dialects.proxy import refuse
 from restride._dialects.torch.base import (
@@ -262,15 +262,8 @@ api(".storage_offset")(strides.storage_offset)
 
 @api(".__getitem__")
 def getitem(input: Tensor, key: Any, /) -> Any:
-    # A short list that holds anything but numbers still counts as a tuple.
-    if isinstance(key, list) and len(key) < 32 and any(map(_is_entry, key)):
-        key = tuple(key)
-    entries = [_entry(entry) for entry in (key if isinstance(key, tuple) else [key])]
-    return index(input, tuple(entries), integers_pick=False)
-
-
-def _is_entry(item: Any) -> bool:
-    return isinstance(item, list | tuple | slice) or item is None or item is ... or is_tensor(item)
+    entries = tuple(map(_entry, entries_of(list_as_tuple(key))))
+    return index(input, entries, integers_pick=False, empty_dots_part=False)
 
 
 def _entry(entry: Any) -> Any:

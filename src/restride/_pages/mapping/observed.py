@@ -9,7 +9,6 @@ from importlib import resources
 from typing import Any
 
 from restride._pages.mapping.calls import Answer, Example, Piece
-from restride._pages.mapping.probes import data
 
 NAMES = {"torch": "PyTorch", "paddle": "Paddle", "mindspore": "MindSpore"}
 
@@ -27,7 +26,7 @@ def version_of(framework: str) -> str:
 
 def is_unlisted(path: str) -> bool:
     """Whether the framework has this API, and the pages cannot speak for it."""
-    return path in _observed()["unlisted"] or path in data()["not_compared"]
+    return path in _observed()["unlisted"]
 
 
 def key_of(example: Example) -> str:

@@ -70,8 +70,7 @@ def namesake_paths(api: Api, target: str) -> list[str]:
 
 
 def namesake(api: Api, target: str) -> Api | None:
-    paths = [path for path in namesake_paths(api, target) if path not in data()["not_compared"]]
-    return next(filter(None, map(api_named, paths)), None)
+    return next(filter(None, map(api_named, namesake_paths(api, target))), None)
 
 
 def _candidates(api: Api, target: str) -> Iterator[Api]:
@@ -99,7 +98,7 @@ def best_pairing(families: Sequence[Sequence[Probe]], target: str) -> Pairing | 
         return pairing.agreements(usual), alike, sum(a == b for a, b in pairing.names.items())
 
     for api in _candidates(sample.api, target):
-        if lacks_cpu(api) or api.path in data()["not_compared"]:
+        if lacks_cpu(api):
             continue
         pairings = [_pair(sample, api, overload, usual) for overload in api.overloads]
         working = [p for p in pairings if p and p.agreements([family[0] for family in families])]
