@@ -12,7 +12,6 @@ import restride as rs
 from checks.dialects.framework import Framework
 from checks.dialects.mutate import further_calls, mutated
 from tests.dialects.conformance import (
-    EXACT,
     FRAMEWORKS,
     difference,
     records,
@@ -22,6 +21,9 @@ from tests.dialects.conformance import (
 
 MAX_ELEMENTS = 2000  # float16 holds every whole number up to here
 _NO_KERNEL = re.compile(r"\(NotFound\) The kernel with key|not implemented for '")
+# For these, every refusal is kept. The others may differ on a share of the framework's refusals.
+EXACT = re.compile("reshape|tensor_split|array_split|parallel_?(concat|stack)|batch", re.IGNORECASE)
+LENIENT_SHARE = 0.05
 REFUSED_SHARE = 0.15  # of the calls that restride refuses, which most random calls would be
 
 
@@ -79,7 +81,7 @@ def differences(framework, real, cases, tally):
 
 
 def check(framework, args):
-    """Every result must agree, unless a trap applies. Refusals are held to the records' rule."""
+    """Every result must agree, unless a trap applies."""
     tally, lenient, wrong = Counter(), 0, 0
     with Framework(framework, timeout=10) as real:
         for api, pool in seeds(framework).items():
@@ -96,7 +98,7 @@ def check(framework, args):
     counts = ", ".join(f"{count} {name}" for name, count in sorted(tally.items()))
     print(f"{framework} {real.version}, seed {args.seed}: {counts}")
     print(f"    {wrong} wrong; {lenient} refusals not kept, or of another class", flush=True)
-    return tally["results"] > 0 and not wrong and lenient <= 0.05 * tally["refusals"]
+    return tally["results"] > 0 and not wrong and lenient <= LENIENT_SHARE * tally["refusals"]
 
 
 def _inputs(record):

@@ -9,7 +9,6 @@ import builtins
 import importlib
 import json
 import math
-import re
 from functools import cache
 from pathlib import Path
 
@@ -22,8 +21,6 @@ from restride._tracing import trace
 RECORDS = Path(__file__).parent / "records"
 FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow")
 KEPT_CLASSES = ("TypeError", "ValueError", "IndexError", "RuntimeError")
-# For these, every refusal is kept. The others may accept 5% of what their framework refuses.
-EXACT = re.compile("reshape|tensor_split|array_split|parallel_?(concat|stack)|batch", re.IGNORECASE)
 
 
 @cache

@@ -1,24 +1,17 @@
 """Every dialect against the answers recorded from its real framework."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from restride._dialects import dialect_named
 from restride._dialects.mindspore.traps import CROPS_AGAIN
 from tests.dialects import conformance
-from tests.dialects.conformance import EXACT, FRAMEWORKS, difference, is_faulty, records, traps_of
+from tests.dialects.conformance import FRAMEWORKS, difference, is_faulty, records, traps_of
 
 ROUTES = [conformance.through_evaluate, conformance.through_modules]
 
 each_framework = pytest.mark.parametrize("framework", FRAMEWORKS)
-
-
-def accepted_on_purpose(framework):
-    """Each line of the file is a record's id and the reason."""
-    lines = (Path(__file__).parent / "accepted" / f"{framework}.txt").read_text().splitlines()
-    return dict(line.split(maxsplit=1) for line in lines if not line.startswith("#"))
 
 
 def describe(record, *details):
@@ -29,25 +22,12 @@ def describe(record, *details):
 @each_framework
 @pytest.mark.parametrize("route", ROUTES, ids=["evaluate", "modules"])
 def test_results_and_refusals_are_the_recorded_ones(framework, route):
-    allowed, wrong = accepted_on_purpose(framework), []
-    for record in records(framework):
-        if is_faulty(record):
-            continue
-        found = difference(framework, record, route)
-        if record["id"] in allowed:
-            if not found or found[0] != "accepts":
-                wrong.append(describe(record, "is listed as accepted, but is refused"))
-        elif found:
-            wrong.append(describe(record, *found))
+    wrong = [
+        describe(record, *found)
+        for record in records(framework)
+        if not is_faulty(record) and (found := difference(framework, record, route))
+    ]
     assert not wrong, "\n".join([f"{len(wrong)} differ", *wrong])
-
-
-@each_framework
-def test_little_is_accepted_on_purpose(framework):
-    others = [r["id"] for r in records(framework) if "raises" in r and not EXACT.search(r["api"])]
-    allowed = accepted_on_purpose(framework)
-    assert allowed.keys() <= set(others)
-    assert len(allowed) <= 0.05 * len(others)
 
 
 @each_framework

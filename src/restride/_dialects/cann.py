@@ -176,12 +176,17 @@ def _permuted(x: Any, order: list[int]) -> Any:
 
 
 def _stored(blocked: str, shape: Sequence[int], c0: int) -> list[int]:
-    """A stored length is unknown if it changes with the unknown ones."""
+    """A stored length is unknown if it changes with the unknown ones. 17 * c0 is more than one
+    block of either size, c0 or 16."""
     small, large = (
         stored_shape(blocked, tuple([guess if n == UNKNOWN else n for n in shape]), c0)
         for guess in (1, 17 * c0)
     )
-    return [a if a == b else UNKNOWN for a, b in zip(small, large, strict=True)]
+    return _where_equal(small, large)
+
+
+def _where_equal(one: Sequence[int], other: Sequence[int]) -> list[int]:
+    return [a if a == b else UNKNOWN for a, b in zip(one, other, strict=True)]
 
 
 @api("TransData.infer_shape", role="factory")
@@ -209,8 +214,7 @@ def _infer_trans_data(
     block = integer(c0, "c0", 1) if c0 is not None else src[-1] if src else UNKNOWN
     expected = _stored(blocked, [shape[i] for i in order], max(block, 1))
     if block < 1:  # C0 is unknown, and so is whatever changes with it
-        other = _stored(blocked, [shape[i] for i in order], 2**32)
-        expected = [a if a == b else UNKNOWN for a, b in zip(expected, other, strict=True)]
+        expected = _where_equal(expected, _stored(blocked, [shape[i] for i in order], 2**32))
     stored = _merged(expected, src, f"shape {shape} in {blocked}")
     # Axes that the format keeps whole can be read from the stored shape.
     letters, groups = FORMATS[blocked]

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects.common import converted_fill
 from restride._dialects.dtypes import DTYPES
+from restride._dialects.padding import converted_fill
 from restride._eager import cast, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error
 from restride._ops.arguments import shown
 from restride._plan.fill import encode_fill
 
 _DEFAULTS = {"f": DTYPES["float32"], "c": DTYPES["complex64"]}
-_MAX_RANGE = 1 << 28
+_MAX_RANGE = 1 << 28  # elements, which take 2 GiB
 
 
 def tensor(data: Any, dtype: np.dtype[Any] | None) -> Any:

@@ -1,18 +1,17 @@
 """What the graph frameworks share: TensorFlow's operators, which MindSpore and CANN took over."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from restride import _ops as rs
 from restride._arrays import library_of
-from restride._arrays.dtypes import name_of
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.dtypes import DTYPES, dtype_of
+from restride._dialects.dtypes import DTYPES
 from restride._dialects.indexing import index
 from restride._dialects.kinds import Kind
-from restride._errors import ArgumentError, ArgumentTypeError, Error
+from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axis_of, integer_array, pairs, shown
 from restride._ops.picks import select
 from restride._trace.graph import value_of
@@ -40,28 +39,12 @@ DType = Annotated[np.dtype[Any], _DTYPE]
 OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]
 
 
-def require_one_dtype(xs: Sequence[Any], refusal: type[Error]) -> None:
-    names = list(dict.fromkeys(name_of(dtype_of(x)) for x in xs))
-    if len(names) > 1:
-        raise refusal(f"the inputs must have one dtype, not {' and '.join(names)}")
-
-
-def require_axes(x: Any, *ranks: int) -> None:
-    if rank_of(x) not in ranks:
-        raise ArgumentError(f"the input must have {' or '.join(map(str, ranks))} axes")
-
-
 def together(xs: Sequence[Any]) -> list[Any]:
     """A dialect's constants are NumPy's; beside another library's tensors they become its own."""
     other = next((x for x in xs if not isinstance(x, np.ndarray)), None)
     if other is None or value_of(other) or not (library := library_of([other])).in_core:
         return list(xs)
     return [library.wrap(rs.copy(x), [other]) if isinstance(x, np.ndarray) else x for x in xs]
-
-
-def nothing(x: Any, shape: Sequence[int]) -> Any:
-    """An array of `x`'s kind whose shape has a 0."""
-    return rs.reshape(rs.narrow(rs.expand_dims(x, 0), 0, 0, 0), tuple(shape))
 
 
 def slice_box(x: Any, begin: Sequence[int], size: Sequence[int]) -> Any:
@@ -78,14 +61,24 @@ def slice_box(x: Any, begin: Sequence[int], size: Sequence[int]) -> Any:
     return select(x, tuple(key))
 
 
+class Masks(NamedTuple):
+    """A strided slice's masks, each with a bit for each entry of `begin`."""
+
+    begin: int
+    end: int
+    ellipsis: int
+    new_axis: int
+    shrink_axis: int
+
+
 def masked_key(
-    begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Sequence[int]
+    begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Masks
 ) -> tuple[Any, ...]:
-    """A strided slice's arguments as a key. Masks: begin, end, ellipsis, new axis, shrink."""
+    """A strided slice's arguments as a key."""
     if not len(begin) == len(end) == len(strides):
         raise ArgumentError(f"begin {begin}, end {end} and strides {strides} differ in length")
-    if masks[2] & (masks[2] - 1):
-        raise ArgumentError(f"ellipsis_mask {masks[2]} has more than one bit set")
+    if masks.ellipsis & (masks.ellipsis - 1):
+        raise ArgumentError(f"ellipsis_mask {masks.ellipsis} has more than one bit set")
     key: list[Any] = []
     for i, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
         no_start, no_stop, dots, new, shrink = (mask >> i & 1 for mask in masks)

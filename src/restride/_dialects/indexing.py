@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects.common import from_start
 from restride._dialects.kinds import is_tensor
-from restride._dialects.proxy import contents
+from restride._dialects.picking import from_start
+from restride._dialects.values import contents
 from restride._eager import inspect_array, is_array
 from restride._errors import BoundsError, Error
 from restride._ops.arguments import integer, integer_array, is_sequence, shown
@@ -93,7 +93,7 @@ def _read(entry: Any) -> Any:
         return np.asarray(entry)
     if is_sequence(entry) or is_tensor(entry):
         if value := value_of(entry):
-            entry = contents(value, "an index")
+            entry = contents(value, "used as an index")
         table = np.asarray(entry) if is_array(entry) or _is_mask(entry) else None
         if table is None or table.dtype != bool:
             table = integer_array(entry, "an index")

@@ -7,11 +7,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from restride._arrays import library_of
+from restride._dialects.values import values_of
 from restride._eager import inspect_array, is_array
 from restride._errors import ArgumentTypeError, TraceError
 from restride._ops.arguments import integer, integers, is_sequence, plain, shown
-from restride._trace.graph import value_of
 
 
 @dataclass(frozen=True)
@@ -52,16 +51,6 @@ def _nothing(value: Any, name: str) -> None:
 def is_tensor(value: Any) -> bool:
     """NumPy's scalars are numbers to the other frameworks."""
     return is_array(value) and not isinstance(value, np.generic)
-
-
-def values_of(tensor: Any, name: str) -> np.ndarray[Any, Any]:
-    """The elements of a tensor that serves as an index or a size."""
-    if value := value_of(tensor):
-        from restride._dialects.proxy import contents  # which needs this module
-
-        return contents(value, name if name.startswith("an ") else f"used as {name}")
-    library = library_of([tensor])
-    return library.hosts([tensor])[0] if library.in_core else np.array(tensor.tolist())
 
 
 def _number(value: Any, name: str) -> Any:

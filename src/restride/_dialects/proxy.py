@@ -8,11 +8,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from restride._backends.runner import Runner
 from restride._dialects.table import Dialect
+from restride._dialects.values import contents
 from restride._errors import ArgumentTypeError, MissingNameError, TraceError
 from restride._trace.graph import Value
-from restride._trace.stages import schedule
 from restride._typed import suggestion
 
 _OPERATORS = {
@@ -37,21 +36,6 @@ _SEE_THROUGH = ("restride", "numpy", "einops")  # these must know a traced array
 
 def refuse(what: str) -> NoReturn:
     raise TraceError(f"{what} is not a layout operation, so it cannot be traced; do it outside")
-
-
-def contents(value: Value, use: str) -> np.ndarray[Any, Any]:
-    """A traced array's elements, which only an expression's inputs have."""
-    graph = value.graph
-    work = schedule(graph.buffers, [value.layout])
-    data = graph.known | graph.captured if graph.known else {}
-    read = {source for stage in work.stages for source in stage.work.sources}
-    if not data or not read & work.units.keys() <= data.keys():
-        raise TraceError(f"a traced array has no values, so it cannot be {use}")
-    work = work._replace(
-        units={number: unit for number, unit in work.units.items() if number in data}
-    )
-    (result,) = Runner(work).run(graph.library, [data[number] for number in work.units])
-    return graph.library.hosts([result])[0]  # type: ignore[no-any-return]
 
 
 def member_of(x: Any, dialect: Dialect, name: str) -> Any:

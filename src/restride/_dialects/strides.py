@@ -8,6 +8,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._arrays import library_of
 from restride._arrays.library import layout_of
+from restride._dialects.common import empty_like
 from restride._errors import ArgumentError, TraceError
 from restride._ops.arguments import axis_of
 from restride._ops.picks import select
@@ -15,7 +16,7 @@ from restride._plan.box import dense_strides, is_nested
 from restride._plan.layout import Layout
 from restride._trace.graph import Input, value_of
 
-_MAX_TABLE = 1 << 26
+_MAX_TABLE = 1 << 26  # positions, which take 512 MiB
 
 
 def known_layout(x: Any) -> Layout | None:
@@ -106,7 +107,7 @@ def as_strided(x: Any, shape: Sequence[int], strides: Sequence[int], offset: int
         )
     layout = exact_layout(x, "as_strided")
     if 0 in shape:
-        return rs.reshape(select(rs.expand_dims(x, 0), slice(0)), shape)
+        return empty_like(x, shape)
     if min(layout.strides, default=0) < 0:
         raise ArgumentError("the input has a negative stride, which no tensor can have")
     if 0 in layout.shape:

@@ -223,6 +223,6 @@ def _arrays_in(values: Sequence[Any]) -> Iterator[Any]:
 
 def _shapes_of(arrays: Sequence[Any]) -> list[tuple[int, ...]]:
     try:
-        return [inspect_array(x).shape for x in arrays[:7]]
+        return [inspect_array(x).shape for x in arrays[:7]]  # a message lists six, then "..."
     except Error:  # it is the array itself that was refused
         return []

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from restride._dialects.graph_ops import masked_key
+from restride._dialects.graph_ops import Masks, masked_key
 from restride._dialects.kinds import Kind
 from restride._dialects.table import Dialect
 from restride._eager import is_array
@@ -64,11 +64,12 @@ def _all_axes(value: Any, name: str) -> tuple[int, ...]:
 
 
 def slice_key(
-    begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Sequence[int]
+    begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Masks
 ) -> tuple[Any, ...]:
     """As in TensorFlow, but begin_mask holds for an axis that shrinks too."""
     integers(masks, "each mask", 0)
-    starts = [0 if (masks[0] & masks[4]) >> i & 1 else start for i, start in enumerate(begin)]
+    from_zero = masks.begin & masks.shrink_axis
+    starts = [0 if from_zero >> i & 1 else start for i, start in enumerate(begin)]
     return masked_key(starts, end, strides, masks)
 
 

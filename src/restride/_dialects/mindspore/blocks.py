@@ -1,6 +1,5 @@
 """MindSpore's functions that move blocks of space. The blocked axes are the last ones."""
 
-import math
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -91,26 +90,16 @@ def space_to_batch_nd(input_x: Tensor, block_size: Block, paddings: Margins) -> 
     return _on_last_axes(rs.space_to_batch_nd, input_x, block, paddings)
 
 
-def _on_images(move: Callable[..., Any], x: Any, factor: int) -> Any:
-    """Any axes before (C, H, W) are carried along."""
-    common.require_rank(x, 3)
-    if rank_of(x) == 4:
-        return move(x, factor, order="CRD", layout="channels_first")
-    *leading, channels, height, width = shape_of(x)
-    result = _on_images(move, rs.reshape(x, (math.prod(leading), channels, height, width)), factor)
-    return rs.reshape(result, (*leading, *shape_of(result)[1:]))
-
-
 @api("nn.PixelShuffle", role="layer")
 @api("ops.pixel_shuffle")
 def pixel_shuffle(input: Tensor, upscale_factor: PlainInt) -> Any:
-    return _on_images(rs.depth_to_space, input, upscale_factor)
+    return common.per_image(rs.depth_to_space, input, upscale_factor)
 
 
 @api("nn.PixelUnshuffle", role="layer")
 @api("ops.pixel_unshuffle")
 def pixel_unshuffle(input: Tensor, downscale_factor: PlainInt) -> Any:
-    return _on_images(rs.space_to_depth, input, downscale_factor)
+    return common.per_image(rs.space_to_depth, input, downscale_factor)
 
 
 @api("ops.channel_shuffle")

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import common, graph_ops
-from restride._dialects.common import rank_of, shape_of
+from restride._dialects import common, graph_ops, picking
+from restride._dialects.common import rank_of, require_one_dtype, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.graph_ops import require_one_dtype, together
+from restride._dialects.graph_ops import together
 from restride._dialects.kinds import (
     Int,
     IntList,
@@ -19,7 +19,6 @@ from restride._dialects.kinds import (
     Tensor,
     Tensors,
     Text,
-    values_of,
 )
 from restride._dialects.mindspore import traps
 from restride._dialects.mindspore.base import (
@@ -30,16 +29,19 @@ from restride._dialects.mindspore.base import (
     PlainList,
     api,
 )
+from restride._dialects.padding import (
+    MODES,
+    check_reflection,
+    converted_fill,
+    crop,
+    extend,
+    last_first,
+)
+from restride._dialects.values import values_of
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, OperationError
 from restride._ops.arguments import axis_of, integer, one_of
 
-_MODES = {
-    "constant": "constant",
-    "reflect": "reflect",
-    "replicate": "edge",
-    "edge": "edge",
-    "circular": "wrap",
-}
+_MODES = MODES | {"edge": "edge"}
 
 
 def _joined(join: Callable[[Sequence[Any]], Any], tensors: Sequence[Any]) -> Any:
@@ -166,7 +168,7 @@ def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
 def _gather_elements(input: Tensor, /, dim: Int, index: Tensor) -> Any:
     """torch's meaning, which is tried first: a leading tensor of rank 0 is a `dim`."""
     axis = axis_of(dim, rank_of(input) or 1, "dim")
-    return common.gather_with_scalars(input, _indices(index, "index"), axis)
+    return picking.gather_with_scalars(input, _indices(index, "index"), axis)
 
 
 @api("ops.gather", ".gather", refusals={BoundsError: OperationError})
@@ -178,7 +180,7 @@ def gather(input_params: Tensor, input_indices: Tensor, axis: Int, batch_dims: I
 @api(".index_select", aliases={"dim": "axis"}, refusals={BoundsError: OperationError})
 @api("ops.index_select", refusals={BoundsError: OperationError})
 def index_select(input: Tensor, axis: PlainInt, index: Tensor) -> Any:
-    graph_ops.require_axes(index, 1)
+    common.require_axes(index, 1)
     return graph_ops.gather(input, _indices(index, "index"), axis, 0)
 
 
@@ -188,10 +190,8 @@ def pad(
 ) -> Any:
     """The pairs start at the last axis, and a negative number crops."""
     shape, count = shape_of(input_x), len(padding) // 2
-    mode, widths = (
-        _MODES[one_of(mode, "mode", list(_MODES))],
-        common.last_first(padding, len(shape)),
-    )
+    mode = _MODES[one_of(mode, "mode", list(_MODES))]
+    widths = last_first(padding, len(shape))
     if not padding:
         return input_x
     if mode != "constant":
@@ -203,9 +203,9 @@ def pad(
         if min(pair) < -length or length + sum(pair) < 1:
             raise ArgumentError(f"padding {pair} leaves nothing of axis {axis}")
     if mode == "reflect":
-        common.check_reflection(input_x, widths)
+        check_reflection(input_x, widths)
     if mode == "wrap":
-        return common.extend(common.crop(input_x, widths), widths, mode)
-    fill = 0 if value is None else common.converted_fill(value, input_x)
-    padded = common.extend(input_x, widths, mode, fill)
-    return rs.copy(common.crop(padded, widths)) if min(padding) < 0 else padded
+        return extend(crop(input_x, widths), widths, mode)
+    fill = 0 if value is None else converted_fill(value, input_x)
+    padded = extend(input_x, widths, mode, fill)
+    return rs.copy(crop(padded, widths)) if min(padding) < 0 else padded

@@ -151,9 +151,7 @@ def _permute_named(input: Tensor, /, dims: IntSequence) -> Any:
 
 @api("ops.t", ".t", traps=[traps.T_OF_MANY])
 def t(input: Tensor) -> Any:
-    if rank_of(input) > 2:
-        raise ArgumentError("the input must have at most 2 axes")
-    return common.reverse_axes(input)
+    return common.transpose_matrix(input)
 
 
 @api(".broadcast_to", ".expand")

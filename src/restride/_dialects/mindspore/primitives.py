@@ -1,31 +1,29 @@
 """MindSpore's operator classes. An entry's positional-only parameters are the instance's inputs."""
 
+import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from restride import _ops as rs
 from restride._dialects import common, graph_ops
-from restride._dialects.common import rank_of, shape_of
+from restride._dialects.common import rank_of, require_axes, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.graph_ops import NUMBERS, require_axes
-from restride._dialects.kinds import Int, IntList, Tensor, Tensors, Text
+from restride._dialects.graph_ops import NUMBERS
+from restride._dialects.kinds import Int, Tensor, Tensors, Text
 from restride._dialects.mindspore import blocks, copies, traps, views
 from restride._dialects.mindspore.base import (
     DIALECT,
     IntOrList,
     IntSequence,
-    IntTuple,
     PlainInt,
-    Shape,
     ValueOrRuntimeError,
     api,
 )
 from restride._dialects.mindspore.blocks import Block, Margins
-from restride._dialects.table import Api
+from restride._dialects.table import Api, F
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, one_of, pairs
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _InputCountError(ArgumentError, TypeError):
@@ -67,11 +65,6 @@ def parallel_concat(values: Tensors, /) -> Any:
     return rs.parallel_concat(values)
 
 
-@_primitive("BatchToSpaceND")
-def batch_to_space_nd(input_x: Tensor, /, block_shape: Block, crops: Margins) -> Any:
-    return blocks.batch_to_space_nd(input_x, block_shape, crops)
-
-
 @_primitive("SpaceToBatchND", traps=[traps.LOST_PADDING])
 def space_to_batch_nd(input_x: Tensor, /, block_shape: Block, paddings: Margins) -> Any:
     return blocks.space_to_batch_nd(input_x, block_shape, paddings)
@@ -108,50 +101,15 @@ def mirror_pad(input_x: Tensor, paddings: Tensor, /, mode: Text = "REFLECT") -> 
     return graph_ops.mirror_pad(input_x, paddings, mode.lower())
 
 
-@_primitive("Reshape")
-def reshape(input: Tensor, shape: Shape, /) -> Any:
-    return views.reshape(input, shape)
-
-
 @_primitive("Flatten")
 def flatten(input_x: Tensor, /) -> Any:
     common.require_rank(input_x, 1)
     return rs.flatten(input_x, 1) if rank_of(input_x) > 1 else rs.expand_dims(input_x, 1)
 
 
-@_primitive("ExpandDims")
-def expand_dims(input_x: Tensor, axis: Int, /) -> Any:
-    return rs.expand_dims(input_x, axis)
-
-
 @_primitive("Squeeze")
 def squeeze(input_x: Tensor, /, axis: IntOrList = ()) -> Any:
     return views.squeeze(input_x, axis)
-
-
-@_primitive("Transpose")
-def transpose(input: Tensor, dims: IntSequence, /) -> Any:
-    return rs.permute_dims(input, dims)
-
-
-@_primitive("BroadcastTo")
-def broadcast_to(input: Tensor, /, shape: Shape) -> Any:
-    return views.broadcast_to(input, shape)
-
-
-@_primitive("Concat")
-def concat(tensors: Tensors, /, axis: Int = 0) -> Any:
-    return copies.concat(tensors, axis)
-
-
-@_primitive("Stack")
-def stack(tensors: Tensors, /, axis: PlainInt = 0) -> Any:
-    return copies.stack(tensors, axis)
-
-
-@_primitive("Unstack")
-def unstack(input_x: Tensor, /, axis: PlainInt = 0) -> tuple[Any, ...]:
-    return rs.unstack(input_x, axis)
 
 
 @_primitive("Split")
@@ -160,33 +118,28 @@ def split(input_x: Tensor, /, axis: Int = 0, output_num: Int = 1) -> tuple[Any, 
     return common.split_evenly(input_x, output_num, axis)
 
 
-@_primitive("Tile")
-def tile(input: Tensor, dims: IntTuple, /) -> Any:
-    return copies.tile(input, dims)
-
-
 @_primitive("ReverseV2")
 def reverse(input: Tensor, /, axis: IntSequence) -> Any:
     return copies.reverse(input, axis)
 
 
-@_primitive("Slice")
-def slice_(input_x: Tensor, begin: IntList, size: IntList, /) -> Any:
-    return views.slice_(input_x, begin, size)
+def _like_function(name: str, function: Callable[..., Any], inputs: int, **options: Any) -> None:
+    """The instance takes the function's first `inputs` parameters, and the class the others."""
+    parameters = list(inspect.signature(function).parameters.values())
+    parameters[:inputs] = [p.replace(kind=p.POSITIONAL_ONLY) for p in parameters[:inputs]]
+    define = partial(function)
+    define.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    _primitive(name, **options)(define)
 
 
-@_primitive("StridedSlice", traps=traps.STRIDED_SLICE)
-def strided_slice(
-    input_x: Tensor,
-    begin: IntList,
-    end: IntList,
-    strides: IntList,
-    /,
-    begin_mask: Int = 0,
-    end_mask: Int = 0,
-    ellipsis_mask: Int = 0,
-    new_axis_mask: Int = 0,
-    shrink_axis_mask: Int = 0,
-) -> Any:
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return views.strided_slice(input_x, begin, end, strides, *masks)
+_like_function("BatchToSpaceND", blocks.batch_to_space_nd, inputs=1)
+_like_function("BroadcastTo", views.broadcast_to, inputs=1)
+_like_function("Concat", copies.concat, inputs=1)
+_like_function("ExpandDims", views.expand_dims, inputs=2)
+_like_function("Reshape", views.reshape, inputs=2)
+_like_function("Slice", views.slice_, inputs=3)
+_like_function("Stack", copies.stack, inputs=1)
+_like_function("StridedSlice", views.strided_slice, inputs=4, traps=traps.STRIDED_SLICE)
+_like_function("Tile", copies.tile, inputs=2)
+_like_function("Transpose", views.transpose, inputs=2)
+_like_function("Unstack", views.unstack, inputs=1)

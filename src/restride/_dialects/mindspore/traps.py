@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from restride._dialects.common import rank_of, shape_of
+from restride._dialects.graph_ops import Masks
 from restride._dialects.indexing import entries_of, list_as_tuple, picks_and_reverses
 from restride._dialects.mindspore.base import slice_key
 from restride._dialects.table import Trap
@@ -184,8 +185,9 @@ def _key(a: _Arguments) -> list[Any]:
     """Of `x[key]` or of a strided slice."""
     if "key" in a:
         return list(entries_of(list_as_tuple(a["key"])))
+    masks = Masks(*[a[name] for name in _MASKS])
     try:
-        return list(slice_key(a["begin"], a["end"], a["strides"], [a[name] for name in _MASKS]))
+        return list(slice_key(a["begin"], a["end"], a["strides"], masks))
     except Error:
         return []
 

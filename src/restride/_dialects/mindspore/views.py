@@ -16,10 +16,7 @@ from restride._dialects.mindspore.base import (
     api,
     slice_key,
 )
-from restride._errors import (
-    ArgumentError,
-    ArgumentTypeError,
-)
+from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axis_of, integer, integers, one_of
 from restride._ops.picks import select
 
@@ -131,7 +128,7 @@ def strided_slice(
     new_axis_mask: Int = 0,
     shrink_axis_mask: Int = 0,
 ) -> Any:
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    masks = graph_ops.Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     if not rank_of(input_x) and any(masks):
         raise ArgumentTypeError("an input of rank 0 takes no masks")
     if 0 in strides:

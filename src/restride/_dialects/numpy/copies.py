@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import common
+from restride._dialects import common, picking
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.indexing import index
 from restride._dialects.kinds import OptionalInt, Text
@@ -253,11 +253,8 @@ def take(
     a: Array, indices: Any, axis: OptionalInt = None, out: NoOut = None, mode: Any = "raise"
 ) -> Any:
     table, a = integer_array(indices, "indices"), common.at_least(a, 1)
-    if one_of(mode, "mode", ("raise", "wrap", "clip")) != "raise":
-        layout = inspect_array(a)
-        length = max(1, layout.size if axis is None else layout.shape[axis_of(axis, layout.ndim)])
-        table = table % length if mode == "wrap" else table.clip(0, length - 1)
-    return rs.take(a, table, axis)
+    length = inspect_array(a).size if axis is None else shape_of(a)[axis_of(axis, rank_of(a))]
+    return rs.take(a, picking.brought_inside(table, length, mode), axis)
 
 
 @api("take_along_axis")

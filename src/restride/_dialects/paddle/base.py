@@ -1,14 +1,15 @@
 """Paddle's table, and how Paddle reads arguments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
 
-from restride._dialects.common import rank_of
-from restride._dialects.dtypes import DTYPES, dtype_of, framework_dtype
-from restride._dialects.kinds import NO_OUT, Kind, is_tensor, values_of
+from restride._dialects.common import rank_of, require_one_dtype
+from restride._dialects.dtypes import DTYPES, framework_dtype
+from restride._dialects.kinds import NO_OUT, Kind, is_tensor
 from restride._dialects.table import Dialect, F
+from restride._dialects.values import values_of
 from restride._eager import inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, shown
@@ -32,17 +33,11 @@ def _tensor(value: Any, name: str) -> Any:
     return value
 
 
-def check_one_dtype(tensors: Sequence[Any], name: str) -> None:
-    """Paddle's joins never promote."""
-    if len(dtypes := dict.fromkeys(str(dtype_of(x)) for x in tensors)) > 1:
-        raise ArgumentError(f"{name} must have one dtype, not {' and '.join(dtypes)}")
-
-
 def _tensors(value: Any, name: str) -> list[Any]:
     if not isinstance(value, list | tuple) or not value or not all(map(is_tensor, value)):
         given = "one tensor" if is_tensor(value) else shown(value)
         raise ArgumentError(f"{name} must be a list of at least one tensor, not {given}")
-    check_one_dtype(value, f"the tensors of {name}")
+    require_one_dtype(value, ArgumentError)
     return list(value)
 
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import common, scatter
+from restride._dialects import common, picking, scatter
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.kinds import Text, checked, is_tensor, values_of
+from restride._dialects.kinds import Text, checked, is_tensor
 from restride._dialects.paddle import traps
 from restride._dialects.paddle.base import (
     INPUT,
@@ -26,11 +26,11 @@ from restride._dialects.paddle.base import (
     Tensors,
     api,
     both,
-    check_one_dtype,
 )
+from restride._dialects.values import values_of
 from restride._eager import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._ops.arguments import axes_of, axis_of, integer, one_of
+from restride._ops.arguments import axes_of, axis_of, integer
 
 _JOIN_NAMES = {"tensors": "x", "dim": "axis"}
 _Index = Annotated[Any, checked("a tensor", is_tensor)]  # anything else may suit the next overload
@@ -107,7 +107,7 @@ def _repeat_each(
     length = inspect_array(x).size if axis is None else shape_of(x)[axis_of(axis, rank_of(x))]
     if counts.shape != (length,):
         raise ArgumentError(f"repeats needs {length} counts, not shape {counts.shape}")
-    return common.interleave(x, counts, axis, output_size)
+    return picking.interleave(x, counts, axis, output_size)
 
 
 @both("repeat_interleave", aliases=INPUT_DIM)
@@ -119,7 +119,7 @@ def repeat_interleave(
     *,
     output_size: OptionalInt = None,
 ) -> Any:
-    return common.interleave(x, integer(repeats, "repeats", 1), axis, output_size)
+    return picking.interleave(x, integer(repeats, "repeats", 1), axis, output_size)
 
 
 def _table(tensor: Any, name: str = "index") -> np.ndarray[Any, Any]:
@@ -157,15 +157,12 @@ def gather(
 
 @both("gather")
 def _gather_elements(input: Tensor, dim: Int, index: _Index, out: NoOut = None) -> Any:
-    return common.gather(input, _table(index), axis_of(dim, rank_of(input), "dim"))
+    return picking.gather(input, _table(index), axis_of(dim, rank_of(input), "dim"))
 
 
 @both("take")
 def take(x: Tensor, index: _Index, mode: Text = "raise", name: Any = None) -> Any:
-    table, size = _table(index), inspect_array(x).size
-    if one_of(mode, "mode", ("raise", "wrap", "clip")) != "raise" and size:
-        table = table % size if mode == "wrap" else table.clip(0, size - 1)
-    return rs.take(x, table, None)
+    return rs.take(x, picking.brought_inside(_table(index), inspect_array(x).size, mode), None)
 
 
 @both("slice_scatter", traps=[traps.UNPAIRED_BOUNDS])
@@ -199,5 +196,5 @@ def slice_scatter(
 def diagonal_scatter(
     x: Tensor, y: Tensor, offset: Int = 0, axis1: Int = 0, axis2: Int = 1, name: Any = None
 ) -> Any:
-    check_one_dtype([x, y], "x and y")
+    common.require_one_dtype([x, y], ArgumentError)
     return scatter.into_diagonal(x, y, offset, axis1, axis2)

@@ -7,13 +7,21 @@ from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of
 from restride._dialects.kinds import Number, Text
+from restride._dialects.padding import (
+    LAYER_MODES,
+    MODES,
+    check_reflection,
+    converted_fill,
+    crop,
+    extend,
+    last_first,
+)
 from restride._dialects.paddle import traps, views
 from restride._dialects.paddle.base import INPUT, Int, IntList, IntOrList, Tensor, api
 from restride._dialects.table import F
 from restride._errors import ArgumentError
 from restride._ops.arguments import one_of
 
-_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
 
@@ -29,23 +37,23 @@ def pad(
 ) -> Any:
     """A list for every axis starts at the first axis, and a shorter one at the last. One for just
     the spatial axes follows `data_format`, and may crop, after the rest is added."""
-    rank, mode = rank_of(x), _MODES[one_of(mode, "mode", tuple(_MODES))]
-    fill = common.converted_fill(value, x) if mode == "constant" else 0
+    rank, mode = rank_of(x), MODES[one_of(mode, "mode", tuple(MODES))]
+    fill = converted_fill(value, x) if mode == "constant" else 0
     if mode == "constant" and len(pad) != 2 * (rank - 2):
-        widths = common.last_first(pad, rank)
+        widths = last_first(pad, rank)
         if min(pad, default=0) < 0:
             raise ArgumentError(f"pad {pad} may crop only if it lists just the spatial axes")
         from_left = len(pad) == 2 * rank and pad_from_left_axis
-        return common.extend(x, widths[::-1] if from_left else widths, mode, fill)
+        return extend(x, widths[::-1] if from_left else widths, mode, fill)
     if rank not in _FORMATS or len(pad) != 2 * (rank - 2):
         raise ArgumentError(f"pad {pad} must have a pair for each of 1 to 3 spatial axes")
-    widths = common.last_first(pad, rank)
+    widths = last_first(pad, rank)
     if _is_channels_last(x, str(data_format or _FORMATS[rank][0]).upper()):
         widths = [*widths[1:], (0, 0)]
     if mode == "reflect":
-        common.check_reflection(x, widths)
-    result = common.extend(x, widths, mode, fill)
-    return result if min(pad) >= 0 else rs.copy(common.crop(result, widths))
+        check_reflection(x, widths)
+    result = extend(x, widths, mode, fill)
+    return result if min(pad) >= 0 else rs.copy(crop(result, widths))
 
 
 def _is_channels_last(x: Any, data_format: str) -> bool:
@@ -53,8 +61,7 @@ def _is_channels_last(x: Any, data_format: str) -> bool:
 
 
 def _image_layout(x: Any, data_format: str) -> str:
-    if rank_of(x) != 4:
-        raise ArgumentError("the input must have 4 axes")
+    common.require_axes(x, 4)
     return "channels_last" if _is_channels_last(x, data_format) else "channels_first"
 
 
@@ -91,8 +98,7 @@ def unfold(
     name: Any = None,
 ) -> Any:
     """Four paddings are top, left, bottom, right. Negative ones crop."""
-    if rank_of(x) != 4:
-        raise ArgumentError("the input must have 4 axes, NCHW")
+    common.require_axes(x, 4)
     given = {"kernel_sizes": kernel_sizes, "strides": strides, "dilations": dilations}
     size, strides, dilations = (common.height_and_width(v, k) for k, v in given.items())
     sides = common.each(paddings, 4)
@@ -102,7 +108,7 @@ def unfold(
     padding = [(top, bottom), (left, right)]
     if min(top, left, bottom, right) < 0:
         widths = [(0, 0), (0, 0), *padding]
-        x, padding = common.crop(common.extend(x, widths, "constant"), widths), [(0, 0)] * 2
+        x, padding = crop(extend(x, widths, "constant"), widths), [(0, 0)] * 2
     return rs.im2col(x, size, stride=strides, dilation=dilations, padding=padding)
 
 
@@ -173,10 +179,8 @@ def _pad_layers(count: int) -> None:
         ) -> Any:
             return padded(x, padding, mode, 0.0, data_format)
 
-    layer("Zero", "constant")
-    layer("Reflection", "reflect")
-    layer("Replication", "replicate")
-    layer("Circular", "circular")
+    for kind, mode in LAYER_MODES.items():
+        layer(kind, mode)
 
 
 for _count in (1, 2, 3):

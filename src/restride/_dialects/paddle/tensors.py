@@ -10,6 +10,7 @@ from restride._dialects import common, constants, strides
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import CONVERSIONS, DTYPES, dtype_of
 from restride._dialects.kinds import Number, OptionalNumber, is_tensor
+from restride._dialects.padding import filled_like
 from restride._dialects.paddle.base import (
     DIALECT,
     INPUT,
@@ -156,12 +157,12 @@ def full(shape: IntList, fill_value: Number, dtype: OptionalDType = None, name: 
 
 @api("full_like", role="factory", aliases=INPUT)
 def full_like(x: Tensor, fill_value: Number, dtype: OptionalDType = None, name: Any = None) -> Any:
-    return common.filled_like(x, shape_of(x), fill_value, dtype)
+    return filled_like(x, shape_of(x), fill_value, dtype)
 
 
 @api(".new_full", role="factory")
 def new_full(x: Tensor, size: IntList, fill_value: Number, *, dtype: OptionalDType = None) -> Any:
-    return common.filled_like(x, size, fill_value, dtype)
+    return filled_like(x, size, fill_value, dtype)
 
 
 def _filled(word: str, value: float) -> None:

@@ -162,9 +162,7 @@ def _permute_spread(input: Tensor, *dims: Spread) -> Any:
 
 @both("t")
 def t(input: Tensor, name: Any = None) -> Any:
-    if rank_of(input) > 2:
-        raise ArgumentError("the input may have at most 2 axes")
-    return common.reverse_axes(input)
+    return common.transpose_matrix(input)
 
 
 api(".T", role="property")(common.reverse_axes)

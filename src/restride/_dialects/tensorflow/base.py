@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects.common import shape_of
+from restride._dialects.common import require_one_dtype, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.graph_ops import require_one_dtype, together
+from restride._dialects.graph_ops import together
 from restride._dialects.kinds import Kind, is_tensor
 from restride._dialects.table import Dialect
 from restride._eager import is_array

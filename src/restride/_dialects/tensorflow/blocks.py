@@ -5,9 +5,9 @@ from functools import partial
 from typing import Annotated, Any
 
 from restride import _ops as rs
-from restride._dialects.common import shape_of
+from restride._dialects.common import empty_like, require_axes, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.graph_ops import NUMBERS, nothing, require_axes
+from restride._dialects.graph_ops import NUMBERS
 from restride._dialects.kinds import Int, IntList, Text, checked
 from restride._dialects.table import Trap
 from restride._dialects.tensorflow.base import Matrix, Tensor, api, index_tensor
@@ -157,7 +157,7 @@ def extract_patches(
         widths.append((extra // 2, extra - extra // 2))
     shape = (batch, *counts, sizes[0] * sizes[1] * channels)
     if 0 in shape:
-        return nothing(images, shape)
+        return empty_like(images, shape)
     if any(map(any, widths)):
         images = rs.pad(images, [(0, 0), *widths, (0, 0)])
     windows = rs.sliding_windows(images, spans, (1, 2), step=hops)

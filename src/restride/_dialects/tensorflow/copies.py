@@ -7,9 +7,8 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._dialects import common, graph_ops
-from restride._dialects.common import rank_of, shape_of
+from restride._dialects.common import rank_of, require_one_dtype, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.graph_ops import require_one_dtype
 from restride._dialects.kinds import Int, IntList, OptionalInt, Text
 from restride._dialects.table import Trap
 from restride._dialects.tensorflow.base import (
@@ -143,7 +142,7 @@ def gather(
 
 
 def _images(image: Any) -> Any:
-    graph_ops.require_axes(image, 3, 4)
+    common.require_axes(image, 3, 4)
     if 0 in shape_of(image)[-3:]:
         raise ArgumentError("the image's height, width and channels must not be 0")
     return image

@@ -99,7 +99,7 @@ def strided_slice(
 ) -> Any:
     if not begin:
         raise ArgumentError("begin is empty")
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    masks = graph_ops.Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     steps = (1,) * len(begin) if strides is None else strides
     return select(input_, graph_ops.masked_key(begin, end, steps, masks))
 
@@ -179,7 +179,7 @@ def frame(
     length = shape[axis]
     count = -(-length // frame_step) if pad_end else (length - frame_length) // frame_step + 1
     if count <= 0:
-        return graph_ops.nothing(signal, (*shape[:axis], 0, frame_length, *shape[axis + 1 :]))
+        return common.empty_like(signal, (*shape[:axis], 0, frame_length, *shape[axis + 1 :]))
     if pad_end:
         extra = max(0, (count - 1) * frame_step + frame_length - length)
         widths = [(0, extra if i == axis else 0) for i in range(len(shape))]

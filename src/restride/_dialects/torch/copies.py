@@ -1,6 +1,7 @@
 """torch's joins, reorderings and repeats."""
 
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from functools import reduce
 from typing import Any
 
@@ -8,10 +9,9 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._arrays.dtypes import name_of
-from restride._dialects import common, scatter
+from restride._dialects import common, picking, scatter
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.dtypes import DTYPES, dtype_of, is_floating
-from restride._dialects.kinds import values_of
 from restride._dialects.strides import in_c_order
 from restride._dialects.torch.base import (
     BadValueError,
@@ -30,11 +30,13 @@ from restride._dialects.torch.base import (
     dim_of,
     dims_of,
 )
+from restride._dialects.values import values_of
 from restride._eager import cast
 from restride._errors import ArgumentError, BoundsError, OperationError
 from restride._ops.arguments import axis_of, integer
 
 _DType = np.dtype[Any]
+_Category = IntEnum("_Category", "BOOL INTEGER FLOAT COMPLEX")
 
 
 def promote_types(a: _DType, b: _DType) -> _DType:
@@ -48,13 +50,15 @@ def promote_types(a: _DType, b: _DType) -> _DType:
         has_wide_unsigned and not is_floating(high)
     ):
         raise ArgumentError(f"dtypes {name_of(a)} and {name_of(b)} have no common dtype")
-    if _category(low) < 2 <= _category(high):
+    if _category(low) < _Category.FLOAT <= _category(high):
         return high
     return np.promote_types(*[np.float32 if name_of(t) == "bfloat16" else t for t in (a, b)])
 
 
-def _category(dtype: _DType) -> int:
-    return 2 if is_floating(dtype) else {"b": 0, "c": 3}.get(dtype.kind, 1)
+def _category(dtype: _DType) -> _Category:
+    if is_floating(dtype):
+        return _Category.FLOAT
+    return {"b": _Category.BOOL, "c": _Category.COMPLEX}.get(dtype.kind, _Category.INTEGER)
 
 
 def _promoted(tensors: Sequence[Any]) -> list[Any]:
@@ -171,7 +175,7 @@ def _repeat_each(
     counts, shape = _indices(repeats, "repeats"), shape_of(input)
     if 0 in (shape if dim is None else shape[dim_of(dim, input) :][:1]):
         counts = counts.clip(0)  # with nothing to repeat, torch never looks at them
-    return common.interleave(input, counts, dim, output_size)
+    return picking.interleave(input, counts, dim, output_size)
 
 
 @both("repeat_interleave")
@@ -180,7 +184,7 @@ def repeat_interleave(
 ) -> Any:
     if repeats < 0:
         raise IndexOrRuntimeError(f"repeats must not be negative, got {repeats}")
-    return common.interleave(input, repeats, dim, output_size)
+    return picking.interleave(input, repeats, dim, output_size)
 
 
 def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
@@ -194,7 +198,7 @@ def index_select(input: Tensor, dim: Int, index: Tensor, *, out: NoOut = None) -
     axis, table = dim_of(dim, input), _indices(index, "index")
     if table.ndim > 1:
         raise BoundsError(f"index must be a vector, not of shape {table.shape}")
-    common.check_positions(table, (shape_of(input) or (1,))[axis])
+    picking.check_positions(table, (shape_of(input) or (1,))[axis])
     if rank_of(input):
         return rs.take(input, table.ravel(), dim)
     if table.size != 1:
@@ -212,8 +216,8 @@ def gather(
     input: Tensor, dim: Int, index: Tensor, *, sparse_grad: Any = False, out: NoOut = None
 ) -> Any:
     axis, table = dim_of(dim, input), _indices(index, "index")
-    common.check_positions(table, (shape_of(input) or (1,))[axis])
-    return common.gather_with_scalars(input, table, axis)
+    picking.check_positions(table, (shape_of(input) or (1,))[axis])
+    return picking.gather_with_scalars(input, table, axis)
 
 
 @both("slice_scatter")

@@ -6,7 +6,6 @@ from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.kinds import values_of
 from restride._dialects.torch.base import (
     Int,
     IntList,
@@ -17,6 +16,7 @@ from restride._dialects.torch.base import (
     dim_of,
     python_api,
 )
+from restride._dialects.values import values_of
 from restride._errors import ArgumentError
 from restride._ops import picks
 from restride._ops.arguments import axis_of, check_pieces, integer

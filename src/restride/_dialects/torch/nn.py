@@ -1,7 +1,6 @@
 """torch.nn's layout functions and modules."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,15 @@ from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.kinds import INT, NUMBER, Number, OptionalNumber, Text
+from restride._dialects.padding import (
+    LAYER_MODES,
+    MODES,
+    check_reflection,
+    converted_fill,
+    crop,
+    extend,
+    last_first,
+)
 from restride._dialects.proxy import refuse
 from restride._dialects.table import Trap
 from restride._dialects.torch import views
@@ -25,8 +33,6 @@ from restride._dialects.torch.base import (
     python_api,
 )
 from restride._errors import ArgumentError
-
-_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
 def _wraps_past_a_crop(arguments: Mapping[str, Any]) -> bool:
@@ -56,65 +62,53 @@ _EMPTY_UNSHUFFLE = Trap(
 )
 
 
+@api("constant_pad_nd")
+def constant_pad_nd(input: Tensor, pad: IntList, value: Number = 0) -> Any:
+    widths = last_first(pad, rank_of(input))
+    fill = converted_fill(value, input)
+    return extend(crop(input, widths), widths, "constant", fill)
+
+
 @python_api("nn.functional.pad", traps=[_WRAP_PAST_CROP])
 def pad(input: Tensor, pad: IntList, mode: Text = "constant", value: OptionalNumber = None) -> Any:
     """Negative pads crop: before a constant or a wrap is added, and after a mirror or an edge."""
-    widths = common.last_first(pad, rank_of(input))
     if mode == "constant":
-        fill = common.converted_fill(0 if value is None else value, input)
-        return common.extend(common.crop(input, widths), widths, mode, fill)
+        return constant_pad_nd(input, pad, 0 if value is None else value)
+    widths = last_first(pad, rank_of(input))
     if value:
         raise ArgumentError(f"value applies only to mode 'constant', not to {mode!r}")
-    if mode not in _MODES:
-        raise UnsupportedError(f"mode must be one of {', '.join(map(repr, _MODES))}, not {mode!r}")
+    if mode not in MODES:
+        raise UnsupportedError(f"mode must be one of {', '.join(map(repr, MODES))}, not {mode!r}")
     count, shape = len(pad) // 2, shape_of(input)
     if count not in (1, 2, 3) or len(shape) - count not in (1, 2):
         raise UnsupportedError(
             f"mode {mode!r} pads 1 to 3 dimensions and leaves 1 or 2; pad {pad} does not"
         )
     if mode == "circular":
-        input = common.crop(input, widths)
+        input = crop(input, widths)
         if any(max(pair) > n for n, pair in zip(shape_of(input), widths, strict=True)):
             raise ArgumentError(f"pad {pad} would wrap around more than once")
-        return common.extend(input, widths, "wrap")
+        return extend(input, widths, "wrap")
     if 0 in shape[-count - 1 :]:
         raise ArgumentError(f"in mode {mode!r} only the batch may be empty")
     if mode == "reflect":
-        common.check_reflection(input, widths)
-    result = common.crop(common.extend(input, widths, _MODES[mode]), widths)
+        check_reflection(input, widths)
+    result = crop(extend(input, widths, MODES[mode]), widths)
     if not any(shape_of(result)[-count:]):
         raise ArgumentError(f"pad {pad} leaves nothing")
     return result if min(pad) >= 0 else rs.copy(result)
 
 
-@api("constant_pad_nd")
-def constant_pad_nd(input: Tensor, pad: IntList, value: Number = 0) -> Any:
-    return _pad(input, pad, "constant", value)
-
-
-_pad = pad
-
-
-def _per_image(x: Any, operator: Callable[..., Any], block: int) -> Any:
-    """Any number of dimensions may come before (C, H, W)."""
-    require_rank(x, 3)
-    batch, image = shape_of(x)[:-3], shape_of(x)[-3:]
-    if len(batch) == 1:
-        return operator(x, block, order="CRD", layout="channels_first")
-    result = _per_image(rs.reshape(x, (math.prod(batch), *image)), operator, block)
-    return rs.reshape(result, (*batch, *shape_of(result)[1:]))
-
-
 @api("pixel_shuffle", "nn.functional.pixel_shuffle")
 @python_api("nn.PixelShuffle", role="layer")
 def pixel_shuffle(input: Tensor, upscale_factor: Int) -> Any:
-    return _per_image(input, rs.depth_to_space, upscale_factor)
+    return common.per_image(rs.depth_to_space, input, upscale_factor)
 
 
 @api("pixel_unshuffle", "nn.functional.pixel_unshuffle", traps=[_EMPTY_UNSHUFFLE])
 @python_api("nn.PixelUnshuffle", role="layer", traps=[_EMPTY_UNSHUFFLE])
 def pixel_unshuffle(input: Tensor, downscale_factor: Int) -> Any:
-    return _per_image(input, rs.space_to_depth, downscale_factor)
+    return common.per_image(rs.space_to_depth, input, downscale_factor)
 
 
 @api("channel_shuffle", "nn.functional.channel_shuffle")
@@ -212,17 +206,15 @@ def _pad_layers(count: int) -> None:
     def constant(input: Tensor, padding: IntOrList, value: Number) -> Any:
         return pad(input, common.each(padding, 2 * count), "constant", value)
 
-    def layer(name: str, mode: str) -> None:
-        @python_api(f"nn.{name}Pad{count}d", role="layer")
+    def layer(kind: str, mode: str) -> None:
+        @python_api(f"nn.{kind}Pad{count}d", role="layer")
         def padded(input: Tensor, padding: IntOrList) -> Any:
             if mode == "circular" and rank_of(input) - count not in (1, 2):
                 raise BadValueError(f"the input must have {count + 1} or {count + 2} dimensions")
             return pad(input, common.each(padding, 2 * count), mode)
 
-    layer("Zero", "constant")
-    layer("Reflection", "reflect")
-    layer("Replication", "replicate")
-    layer("Circular", "circular")
+    for kind, mode in LAYER_MODES.items():
+        layer(kind, mode)
 
 
 for _count in (1, 2, 3):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 
@@ -42,10 +42,18 @@ def _apis() -> dict[Any, Api]:
     }
 
 
+class _Origin(NamedTuple):
+    """The call that made a view, for asking torch what strides the view would have."""
+
+    func: Any
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    piece: int | None  # which of its results, if it has several
+
+
 class TracedTensor(torch.Tensor):
     _restride_value: Value = None  # type: ignore[assignment]
-    # The call that made this view, for asking torch what strides it would have.
-    _origin: tuple[Any, Sequence[Any], Mapping[str, Any], int | None] | None = None
+    _origin: _Origin | None = None
 
     @staticmethod
     def __new__(cls, value: Value) -> "TracedTensor":
@@ -127,7 +135,7 @@ def _dispatch(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if isinstance(x, TracedTensor):
             _check_gradients(x._restride_value.graph, api)
             if x._restride_value.exact and not any(x is given for given in args):
-                x._origin = x._origin or (func, args, kwargs, i)
+                x._origin = x._origin or _Origin(func, args, kwargs, i)
     return result
 
 
@@ -173,9 +181,9 @@ def _meta(x: TracedTensor) -> torch.Tensor:
     """Strides of dimensions of length 1 follow no rule, so torch repeats the views itself."""
     layout = x._restride_value.layout
     if x._origin:
-        func, args, kwargs, index = x._origin
+        func, args, kwargs, piece = x._origin
         if func.__name__ not in ("to", "type_as"):  # which may name a real device
             result = _on_stand_ins(func, args, kwargs, _meta)
-            return result if index is None else result[index]  # type: ignore[no-any-return]
+            return result if piece is None else result[piece]  # type: ignore[no-any-return]
         return _meta(args[0]).to(x.dtype, copy=True, memory_format=kwargs.get("memory_format"))
     return torch.empty_strided(layout.shape, layout.strides, dtype=x.dtype, device="meta")

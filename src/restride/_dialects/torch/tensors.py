@@ -9,6 +9,7 @@ from restride._dialects import common, constants, strides
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import CONVERSIONS, DTYPES, dtype_of, is_floating
 from restride._dialects.kinds import Number
+from restride._dialects.padding import filled_like
 from restride._dialects.proxy import refuse
 from restride._dialects.torch.base import (
     DIALECT,
@@ -253,7 +254,7 @@ def new_full(
     device: Any = None,
 ) -> Any:
     _stay(input, device)
-    return common.filled_like(input, size, fill_value, dtype)
+    return filled_like(input, size, fill_value, dtype)
 
 
 def _filled(name: str, value: float) -> None:

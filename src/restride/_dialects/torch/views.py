@@ -7,7 +7,7 @@ from restride._dialects import common, strides
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.indexing import entries_of, index, list_as_tuple
-from restride._dialects.kinds import Text, is_tensor, values_of
+from restride._dialects.kinds import Text, is_tensor
 from restride._dialects.proxy import refuse
 from restride._dialects.torch.base import (
     BadValueError,
@@ -23,6 +23,7 @@ from restride._dialects.torch.base import (
     dims_of,
     python_api,
 )
+from restride._dialects.values import values_of
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer
 
@@ -153,7 +154,8 @@ def einsum(equation: Text, *operands: Any) -> Any:
 
 @both("transpose", "swapdims")
 def transpose(input: Tensor, dim0: Int, dim1: Int) -> Any:
-    dim_of(dim0, input, "dim0"), dim_of(dim1, input, "dim1")
+    dim_of(dim0, input, "dim0")
+    dim_of(dim1, input, "dim1")
     return rs.swapaxes(input, dim0, dim1) if rank_of(input) else rs.permute_dims(input, ())
 
 
@@ -164,9 +166,7 @@ def swapaxes(input: Tensor, axis0: Int, axis1: Int) -> Any:
 
 @both("t")
 def t(input: Tensor) -> Any:
-    if rank_of(input) > 2:
-        raise ArgumentError("the input may have at most 2 dimensions")
-    return common.reverse_axes(input)
+    return common.transpose_matrix(input)
 
 
 @api(".T", role="property")
@@ -203,7 +203,8 @@ def movedim(input: Tensor, source: Int, destination: Int) -> Any:
 def _move_several(input: Tensor, source: IntList, destination: IntList) -> Any:
     if len(source) != len(destination):
         raise ArgumentError(f"source {source} and destination {destination} differ in length")
-    dims_of(source, input, "source"), dims_of(destination, input, "destination")
+    dims_of(source, input, "source")
+    dims_of(destination, input, "destination")
     return rs.moveaxis(input, source, destination) if rank_of(input) else rs.permute_dims(input, ())
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, shape_of
+from restride._dialects.padding import filled_like
 from restride._eager import OPERATORS, cast
 from restride._ops.picks import select
 
@@ -50,7 +51,7 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     **{name: getattr(rs, name) for name in OPERATORS},
     "contiguous": rs.copy,
     "cast": cast,
-    "full": common.filled_like,
+    "full": filled_like,
     "item": _item,
     "select": select,
     "pad": _pad,
