@@ -20,6 +20,11 @@ from restride._trace.graph import value_of
 _Arguments = Mapping[str, Any]
 
 
+def _input(a: _Arguments) -> Any:
+    """Overloads in torch's style have another name for it."""
+    return a["x"] if "x" in a else a["input"]
+
+
 def _has_literal_zero(a: _Arguments) -> bool:
     old = shape_of(a["x"])
     return 0 in old and any(n == 0 and old[i : i + 1] != (0,) for i, n in enumerate(a["shape"]))
@@ -65,7 +70,7 @@ def wraps_twice(name: str, axis: int | None = None) -> Trap:
 
 def _is_short(a: _Arguments) -> bool:
     order = a.get("perm", a.get("dims"))
-    return order is not None and len(order) < rank_of(a.get("x", a.get("input")))
+    return order is not None and len(order) < rank_of(_input(a))
 
 
 SHORT_PERMUTATION = Trap(
@@ -227,7 +232,7 @@ UNCHECKED_GATHER = Trap(
     "axis is below -rank, or the input is empty",
     "paddle.gather(x, paddle.to_tensor([0]), -2)",
     {"x": (4,)},
-    lambda a: "x" in a and ((a["axis"] or 0) < -rank_of(a["x"]) or 0 in shape_of(a["x"])),
+    lambda a: 0 in shape_of(_input(a)) or (a.get("axis") or 0) < -rank_of(_input(a)),
 )
 UNCHECKED_SELECT = Trap(
     "An empty input's indices are not checked.",
@@ -235,7 +240,7 @@ UNCHECKED_SELECT = Trap(
     "the input is empty, and the index is not",
     "paddle.index_select(x, paddle.to_tensor([6]))",
     {"x": (3, 0)},
-    lambda a: 0 in shape_of(a.get("x", a.get("input"))) and 0 not in shape_of(a["index"]),
+    lambda a: 0 in shape_of(_input(a)) and 0 not in shape_of(a["index"]),
 )
 
 
