@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -24,6 +24,8 @@ from restride._plan.layout import Layout
 from restride._plan.operator import check_shape
 from restride._trace.graph import Graph, Value
 from restride._typed import check_names, parse_shape, suggestion
+
+FRAMEWORKS = ("torch", "numpy", "paddle", "mindspore", "tensorflow")  # whose code can be traced
 
 
 class Traced(NamedTuple):
@@ -67,8 +69,8 @@ def trace(
     if isinstance(call_or_fn, str):
         graph, result = Expression(call_or_fn, dialect, [*shapes, *constants]).trace(NUMPY, bind)
     elif callable(call_or_fn):
-        graph = _graph_for(dialect or _dialect_of(call_or_fn))
-        result = _call(call_or_fn, bind(graph))
+        dialects = [dialect] if dialect else dialects_of(call_or_fn)
+        graph, result = _trace_function(call_or_fn, dialects, bind)
     else:
         raise ArgumentTypeError(f"expected an expression or a function, not {call_or_fn!r}")
     _, outputs = finish(graph, result)
@@ -97,6 +99,20 @@ def _dtype(given: Any) -> np.dtype[Any]:
     return dtype
 
 
+def _trace_function(
+    function: Callable[..., Any], dialects: Sequence[str], bind: Callable[[Graph], dict[str, Any]]
+) -> tuple[Graph, Any]:
+    """In the first of the dialects that takes it."""
+    refusals = []
+    for dialect in dialects:
+        graph = _graph_for(dialect)
+        try:
+            return graph, _call(function, bind(graph))
+        except Exception as refusal:  # another framework's proxy may be refused in any way
+            refusals.append(refusal)
+    raise refusals[0]
+
+
 def _graph_for(dialect: str) -> Graph:
     named = dialect_named(dialect)
     library: Library = NUMPY
@@ -106,40 +122,44 @@ def _graph_for(dialect: str) -> Graph:
     return Graph(library, wrap if library.name == named.name else named.proxy())
 
 
-def _dialect_of(function: Any) -> str:
-    """Whose tensors a function is written for: what it names, or else what its module imports."""
+def dialects_of(function: Any) -> list[str]:
+    """Whose tensors a function may be written for, likeliest first: the frameworks that it names,
+    or else those that its module imports."""
     function = inspect.unwrap(function)
     if isinstance(function, functools.partial):
-        return _dialect_of(function.func)
+        return dialects_of(function.func)
     owner = getattr(function, "__self__", function)
     if any(base.__module__.startswith("torch.") for base in type(owner).__mro__):
-        return "torch"
+        return ["torch"]
     function = getattr(function, "__func__", function)
     if not inspect.isfunction(function):
         function = getattr(type(function), "__call__", None)  # noqa: B004
     if not inspect.isfunction(function):
-        return "numpy"
+        return ["numpy"]
+    names = names_in(function.__code__)
     cells = inspect.getclosurevars(function).nonlocals.values()
-    named = [function.__globals__.get(name) for name in names_in(function.__code__).globals]
-    packages = _packages([*named, *cells, *function.__annotations__.values()])
-    if not packages:
-        packages = _packages(function.__globals__.values())
-        if len(packages) > 1:  # both are imported and neither is named, so its methods must say
-            methods = names_in(function.__code__).attributes
-            torch, numpy = dialect_named("torch"), dialect_named("numpy")
-            return (
-                "torch"
-                if any(torch.member(m) and not numpy.member(m) for m in methods)
-                else "numpy"
-            )
-    return "torch" if "torch" in packages else "numpy"
+    values = [*map(function.__globals__.get, names.globals), *cells]
+    named = _frameworks_of([*values, *function.__annotations__.values()])
+    if others := [name for name in named if name != "numpy"]:
+        return others
+    # Naming NumPy settles nothing, since it may only be doing sums on shapes.
+    imported = _frameworks_of([*function.__globals__.values(), *cells])
+    others = [name for name in imported if name != "numpy"]
+    if others and not named and "numpy" not in imported:
+        return others
+    numpy = dialect_named("numpy")
+    foreign = [m for m in names.attributes if not (numpy.member(m) or (named and m in vars(np)))]
+    if any(dialect_named(name).member(m) for name in others for m in foreign):
+        return [*others, "numpy"]
+    return ["numpy", *others]
 
 
-def _packages(values: Iterable[Any]) -> set[str]:
+def _frameworks_of(values: Iterable[Any]) -> list[str]:
     modules = [
         x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", "") for x in values
     ]
-    return {str(module).partition(".")[0] for module in modules} & {"torch", "numpy"}
+    packages = {str(module).partition(".")[0] for module in modules}
+    return [name for name in FRAMEWORKS if name in packages]
 
 
 def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:

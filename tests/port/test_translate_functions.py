@@ -42,12 +42,40 @@ def swap(x: paddle.Tensor):
     a, b = halves(x)
     return F.pad(paddle.concat([b, a], axis=1), [1, 0, 0, 0])
 """
+MIXED_MODEL = """
+import numpy as np
+import paddle
+import torch
+import torch.nn.functional as F
+
+print("loading")
+
+def bare(x):
+    return x.split(2)
+
+def functional(x):
+    return F.pad(x, (1, 0)).split(2)
+
+def in_numpy(x):
+    print("tracing")
+    return np.roll(x, 1).repeat(2)
+
+def counted(x):
+    return x.flip(0).reshape(int(np.prod(x.shape)), 1)
+
+def either(x):
+    return x.transpose(0, 1).reshape(int(np.prod(x.shape)))
+
+def leaves(x):
+    raise SystemExit(0)
+"""
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     (tmp_path / "model.py").write_text(TORCH_MODEL)
     (tmp_path / "ported.py").write_text(PADDLE_MODEL)
+    (tmp_path / "mixed.py").write_text(MIXED_MODEL)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
@@ -74,6 +102,37 @@ def test_a_paddle_function_needs_no_paddle(tmp_path):
     assert main(["translate", "ported.py:swap", "x=2,4", "--to", "torch", "-o", "out.py"]) == 0
     port = defined((tmp_path / "out.py").read_text(), "swap")
     assert port(torch.tensor(ramp((2, 4)))).tolist() == [[0] * 4, [3, 4, 1, 2], [7, 8, 5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("bare", torch.tensor),
+        ("functional", torch.tensor),
+        ("in_numpy", np.array),
+        ("counted", torch.tensor),
+    ],
+)
+def test_an_import_that_a_function_does_not_use_does_not_decide(name, make, capsys):
+    assert main(["translate", f"mixed.py:{name}", "x=6", "--to", "numpy"]) == 0
+    port, x = defined(capsys.readouterr().out, name), ramp((6,))
+    original = defined(MIXED_MODEL.replace("import paddle", ""), name)
+    assert described(port(x)) == described(original(make(x)))
+    assert main(["draw", f"mixed.py:{name}", "x=6"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "note"),
+    [("bare", "6", "as torch's; in paddle they"), ("either", "2,3", "as numpy's; in torch")],
+)
+def test_a_guess_at_a_functions_framework_is_noted(name, shape, note, capsys):
+    assert main(["translate", f"mixed.py:{name}", f"x={shape}", "--to", "tf", "--json"]) == 0
+    assert note in json.loads(capsys.readouterr().out)["notes"][0]
+
+
+def test_a_function_that_exits_is_no_success(capsys):
+    assert main(["translate", "mixed.py:leaves", "x=1", "--to", "tf"]) == 2
+    assert "raised SystemExit" in capsys.readouterr().err
 
 
 def test_einops_dicts_and_several_inputs():

@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from typing import Any
 
 from restride._atomic import replacing
-from restride._cli.inputs import parse_shape, split_inputs
-from restride._errors import ArgumentError, Error
+from restride._cli.inputs import split_inputs
+from restride._errors import ArgumentError
 from restride._figures import DEFAULT_CELLS, LANGUAGES, MOST_CELLS, THEMES, Figure, draw
 from restride._figures.figure import check_suffix, encoded
 from restride._plan.box import Shape
-from restride._port.loading import load_function, names_function, on_dialects
+from restride._port.loading import load_function, names_function, users_code, with_stand_ins
+from restride._typed import parse_shape
 
 _ASCII = str.maketrans({"→": "->", "↓": "v", "≤": "<="})
 
@@ -78,13 +79,9 @@ def main(args: argparse.Namespace) -> int:
 def _draw(call: str, dialect: str | None, shapes: dict[str, Any], **options: Any) -> Figure:
     if not names_function(call):
         return draw(call, shapes, dialect=dialect, **options)
-    function, own = on_dialects(load_function(call))
-    try:
-        return draw(function, shapes, dialect=dialect or own, **options)
-    except (Error, MemoryError):
-        raise
-    except (Exception, SystemExit) as error:
-        raise ArgumentError(f"{call} raised {type(error).__name__}: {error}") from error
+    function = with_stand_ins(load_function(call))
+    with users_code(call):
+        return draw(function, shapes, dialect=dialect, **options)
 
 
 def _element(text: str) -> Shape | tuple[str, Shape]:

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 
 from restride._errors import ArgumentError
-from restride._typed import parse_shape, to_ascii
-
-__all__ = ["parse_shape", "split_inputs"]
+from restride._typed import to_ascii
 
 
 def split_inputs(arguments: Iterable[str]) -> dict[str, str]:

@@ -3,14 +3,15 @@
 import argparse
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from restride._atomic import replacing
-from restride._cli.inputs import parse_shape, split_inputs
-from restride._errors import ArgumentError, Error
-from restride._port.loading import load_function, names_function
+from restride._cli.inputs import split_inputs
+from restride._errors import ArgumentError
+from restride._port.loading import load_function, names_function, users_code
 from restride._port.translate import translate
-from restride._port.translate.targets import NAMES
+from restride._tracing import FRAMEWORKS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = 'example: restride translate "torch.tensor_split(x, 3, dim=1)" --to paddle'
     add("call", help="an expression in any dialect, or a function as model.py:f")
     add("inputs", nargs="*", metavar="NAME=SHAPE", help="as x=2,4,6; in x=B,3,H,W a name is free")
-    add("--to", required=True, metavar="FRAMEWORK", help=", ".join(NAMES))
+    add("--to", required=True, metavar="FRAMEWORK", help=", ".join(FRAMEWORKS))
     add("--from", "--dialect", dest="dialect", help="whose methods x.view(...) means")
     add("--dtype", action="append", default=[], metavar="NAME=DTYPE", help="default: float32")
     add("--json", action="store_true", help="print the code and the notes as one object")
@@ -27,18 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     is_function = names_function(args.call)
-    shapes = {name: parse_shape(text, True) for name, text in split_inputs(args.inputs).items()}
+    shapes, dtypes = split_inputs(args.inputs), split_inputs(args.dtype)
     source = Path(args.call.rpartition(":")[0])
     if is_function and args.output and args.output.exists() and args.output.samefile(source):
         raise ArgumentError(f"-o would replace {source}, which holds the original")
     call = load_function(args.call) if is_function else args.call
-    try:
-        dtypes = split_inputs(args.dtype)
+    with users_code(args.call) if is_function else nullcontext():
         result = translate(call, to=args.to, shapes=shapes, dtypes=dtypes, dialect=args.dialect)
-    except Exception as error:
-        if isinstance(error, Error) or not is_function:
-            raise
-        raise ArgumentError(f"{args.call} raised {type(error).__name__}: {error}") from error
     if args.output:
         with replacing(args.output) as temporary:
             temporary.write_text(result.module, encoding="utf-8")

@@ -7,14 +7,14 @@ import os
 import re
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from types import FunctionType, ModuleType
 from typing import Any
 
 from restride._dialects import dialect_named
 from restride._dialects.table import Dialect
-from restride._errors import ArgumentError, TraceError
-from restride._fuse.bytecode import names_in
+from restride._errors import ArgumentError, Error, TraceError
 from restride._typed import suggestion
 
 # Their functions take only their own tensors, so in a trace their dialects stand in for them.
@@ -26,6 +26,9 @@ class _StandIn:
 
     def __init__(self, dialect: Dialect, path: str) -> None:
         self._dialect, self._path = dialect, path
+        self.__module__ = (
+            dialect.name
+        )  # by which `dialects_of` knows the framework
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -67,45 +70,51 @@ def names_function(text: str) -> bool:
     return re.fullmatch(r".+\.py:\w+", text) is not None
 
 
+@contextmanager
+def users_code(label: str) -> Iterator[None]:
+    """What it raises becomes a refusal, and what it prints stays out of a command's result."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except (Error, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise ArgumentError(f"{label} raised {type(error).__name__}: {error}") from error
+
+
 def load_function(text: str) -> Any:
     """Runs the file as a module, to be traced: the frameworks need not be installed."""
     path, _, name = text.rpartition(":")
     os.stat(path)  # so that this OSError is told apart from the file's own
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))  # as for `python model.py`
-    try:
+    with users_code(path):
         names = runpy.run_path(path, {"__builtins__": vars(builtins) | {"__import__": _import}})
-    except (Exception, SystemExit) as error:
-        raise ArgumentError(f"{path} raised {type(error).__name__}: {error}") from error
     if not callable(names.get(name)):
         raise ArgumentError(f"{path} has no function {name}{suggestion(name, names)}")
     return names[name]
 
 
-def on_dialects(function: Callable[..., Any]) -> tuple[Callable[..., Any], str | None]:
-    """The function as it can be traced, and its dialect if that needs a stand-in."""
+def with_stand_ins(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function as it can be traced, if its module has imported such a framework for real."""
     if not inspect.isfunction(function):
-        return function, None
-    scope = {
+        return function
+    stand_ins = {
         name: _stand_in(value.__name__)
-        if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _CLOSED
-        else value
         for name, value in function.__globals__.items()
+        if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _CLOSED
     }
-    named = [scope.get(name) for name in names_in(function.__code__).globals]
-    if any(getattr(value, "__name__", "") == "torch" for value in named):
-        return function, None
-    found = [value for value in [*named, *scope.values()] if isinstance(value, _StandIn)]
-    if not found:
-        return function, None
+    if not stand_ins:
+        return function
+    scope = function.__globals__ | stand_ins
     for name, value in list(scope.items()):  # the functions that it may call
         if inspect.isfunction(value) and value.__globals__ is function.__globals__:
             scope[name] = _rebound(value, scope)
-    return _rebound(function, scope), found[0]._dialect.name
+    return _rebound(function, scope)
 
 
 def _rebound(function: FunctionType, scope: dict[str, Any]) -> FunctionType:
     code, name = function.__code__, function.__name__
     copy = FunctionType(code, scope, name, function.__defaults__, function.__closure__)
-    copy.__kwdefaults__ = function.__kwdefaults__
+    copy.__kwdefaults__, copy.__annotations__ = function.__kwdefaults__, function.__annotations__
     vars(copy).update(vars(function))
     return copy

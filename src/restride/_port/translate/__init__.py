@@ -11,16 +11,18 @@ from typing import Any
 
 from restride._dialects import ROOTS
 from restride._eager import is_array
-from restride._errors import ArgumentError, Error, TraceError
+from restride._errors import ArgumentError, TraceError
 from restride._fuse.tree import leaves
 from restride._port.translate.drafts import best_draft
 from restride._port.translate.notes import notes_on, trap_text
 from restride._port.translate.source import Case, Source
 from restride._port.translate.symbols import UnwritableError
-from restride._port.translate.targets import NAMES, target_named
+from restride._port.translate.targets import target_named
 from restride._port.translate.writer import Target
 
 __all__ = ["Translation", "translate"]
+
+_MAX_REREAD = 40  # samples that are traced again in each other dialect
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,13 @@ def translate(
 
 
 def _cases(source: Source, dialect: str | None, target: Target) -> tuple[list[Case], list[str]]:
-    """Methods alone name no framework. They are read as the first that takes them, from torch."""
-    readings = [dialect] if dialect or not source.is_bare else [*NAMES]
+    """Methods alone name no framework. They are read as the first that takes them."""
+    readings = [dialect] if dialect else source.dialects
     refusals = []
     for i, name in enumerate(readings):
         try:
             cases = source.cases(name)
-        except Error as refusal:
+        except source.refusal as refusal:
             refusals.append(refusal)
             continue
         others = [other for other in readings[i + 1 :] if _differs(source, other, cases)]
@@ -103,11 +105,11 @@ def _cases(source: Source, dialect: str | None, target: Target) -> tuple[list[Ca
 
 def _differs(source: Source, dialect: str | None, cases: list[Case]) -> bool:
     run = source.runner(dialect)
-    for case in cases[:: 1 + len(cases) // 40]:
+    for case in cases[:: 1 + len(cases) // _MAX_REREAD]:
         try:
             if run(case.sample).fingerprint != case.run.fingerprint:
                 return True
-        except Error:
+        except source.refusal:
             continue
     return False
 

@@ -24,10 +24,11 @@ from restride._evaluate.names import dialects_in, global_named
 from restride._evaluate.parse import names_in, parse
 from restride._fuse.tree import leaves
 from restride._ops.arguments import integer, is_sequence, shown
-from restride._port.loading import on_dialects
+from restride._port.loading import with_stand_ins
 from restride._port.translate.origins import Spec
 from restride._port.translate.running import Run, Sample, run_expression, run_function
 from restride._port.translate.samples import Pattern, Shapes, search_any, search_free
+from restride._tracing import FRAMEWORKS, dialects_of
 from restride._typed import parse_shape
 
 Patterns = dict[str, Pattern | list[Pattern]]
@@ -51,10 +52,9 @@ class Source:
             if given is not None and not isinstance(given, Mapping):
                 raise ArgumentTypeError(f"{name} must be a dict by input, not {shown(given)}")
         self.call, self.name = call, "translated"
-        self.dialect: str | None = None
         self.patterns: Patterns = {name: _pattern(name, s) for name, s in (shapes or {}).items()}
         self.sequences: set[str] = set()  # inputs without a shape that are taken to be lists
-        self.is_bare = False  # it has methods, and names no framework
+        self.dialects: Sequence[str | None] = [None]  # whose methods it may use, likeliest first
         if isinstance(call, str):
             self._read_expression(call)
         elif callable(call):
@@ -91,13 +91,13 @@ class Source:
             if _JOIN.fullmatch(name) and name.lower() != "unstack" and not self.patterns:
                 self.sequences |= {n.id for n in first if isinstance(n, ast.Name)} & {*self.inputs}
         others = names_in(statements) - {*self.inputs}
-        self.is_bare = not dialects_in(others) and any(
-            isinstance(node, ast.Attribute | ast.Subscript) for node in nodes
-        )
+        has_methods = any(isinstance(node, ast.Attribute | ast.Subscript) for node in nodes)
+        if has_methods and not dialects_in(others):
+            self.dialects = FRAMEWORKS
         self._numbers = _numbers_in(nodes)
 
     def _read_function(self, function: Callable[..., Any]) -> None:
-        self.call, self.dialect = on_dialects(function)
+        self.call, self.dialects = with_stand_ins(function), dialects_of(function)
         named = getattr(function, "forward", function)
         name = getattr(named, "__name__", "")
         self.name = name if name.isidentifier() else self.name
@@ -125,12 +125,17 @@ class Source:
         """Whether every length of every input is given."""
         return bool(self.patterns) and not any(isinstance(n, str) for n in leaves(self.patterns))
 
+    @property
+    def refusal(self) -> type[Exception]:
+        """What it raises on inputs that it does not take. A function may raise anything."""
+        return Error if isinstance(self.call, str) else Exception
+
     def runner(self, dialect: str | None) -> Callable[[Sample], Run]:
         call = self.call
         if isinstance(call, str):
             expression = Expression(call, dialect, self.inputs)
             return lambda sample: run_expression(expression, sample)
-        return lambda sample: run_function(call, dialect or self.dialect, sample)
+        return lambda sample: run_function(call, dialect, sample)
 
     def cases(self, dialect: str | None) -> list[Case]:
         """The given shapes, or else samples of those that the code accepts."""
@@ -145,9 +150,7 @@ class Source:
             sample = self._sample(shapes)
             try:
                 result = run(sample)
-            except Exception as refusal:  # a function may refuse a shape in any way
-                if isinstance(self.call, str) and not isinstance(refusal, Error):
-                    raise
+            except self.refusal as refusal:
                 refusals.append(refusal)
                 return False
             if any(len(call.results) > _MAX_PIECES for call in result.graph.calls):

@@ -5,13 +5,12 @@ import importlib
 from restride._dialects import dialect_named
 from restride._errors import ArgumentError
 from restride._port.translate.writer import Target
-
-NAMES = ("torch", "numpy", "paddle", "mindspore", "tensorflow")
+from restride._tracing import FRAMEWORKS
 
 
 def target_named(name: str) -> Target:
     name = dialect_named(name).name
-    if name not in NAMES:
-        raise ArgumentError(f"code cannot be written for {name}; there are {', '.join(NAMES)}")
+    if name not in FRAMEWORKS:
+        raise ArgumentError(f"code cannot be written for {name}; there are {', '.join(FRAMEWORKS)}")
     target: Target = importlib.import_module(f"{__name__}.{name}").TARGET
     return target
