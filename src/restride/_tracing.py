@@ -15,11 +15,13 @@ from restride._arrays.dtypes import dtype_named
 from restride._arrays.library import Library, check_copyable
 from restride._arrays.numpy import NUMPY
 from restride._dialects import dialect_named, proxy_for
+from restride._dialects.dtypes import DTYPES
 from restride._errors import ArgumentError, ArgumentTypeError, ExpressionError
 from restride._evaluate import Expression
 from restride._fuse.bytecode import names_in
 from restride._fuse.program import finish
 from restride._ops.arguments import integers, is_sequence
+from restride._plan.box import Shape
 from restride._plan.layout import Layout
 from restride._plan.operator import check_shape
 from restride._trace.graph import Graph, Value
@@ -57,9 +59,7 @@ def trace(
             dtype = types.get(name.partition("[")[0], np.dtype(np.float32))
             check_copyable(dtype)
             shape = parse_shape(shape) if isinstance(shape, str) else shape
-            lengths = integers(shape, f"the shape of {name}", 0)
-            check_shape(lengths, dtype.itemsize)
-            inputs[name] = graph.add_input(Layout.dense(lengths, 0, dtype), dtype.itemsize or 1)
+            inputs[name] = add_input(graph, integers(shape, f"the shape of {name}", 0), dtype)
             if name in constants:
                 graph.known[inputs[name].layout.source] = np.array(constants[name], order="C")
             return graph.wrap(inputs[name])
@@ -79,18 +79,26 @@ def trace(
     return Traced(graph, inputs, outputs, isinstance(result, tuple | list) or len(outputs) != 1)
 
 
+def add_input(graph: Graph, shape: Shape, dtype: np.dtype[Any]) -> Value:
+    """A C-contiguous input, which has no data."""
+    check_shape(shape, dtype.itemsize)
+    return graph.add_input(Layout.dense(shape, 0, dtype), dtype.itemsize or 1)
+
+
 def read_dtypes(
     dtypes: Mapping[str, Any] | None, inputs: Iterable[str]
 ) -> dict[str, np.dtype[Any]]:
     check_names({} if dtypes is None else dtypes, "dtypes")
     if unknown := set(dtypes or ()).difference(inputs):
-        raise ArgumentError(f"dtypes names {', '.join(sorted(unknown))}, which has no shape")
+        raise ArgumentError(f"dtypes names {', '.join(sorted(unknown))}, which is not an input")
     return {name: _dtype(given) for name, given in (dtypes or {}).items()}
 
 
 def _dtype(given: Any) -> np.dtype[Any]:
-    if isinstance(given, str) and (small := re.fullmatch(r"bfloat(16)|float(8)_\w+", given)):
-        return dtype_named(given, int(small[1] or small[2]) // 8)
+    if (name := str(given).rpartition(".")[2]) in DTYPES:  # as torch.float32, too
+        return DTYPES[name]
+    if isinstance(given, str) and re.fullmatch(r"float8_\w+", given):
+        return dtype_named(given, 1)
     try:
         dtype: np.dtype[Any] = np.dtype(given)
     except (TypeError, ValueError, SyntaxError):

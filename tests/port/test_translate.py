@@ -221,7 +221,10 @@ def test_huge_shapes_need_no_memory():
         ("np.stack([x, y])", {"shapes": {"x": (2,)}}, ValueError, "y has no shape"),
         ("np.flip(x)", {"shapes": {"x": (-2,)}}, ValueError, "at least 0"),
         ("np.flip(x)", {"shapes": (2, 3)}, TypeError, "dict"),
-        ("np.flip(x)", {"dtypes": {"x": "flot"}}, TypeError, "dtype of x"),
+        ("np.flip(x)", {"dtypes": {"x": "flot"}}, TypeError, "'flot' is not a dtype"),
+        ("np.flip(x)", {"dtypes": {"x": "(2,"}}, TypeError, "is not a dtype"),
+        ("np.flip(x)", {"dtypes": {"y": "int8"}}, ValueError, "y, which is not an input"),
+        ("np.flip(x)", {"shapes": {"x": ("H", "2*H")}}, ValueError, "not a shape"),
         (
             "np.reshape(x, [1] * 10)",
             {"to": "paddle", "shapes": {"x": ()}},

@@ -26,9 +26,7 @@ class _StandIn:
 
     def __init__(self, dialect: Dialect, path: str) -> None:
         self._dialect, self._path = dialect, path
-        self.__module__ = (
-            dialect.name
-        )  # by which `dialects_of` knows the framework
+        self.__module__ = dialect.name  # by which `dialects_of` knows the framework
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):

@@ -9,24 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._errors import ArgumentError, ArgumentTypeError, OperationError
-from restride._ops.arguments import integer, is_sequence, one_of
+from restride._ops.arguments import integer, one_of
 from restride._plan.box import Shape
-from restride._plan.operator import check_shape
 from restride._port.compare import search
 from restride._port.compare.comparison import Comparison, describe
 from restride._port.compare.difference import Difference, difference, view_warnings
 from restride._port.compare.numbering import check_countable, numberings
 from restride._port.compare.search import Sizes
 from restride._port.compare.sides import Answer, Inputs, Side, side_of
+from restride._port.patterns import Pattern, filled, free_axes, read_pattern
 from restride._tracing import read_dtypes
-from restride._typed import check_names, parse_shape
+from restride._typed import check_names
 
 __all__ = ["Comparison", "compare"]
 
-_Pattern = tuple[int | str, ...]
 _MOST_ELEMENTS = 1 << 26
 _SEARCHED_ELEMENTS = 1 << 20
-_RENUMBERED = 5  # shapes
+_RENUMBERED = 5  # shapes that are tried again with other numbers
+_OTHER_FIRST = 1002  # where those start: no usual fill value
+_LONGEST_TIMEOUT = 1e6  # seconds
 _MOST_RESTARTS = {"hang": 1, "crash": 6}  # while shrinking: each costs a timeout, or an import
 
 
@@ -63,9 +64,9 @@ def compare(
         raise ArgumentTypeError("compare: shapes must give each input's shape, and is empty")
     types = read_dtypes(dtypes, shapes)
     check_countable(types)
-    patterns = {name: _pattern(name, shape) for name, shape in shapes.items()}
+    patterns = {name: read_pattern(name, shape) for name, shape in shapes.items()}
     tries, min_size = integer(tries, "tries", 1), integer(min_size, "min_size", 0)
-    if not isinstance(timeout, int | float) or not 0 < timeout < 1e6:
+    if not isinstance(timeout, int | float) or not 0 < timeout < _LONGEST_TIMEOUT:
         raise ArgumentError(f"compare: timeout must be a positive number of seconds, not {timeout}")
     if channels_last is not None:
         one_of(channels_last, "channels_last", ("a", "b"))
@@ -78,18 +79,6 @@ def compare(
         return trials.search(tries, min_size)
 
 
-def _pattern(name: str, shape: Any) -> _Pattern:
-    if not isinstance(shape, str):
-        lengths = shape if is_sequence(shape) else [shape]
-        shape = "".join(
-            f"{n if isinstance(n, str) else integer(n, f'the shape of {name}', 0)},"
-            for n in lengths
-        )
-    pattern = parse_shape(shape, free=True)
-    check_shape((1,) * len(pattern), 1)
-    return pattern
-
-
 class _Trial(NamedTuple):
     inputs: Sequence[Inputs]  # as each side was given them
     answers: Sequence[Answer]
@@ -100,14 +89,14 @@ class _Trials:
     def __init__(
         self,
         sides: Sequence[Side],
-        patterns: Mapping[str, _Pattern],
+        patterns: Mapping[str, Pattern],
         dtypes: Mapping[str, Any],
         channels_last: str | None,
     ) -> None:
         self.sides, self.patterns, self.dtypes = sides, patterns, dtypes
-        # Moves axis 1 to where side b has its channels, or the last axis.
+        # From where side a has its channels to where side b has them.
         self.move = {None: None, "a": (-1, 1), "b": (1, -1)}[channels_last]
-        self.axes = list({n: None for p in patterns.values() for n in p if isinstance(n, str)})
+        self.axes = free_axes(patterns.values())
         self.outcomes: dict[Sizes, str | None] = {}  # the kind of difference on each shape tried
         self.failures: dict[Sizes, _Trial] = {}
         self.accepted: list[Sizes] = []
@@ -116,12 +105,13 @@ class _Trials:
 
     def search(self, tries: int, least: int) -> Comparison:
         lengths = search.lengths_for({n for side in self.sides for n in side.numbers}, least)
-        room = min(
-            max(_SEARCHED_ELEMENTS, 4 * self.size((lengths[4],) * len(self.axes))), _MOST_ELEMENTS
-        )
+        # Large fixed lengths must still leave room for the first few lengths of each free axis.
+        modest = self.size((lengths[4],) * len(self.axes))
+        room = min(max(_SEARCHED_ELEMENTS, 4 * modest), _MOST_ELEMENTS)
         for sizes in search.candidates(len(self.axes), lengths, self.accepted):
             if self.size(sizes) <= room and self.fails(sizes):
-                return self.report(self.smallest(sizes, lengths))
+                smallest = self.smallest(sizes, lengths)
+                return self.report(smallest, self.failures[smallest])
             if len(self.outcomes) >= tries:
                 break
         if self.example is None:
@@ -133,7 +123,7 @@ class _Trials:
             if self.axes or "AttributeError" in a.message + b.message:
                 raise OperationError(f"nothing was compared: {text}")
             self.warnings[text] = None
-        return self.report(None)
+        return self.report(*self.example)
 
     def smallest(self, first: Sizes, lengths: Sequence[int]) -> Sizes:
         def fails(sizes: Sizes) -> bool:
@@ -154,10 +144,7 @@ class _Trials:
 
     def shapes(self, sizes: Sizes) -> dict[str, Shape]:
         chosen = dict(zip(self.axes, sizes, strict=True))
-        return {
-            name: tuple(chosen[n] if isinstance(n, str) else n for n in pattern)
-            for name, pattern in self.patterns.items()
-        }
+        return {name: filled(pattern, chosen) for name, pattern in self.patterns.items()}
 
     def size(self, sizes: Sizes) -> int:
         return sum(map(math.prod, self.shapes(sizes).values()))
@@ -168,7 +155,7 @@ class _Trials:
             gave = trial.difference is None and trial.answers[0].kind == "result"
             # A fill of 1 passes for a copy of the first element, until the numbers are others.
             if gave and len(self.accepted) < _RENUMBERED:
-                again = self.run(sizes, first=1002)
+                again = self.run(sizes, first=_OTHER_FIRST)
                 trial, gave = (again, False) if again.difference else (trial, True)
             self.outcomes[sizes] = trial.difference.kind if trial.difference else None
             if trial.difference:
@@ -207,9 +194,8 @@ class _Trials:
             for trap in side.traps(inputs)
         ]
 
-    def report(self, failure: Sizes | None) -> Comparison:
+    def report(self, sizes: Sizes, trial: _Trial) -> Comparison:
         a, b = (f"{side.label}, on {side.runs_on}" for side in self.sides)
-        sizes, trial = (failure, self.failures[failure]) if failure is not None else self.example  # type: ignore[misc]
         details: dict[str, Any] = {}
         if trial.difference:
             traps = self.traps(trial)

@@ -9,11 +9,9 @@ from restride._arrays.numpy import NUMPY
 from restride._dialects.table import Trap
 from restride._eager import inspect_array
 from restride._evaluate import Expression
-from restride._plan.layout import Layout
-from restride._plan.operator import check_shape
 from restride._port.translate.origins import Spec, fingerprint
 from restride._trace.graph import Graph, Value
-from restride._tracing import trace
+from restride._tracing import add_input, trace
 
 Kind = Spec | list[Spec]  # of an array, or of a sequence of them
 Sample = Mapping[str, Kind]
@@ -54,13 +52,9 @@ def specs_in(kind: Kind) -> list[Spec]:
 
 
 def _bind(graph: Graph, sample: Sample, inputs: dict[str, Any]) -> dict[str, Any]:
-    def add(spec: Spec) -> Value:
-        check_shape(spec.shape, spec.dtype.itemsize)
-        return graph.add_input(Layout.dense(spec.shape, 0, spec.dtype), spec.dtype.itemsize or 1)
-
     names = {}
     for name, kind in sample.items():
-        values = [add(spec) for spec in specs_in(kind)]
+        values = [add_input(graph, *spec) for spec in specs_in(kind)]
         proxies = [graph.wrap(value) for value in values]
         is_list = isinstance(kind, list)
         inputs[name], names[name] = (values, proxies) if is_list else (values[0], proxies[0])
@@ -73,7 +67,7 @@ def run_expression(expression: Expression, sample: Sample) -> Run:
     return Run(graph, inputs, result)
 
 
-class _Traced:
+class _Proxy:
     """Enough of a proxy for the canonical operators."""
 
     _restride_value: Any = None
@@ -83,7 +77,7 @@ class _Traced:
 
 
 def run_step(meaning: Callable[..., Any], name: str, kind: Kind, arguments: Any) -> Run:
-    graph = Graph(NUMPY, _Traced)
+    graph = Graph(NUMPY, _Proxy)
     inputs: dict[str, Any] = {}
     return Run(graph, inputs, meaning(_bind(graph, {name: kind}, inputs)[name], **arguments))
 

@@ -11,16 +11,16 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
 from restride._plan.box import Shape
+from restride._port.patterns import Pattern, filled, free_axes
 
 # A shape for each input, or a list of them.
 Shapes = dict[str, Shape | list[Shape]]
-Pattern = tuple[int | str, ...]
 _Point = tuple[Shape, ...]
 
 _ROUND = (12, 8, 24, 16, 32, 28, 60, 64, 224, 840)
-_PER_RANK = 12
-_AT_LEAST = 60
-_TRIES = 1200
+_PER_RANK = 12  # accepted samples that are sought for each rank
+_AT_LEAST = 60  # and for all the ranks together
+_TRIES = 1200  # random changes in which to find them
 _USUAL_RANK, _MAX_RANK = 5, 8
 _MAX_SIZE = 2**44
 
@@ -35,15 +35,18 @@ class _Search:
         totals = {n for n in totals if 0 < n < 2**31}
         common = math.lcm(*numbers) if len(numbers) < 12 else 1
         multiples = [common * k for k in (1, 2, 3, common) if common * k < 2**20]
+        # Lengths that the code is likely to accept.
         self.starts = sorted({*multiples, *totals, *numbers, *[n * n for n in numbers[:4]], 1, 6})
         self.starts += [n for n in _ROUND if n not in self.starts]
         beyond = 2 * max([*numbers, 8]) + 3
         near = {n + by for n in numbers[:8] + numbers[-8:] for by in (-1, 0, 1)}
+        # Lengths at which it may turn to another branch.
         self.edges = sorted({0, 1, 2, 3, beyond, *near})
         self.steps = [1, 2, 3, 5, *numbers[:6], *multiples[:1]]
         self.lengths = sorted({*self.edges, 4, 5, 7, 11, 13, *multiples[:3]} - {0})
 
     def visit(self, point: _Point) -> bool:
+        """Whether it is both new and accepted."""
         if point in self.tried or any(math.prod(shape) > _MAX_SIZE for shape in point):
             return False
         self.tried[point] = is_good = self._accepts(point)
@@ -69,7 +72,8 @@ class _Search:
                 if self.visit(tuple(longer)):
                     break
 
-    def wander(self, move: Callable[[_Point], _Point]) -> None:
+    def wander(self) -> None:
+        """Resizes accepted samples at random, until each rank has enough."""
         tries: Counter[tuple[int, ...]] = Counter()
         for _ in range(_TRIES):
             wanted = max(_PER_RANK, _AT_LEAST // len(self.found)) if len(self.found) < 12 else 4
@@ -78,8 +82,8 @@ class _Search:
                 return
             key = min(short, key=tries.__getitem__)
             tries[key] += 1
-            point = move(self.random.choice(self.found[key]))
-            self.visit(move(point) if self.random.random() < 0.3 else point)
+            point = self.resized(self.random.choice(self.found[key]))
+            self.visit(self.resized(point) if self.random.random() < 0.3 else point)
 
     def resized(self, point: _Point) -> _Point:
         pick, longest = self.random.choice, max(map(len, point))
@@ -150,7 +154,7 @@ def search_any(
     for _ in range(30 * count):
         point = search.random.choice(search.random.choice(list(search.found.values())))
         search.visit(search.in_some(point, reranked))
-    search.wander(search.resized)
+    search.wander()
     for i, (ranks, points) in enumerate(sorted(search.found.items(), key=lambda e: sum(e[0]))):
         is_key = i < 3 or set(ranks) == {4}  # code may be written for these ranks alone
         if is_key or i < 8:
@@ -190,16 +194,12 @@ def search_free(
 ) -> None:
     """Offers shapes in which each named axis takes many lengths."""
     flat = [each for p in patterns.values() for each in (p if isinstance(p, list) else [p])]
-    free = list(dict.fromkeys(n for pattern in flat for n in pattern if isinstance(n, str)))
+    free = free_axes(flat)
 
     def shapes_at(point: _Point) -> Shapes:
         lengths = dict(zip(free, point[0], strict=True))
-
-        def filled(pattern: Pattern) -> Shape:
-            return tuple([lengths[n] if isinstance(n, str) else n for n in pattern])
-
         return {
-            name: [*map(filled, p)] if isinstance(p, list) else filled(p)
+            name: [filled(q, lengths) for q in p] if isinstance(p, list) else filled(p, lengths)
             for name, p in patterns.items()
         }
 
@@ -207,6 +207,6 @@ def search_free(
     search = _Search([*lists, *given], lambda point: accepts(shapes_at(point)))
     list(islice(filter(search.visit, _seeds(search, lists, len(free), 1)), 3))
     if search.found:
-        search.wander(search.resized)
+        search.wander()
         search.sweep(max(search.found[len(free),], key=_roominess), search.edges)
         search.stretch(search.found[len(free),][0])

@@ -23,13 +23,14 @@ from restride._evaluate import Expression
 from restride._evaluate.names import dialects_in, global_named
 from restride._evaluate.parse import names_in, parse
 from restride._fuse.tree import leaves
-from restride._ops.arguments import integer, is_sequence, shown
+from restride._ops.arguments import is_sequence, shown
 from restride._port.loading import with_stand_ins
+from restride._port.patterns import Pattern, read_pattern
 from restride._port.translate.origins import Spec
 from restride._port.translate.running import Run, Sample, run_expression, run_function
-from restride._port.translate.samples import Pattern, Shapes, search_any, search_free
-from restride._tracing import FRAMEWORKS, dialects_of
-from restride._typed import parse_shape
+from restride._port.translate.samples import Shapes, search_any, search_free
+from restride._tracing import FRAMEWORKS, dialects_of, read_dtypes
+from restride._typed import check_names
 
 Patterns = dict[str, Pattern | list[Pattern]]
 _JOIN = re.compile("cat|concatenate|.*(stack|concat)", re.IGNORECASE)
@@ -48,11 +49,10 @@ class Source:
         shapes: Mapping[str, Any] | None,
         dtypes: Mapping[str, Any] | None,
     ) -> None:
-        for name, given in (("shapes", shapes), ("dtypes", dtypes)):
-            if given is not None and not isinstance(given, Mapping):
-                raise ArgumentTypeError(f"{name} must be a dict by input, not {shown(given)}")
+        shapes = {} if shapes is None else shapes
+        check_names(shapes, "shapes")
         self.call, self.name = call, "translated"
-        self.patterns: Patterns = {name: _pattern(name, s) for name, s in (shapes or {}).items()}
+        self.patterns: Patterns = {name: _patterns_of(name, s) for name, s in shapes.items()}
         self.sequences: set[str] = set()  # inputs without a shape that are taken to be lists
         self.dialects: Sequence[str | None] = [None]  # whose methods it may use, likeliest first
         if isinstance(call, str):
@@ -63,9 +63,9 @@ class Source:
             raise ArgumentTypeError(f"expected an expression or a function, not {shown(call)}")
         if not self.inputs:
             raise ArgumentError("the call has no input array")
-        self.dtypes = {name: _dtype(name, dtype) for name, dtype in (dtypes or {}).items()}
-        if unknown := self.dtypes.keys() - {*self.inputs, *self.patterns}:
-            raise ArgumentError(f"a dtype is given for {min(unknown)}, which is not an input")
+        self.dtypes = read_dtypes(dtypes, [*self.inputs, *shapes])
+        for dtype in self.dtypes.values():
+            check_copyable(dtype)
 
     def _read_expression(self, text: str) -> None:
         statements = parse(text)
@@ -217,25 +217,11 @@ def _constants_in(code: CodeType | None) -> Iterator[Any]:
         yield from _constants_in(value) if isinstance(value, CodeType) else [value]
 
 
-def _pattern(name: Any, shape: Any) -> Any:
-    if not isinstance(name, str) or not name.isidentifier():
+def _patterns_of(name: str, shape: Any) -> Pattern | list[Pattern]:
+    if not name.isidentifier():
         raise ArgumentError(f"{shown(name)} is not an input's name")
-    if isinstance(shape, str):
-        return parse_shape(shape, free=True)
-    if not is_sequence(shape):
-        shape = shape.tolist() if isinstance(shape, np.ndarray) and shape.ndim == 1 else [shape]
-    if any(map(is_sequence, shape)):
-        if not all(is_sequence(each) and not any(map(is_sequence, each)) for each in shape):
-            raise ArgumentError(f"{name} needs a shape or a list of shapes, not {shown(shape)}")
-        return [_pattern(name, each) for each in shape]
-    where = f"the shape of {name}"
-    return tuple([n if isinstance(n, str) and n else integer(n, where, 0) for n in shape])
-
-
-def _dtype(name: str, given: Any) -> np.dtype[Any]:
-    try:
-        dtype: np.dtype[Any] = np.dtype(DTYPES.get(str(given).rpartition(".")[2], given))
-    except TypeError:
-        raise ArgumentTypeError(f"the dtype of {name}, {shown(given)}, is not one") from None
-    check_copyable(dtype)
-    return dtype
+    if not is_sequence(shape) or not any(map(is_sequence, shape)):
+        return read_pattern(name, shape)
+    if not all(is_sequence(each) and not any(map(is_sequence, each)) for each in shape):
+        raise ArgumentError(f"{name} needs a shape or a list of shapes, not {shown(shape)}")
+    return [read_pattern(name, each) for each in shape]
