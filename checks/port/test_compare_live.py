@@ -1,12 +1,12 @@
 """`compare` on each silent divergence, with both sides in their real frameworks."""
 
 import pytest
-from port.divergences import IN_GRAPH, PORTS, TRAPS, shapes_of
 
 import restride as rs
 from checks.dialects.framework import interpreter
 from restride._evaluate.names import dialects_in
 from restride._evaluate.parse import names_in, parse
+from tests.port.divergences import IN_GRAPH, PORTS, TRAPS, shapes_of
 
 IMPORTS = {"numpy": "numpy as np", "tensorflow": "tensorflow as tf"}
 

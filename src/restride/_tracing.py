@@ -170,16 +170,20 @@ def _frameworks_of(values: Iterable[Any]) -> list[str]:
     return [name for name in FRAMEWORKS if name in packages]
 
 
-def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    """By name where the function has those names, and otherwise in the order given."""
+def _call(function: Callable[..., Any], inputs: dict[str, Any]) -> Any:
+    """By name where the function has all those names, and otherwise in the order given.
+
+    `compare`'s worker, which cannot import this, has the same rule.
+    """
     try:
         signature = inspect.signature(getattr(function, "forward", function))
     except ValueError:
-        return function(*arguments.values())
-    kinds = {name: parameter.kind for name, parameter in signature.parameters.items()}
-    by_name = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-    named = all(kinds.get(name) in by_name for name in arguments)
-    args, kwargs = ((), arguments) if named else (arguments.values(), {})
+        return function(*inputs.values())
+    parameters = signature.parameters.values()
+    known = {p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    by_name = signature.bind_partial()
+    by_name.arguments.update(inputs)
+    args, kwargs = (by_name.args, by_name.kwargs) if known >= {*inputs} else (inputs.values(), {})
     try:
         signature.bind(*args, **kwargs)
     except TypeError as mismatch:

@@ -1,18 +1,22 @@
+import contextlib
 import dataclasses
 import functools
 import json
 import os
+import resource
 import signal
+import subprocess
 import sys
 import time
 
 import numpy as np
 import pytest
 import torch
-from port.divergences import PORTS, TRAPS, shapes_of
 
 import restride as rs
 from restride._cli import main
+from restride._tracing import trace
+from tests.port.divergences import PORTS, TRAPS, shapes_of
 
 
 @pytest.mark.parametrize(("original", "wrong", "right", "shapes"), PORTS)
@@ -98,6 +102,8 @@ class Pair:
     ("a", "b", "kind"),
     [
         ("(x, 1)", "(x, 2)", "values"),
+        ("(x, None)", "(x,)", "pieces"),
+        (lambda x: (x, []), "(x, None)", "pieces"),
         ("{'a': x}", "{'b': x}", "pieces"),
         ("[[x, x], [x]]", "[[x], [x, x]]", "pieces"),
         (lambda x: (x, x.shape, None), "[x, x.shape, None]", None),
@@ -107,6 +113,23 @@ class Pair:
 )
 def test_the_whole_result_is_compared(a, b, kind):
     assert rs.compare(a, b, {"x": (2, 3)}, framework_a="numpy").kind == kind
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: np.concatenate([x, y]),
+        lambda x, y, /: np.concatenate([x, y]),
+        lambda x, /, axis=0, *, y: np.concatenate([x, y], axis),
+        lambda first, second: np.concatenate([second, first]),
+        lambda *x, **y: np.concatenate(x[::-1]),
+    ],
+)
+def test_inputs_go_by_name_or_else_in_order_in_a_run_as_in_a_trace(function):
+    shapes = {"y": (2,), "x": (3,)}
+    assert rs.compare(function, "np.concatenate([x, y])", shapes)
+    (call,) = trace(function, shapes).graph.calls
+    assert [operand.layout.shape for operand in call.operands] == [(3,), (2,)]
 
 
 LIMIT = 77
@@ -165,6 +188,34 @@ def test_a_crash_or_a_hang_is_a_finding():
     assert (crash.kind, crash.shapes) == ("crash", {"x": (1,)}) and "Segm" in crash.message
     hang = rs.compare(lambda x: time.sleep(60), "x", {"x": "2"}, framework_a="np", timeout=0.3)
     assert hang.kind == "hang"
+
+
+def test_a_worker_does_not_outlive_a_killed_parent():
+    code = """
+import os, signal, restride as rs
+def f(x):
+    os.kill(parent, signal.SIGKILL)
+    return x
+parent = os.getpid()
+os.dup(1)  # the worker keeps this copy, so the output ends only when the worker does
+rs.compare(f, "x", {"x": 2})
+"""
+    command = [sys.executable, "-c", code]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as parent:
+        try:
+            parent.communicate(timeout=60)
+        except subprocess.TimeoutExpired:
+            os.killpg(parent.pid, signal.SIGKILL)
+            raise
+    assert parent.returncode == -signal.SIGKILL
+
+
+@pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[0] in range(2048), reason="ulimit")
+def test_a_process_with_many_open_files():
+    with contextlib.ExitStack() as stack:
+        for _ in range(1024):
+            stack.enter_context(open(os.devnull))
+        assert rs.compare(lambda x: np.copy(x), "x", {"x": 2})
 
 
 def test_a_trap_is_a_warning_where_the_real_results_agree():

@@ -9,6 +9,7 @@ from restride._plan.box import Shape
 from restride._port.compare.sides import Answer, Inputs, Piece
 
 _VERBS = {"refusal": "refuses", "crash": "crashes", "hang": "hangs"}
+_MOST_SHOWN = 8  # pieces
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ def _between_results(a: Answer, b: Answer, inputs: Inputs) -> Difference | None:
     for x, y in pairs:
         if x.path != y.path:
             return Difference("pieces", f"a gives out{x.path} where b gives out{y.path}")
+    if odd := set(a.blanks) ^ set(b.blanks):
+        side = "a" if min(odd) in a.blanks else "b"
+        return Difference("pieces", f"only {side} gives out{min(odd)}")
     if any(x.values.shape != y.values.shape for x, y in pairs):
         return Difference("shape", f"a {_summary(a)}; b {_summary(b)}")
     for i, (x, y) in enumerate(pairs):
@@ -95,9 +99,8 @@ def _summary(answer: Answer) -> str:
     if answer.kind != "result":
         return f"{_VERBS[answer.kind]} ({answer.message})"
     count = len(answer.pieces)
-    shapes = ", ".join(str(piece.values.shape) for piece in answer.pieces[:8]) + ", ..." * (
-        count > 8
-    )
+    shapes = ", ".join(str(piece.values.shape) for piece in answer.pieces[:_MOST_SHOWN])
+    shapes += ", ..." * (count > _MOST_SHOWN)
     if not answer.is_sequence:
         return f"gives shape {shapes}"
     return f"gives {count} piece{'s' * (count != 1)}{': ' * (count > 0)}{shapes}"

@@ -1,9 +1,10 @@
 """A worker in a process of its own, so that it may crash or hang without harm."""
 
 import contextlib
+import faulthandler
 import json
 import os
-import select
+import selectors
 import signal
 import subprocess
 import sys
@@ -11,11 +12,21 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from restride._port.compare import worker
 
-Start = Callable[[int, int, int], "subprocess.Popen[bytes] | _Forked"]  # requests, replies, log
+
+class _Ends(NamedTuple):
+    """The file descriptors that a worker starts with."""
+
+    requests: int
+    replies: int
+    log: int
+    parents: tuple[int, int]  # the pipes' other ends
+
+
+Start = Callable[[_Ends], "subprocess.Popen[bytes] | _Forked"]
 
 
 class Process:
@@ -24,7 +35,8 @@ class Process:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (frameworks print a great deal)
         self._child = None
         try:
-            self._child = start(its_input, its_output, self._log.fileno())
+            ours = self._requests, self._replies
+            self._child = start(_Ends(its_input, its_output, self._log.fileno(), ours))
         except BaseException:
             self.stop()
             raise
@@ -41,7 +53,7 @@ class Process:
     def receive(self, seconds: float) -> dict[str, Any]:
         deadline, parts = time.monotonic() + seconds, [b""]
         while not parts[-1].endswith(b"\n"):
-            if not select.select([self._replies], [], [], max(0, deadline - time.monotonic()))[0]:
+            if not _is_readable(self._replies, deadline - time.monotonic()):
                 return {"hang": f"no answer in {seconds:g} s"}
             parts.append(os.read(self._replies, 1 << 20))
             if not parts[-1]:
@@ -69,8 +81,15 @@ class Process:
         return ": ".join([f"exit code {code}", *last])
 
 
+def _is_readable(pipe: int, seconds: float) -> bool:
+    with selectors.DefaultSelector() as selector:  # select.select stops at descriptor 1023
+        selector.register(pipe, selectors.EVENT_READ)
+        return bool(selector.select(seconds))
+
+
 def script(python: str, framework: str, path: str, name: str) -> Start:
-    def start(requests: int, replies: int, log: int) -> "subprocess.Popen[bytes]":
+    def start(ends: _Ends) -> "subprocess.Popen[bytes]":
+        requests, replies, log, _ = ends
         return subprocess.Popen(
             [python, "-B", worker.__file__, framework, path, name, str(requests), str(replies)],
             stdin=subprocess.DEVNULL,
@@ -85,23 +104,24 @@ def script(python: str, framework: str, path: str, name: str) -> Start:
 def fork(framework: str, function: Any) -> Start:
     """For a function that lives only in this process, such as a lambda."""
 
-    def start(requests: int, replies: int, log: int) -> _Forked:
+    def start(ends: _Ends) -> _Forked:
         with warnings.catch_warnings(action="ignore"):  # about threads, which the child won't use
             pid = os.fork()
         if pid:
             return _Forked(pid)
         try:
-            _become_worker(framework, function, requests, replies, log)
+            _become_worker(framework, function, ends)
         finally:
             os._exit(1)
 
     return start
 
 
-def _become_worker(framework: str, function: Any, requests: int, replies: int, log: int) -> None:
-    import faulthandler
-
-    faulthandler.disable()
+def _become_worker(framework: str, function: Any, ends: _Ends) -> None:
+    requests, replies, log, parents = ends
+    for end in parents:  # or it would wait for ever on a parent that was killed
+        os.close(end)
+    faulthandler.disable()  # a crash is a finding, and must not print on the parent's terminal
     os.dup2(log, 1)
     os.dup2(log, 2)
     sys.stdout = sys.stderr = open(log, "w")  # noqa: SIM115

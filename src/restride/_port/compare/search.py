@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 Sizes = tuple[int, ...]  # a length for each free axis
 
 _AWKWARD = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16)
-_LONGEST = 1100
+_LONGEST = 1100  # so that lengths on either side of 1024 are tried
+_EXHAUSTIVE = 300  # combinations of lengths, up to which all are tried
 
 
 def lengths_for(numbers: Iterable[int], least: int) -> list[int]:
@@ -27,7 +28,7 @@ def candidates(axes: int, lengths: Sequence[int], accepted: Sequence[Sizes]) -> 
     yield from ((n,) * axes for n in [*ordinary, *lengths])
     if accepted:
         yield from _neighbours(accepted[0], lengths[:4])
-    if len(lengths) ** axes <= 300:
+    if len(lengths) ** axes <= _EXHAUSTIVE:
         yield from itertools.product(lengths, repeat=axes)
         return
     for _ in range(100_000):

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,7 @@ class Answer(NamedTuple):
     message: str = ""
     pieces: Sequence[Piece] = ()
     is_sequence: bool = False
+    blanks: Sequence[str] = ()  # the parts of a result that hold no piece
     traps: Sequence[Trap] = ()  # for an expression, which cannot say what the real call would give
 
 
@@ -73,9 +74,8 @@ def side_of(thing: Any, framework: str | None, python: Any, timeout: float) -> S
         framework = dialect_named(framework).name
     if isinstance(thing, str) and (match := re.fullmatch(r"(.+\.py):([\w.]+)", thing)):
         path, name = match.groups()
-        return _Function(
-            thing, source.of_file(path, name), framework, timeout, (python, path, name)
-        )
+        code = source.of_file(path, name)
+        return _Function(thing, code, framework, timeout, _InFile(path, name, python))
     if isinstance(thing, str):
         if re.fullmatch(r"[^(\[]+\.py", thing):
             raise ArgumentError(f"name the function too, as in {thing}:f")
@@ -143,17 +143,28 @@ class _Expression(Side):
             for path, y in found
         ]
         traps = [trap for use in graph.uses for trap in use.traps]
-        return Answer("result", "", pieces, isinstance(whole, tuple | list | dict), traps)
+        is_sequence = isinstance(whole, tuple | list | dict)
+        return Answer("result", "", pieces, is_sequence, [*worker.blanks(whole)], traps)
 
     def traps(self, inputs: Inputs) -> Sequence[Trap]:
         return _traps_in(self.label, inputs, self._dialect)
 
 
+class _InFile(NamedTuple):
+    path: str
+    name: str
+    python: Any  # the interpreter, as the user named it
+
+
 class _Function(Side):
     def __init__(
-        self, label: str, code: source.Source, framework: str | None, timeout: float, target: Any
+        self,
+        label: str,
+        code: source.Source,
+        framework: str | None,
+        timeout: float,
+        target: _InFile | Callable[..., Any],
     ) -> None:
-        """`target` is a callable, or an interpreter, a path and a name."""
         self.label, self._code, self._timeout = label, code, timeout
         self.numbers = code.numbers
         self.runs_on = self._framework = framework = framework or code.framework(label)
@@ -161,11 +172,9 @@ class _Function(Side):
             raise ArgumentError(f"{label} cannot run in {framework}, which is only a dialect")
         self._process: process.Process | None = None
         self._start: process.Start | None = None
-        if isinstance(target, tuple):
-            python, path, name = target
-            self._start = process.script(
-                _interpreter(python), framework, os.path.abspath(path), name
-            )
+        if isinstance(target, _InFile):
+            python, path = _interpreter(target.python), os.path.abspath(target.path)
+            self._start = process.script(python, framework, path, target.name)
         elif framework in _NO_FORK:
             self._function, self._module = target, worker.load_framework(framework)
         else:
@@ -187,7 +196,7 @@ class _Function(Side):
         pieces = [
             Piece(path, worker.decode(y), y["name"], y["view"]) for path, y in reply["outputs"]
         ]
-        return Answer("result", "", pieces, reply["sequence"])
+        return Answer("result", "", pieces, reply["sequence"], reply["blanks"])
 
     def traps(self, inputs: Inputs) -> Sequence[Trap]:
         """Found by reading a plain function's body as an expression."""

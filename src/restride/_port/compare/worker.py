@@ -86,6 +86,15 @@ def flatten(result: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         raise Trouble(f"it returned a {type(result).__name__}, not a tensor")
 
 
+def blanks(result: Any, path: str = "") -> Iterator[str]:
+    """Each None and empty sequence, which `flatten` passes over, as "[1] = None"."""
+    parts = _parts(result)
+    if result is None or parts == []:
+        yield f"{path} = {'None' if result is None else '[]'}"
+    for key, part in parts or ():
+        yield from blanks(part, f"{path}[{key!r}]")
+
+
 def _make(framework: Any, packed: dict[str, Any]) -> Any:
     kind, name = framework.__name__, packed["name"]
     x = getattr(framework, _MAKERS[kind])(decode(packed))
@@ -130,15 +139,17 @@ def _callable(thing: Any) -> Any:
 
 
 def _call(function: Any, inputs: dict[str, Any]) -> Any:
-    """By name if the function has all those names, and otherwise in order."""
+    """By name if the function has all those names, and otherwise in order, as in a trace."""
     target = getattr(function, "forward", None) or getattr(function, "construct", function)
     try:
         signature = inspect.signature(target)
     except (TypeError, ValueError):
         return function(*inputs.values())
-    by_name = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-    known = {p.name for p in signature.parameters.values() if p.kind in by_name}
-    args, kwargs = ((), inputs) if known.issuperset(inputs) else (inputs.values(), {})
+    parameters = signature.parameters.values()
+    known = {p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    by_name = signature.bind_partial()
+    by_name.arguments.update(inputs)
+    args, kwargs = (by_name.args, by_name.kwargs) if known >= {*inputs} else (inputs.values(), {})
     try:
         signature.bind(*args, **kwargs)
     except TypeError as error:
@@ -171,7 +182,7 @@ def answer(framework: Any, function: Any, request: dict[str, Any]) -> dict[str, 
         if result is not None and framework.__name__ not in ("mindspore", "jax"):
             return {"trouble": f"its result cannot be read ({_message(error)})"}
         return {"refusal": _message(error)}
-    return {"outputs": outputs, "sequence": _parts(result) is not None}
+    return {"outputs": outputs, "sequence": _parts(result) is not None, "blanks": [*blanks(result)]}
 
 
 def serve(name: str, load: Callable[[], Any], requests: IO[str], replies: IO[str]) -> None:
