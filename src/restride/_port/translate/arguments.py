@@ -19,11 +19,11 @@ from restride._ops.padding import read_widths
 from restride._plan.layout import Layout
 from restride._port.translate.fitting import Axis
 from restride._port.translate.meanings import NAMED_AXES
+from restride._port.translate.spelling import ALL
 from restride._trace.graph import Call
 
 # A step's name, then ways to state its arguments, of which one may hold for every shape.
 Readings = tuple[str, list[dict[str, Any]]]
-_ALL = slice(None)
 _signature = cache(inspect.signature)
 
 
@@ -146,11 +146,11 @@ def _keys(key: Any, rank: int) -> list[dict[str, Any]]:
     entries = [plainly(entry) for entry in (key if isinstance(key, tuple) else [key])]
     if ... in entries:
         return [{"key": tuple(entries)}]
-    whole = entries + [_ALL] * (rank - sum(entry is not None for entry in entries))
+    whole = entries + [ALL] * (rank - sum(entry is not None for entry in entries))
     last = list(whole)
-    while entries and entries[-1] == _ALL:
+    while entries and entries[-1] == ALL:
         entries.pop()
-    while last and last[0] == _ALL:
+    while last and last[0] == ALL:
         last.pop(0)
     return [{"key": tuple(each)} for each in (entries, [..., *last], whole)]
 
@@ -175,7 +175,7 @@ def _pads(given: Any, rank: int, mode: str, value: Any) -> list[dict[str, Any]]:
 def read_idiom(use: Use, calls: list[Call]) -> Readings | None:
     """The whole of a dialect's call as one step on its first argument, where there is one."""
     root, name = use.api.path.partition(".")[0], use.api.path.rpartition(".")[2]
-    values: list[Any] = [*use.arguments.values(), None][1:]
+    values: list[Any] = [*use.arguments.values(), None][1:]  # the arguments after the array
     last = calls[-1]
     x, shape = calls[0].operands[0].layout, last.results[0].layout.shape if last.results else ()
     if name.endswith("_like") or name.startswith("new_"):
@@ -221,7 +221,7 @@ def read_idiom(use: Use, calls: list[Call]) -> Readings | None:
         case "slice" | "strided_slice" if root == "paddle":
             bounds = values[1 : 3 if name == "slice" else 4]
             slices = {i % x.ndim: slice(*ends) for i, *ends in zip(given, *bounds, strict=True)}
-            key = tuple([slices.get(i, _ALL) for i in range(x.ndim)])
+            key = tuple([slices.get(i, ALL) for i in range(x.ndim)])
             return ("select", _keys(key, x.ndim)) if len(slices) == len(given) else None
     return None
 

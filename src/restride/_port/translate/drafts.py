@@ -8,7 +8,7 @@ from typing import Any
 from restride._dialects.table import Trap
 from restride._evaluate import Expression
 from restride._fuse.tree import parts_of
-from restride._port.translate.compose_blocks import FALLBACKS
+from restride._port.translate.compose import FALLBACKS
 from restride._port.translate.fitting import generalise
 from restride._port.translate.origins import Spec
 from restride._port.translate.render import as_expression, as_statements
@@ -21,14 +21,8 @@ from restride._port.translate.writer import Target, Term, Writer, fault_of
 
 Ranks = tuple[int, ...]
 _BRIEF = 80  # characters
-_IMAGES = (
-    "pixel_",
-    "depth",
-    "channel_shuffle",
-    "im2col",
-    "batch",
-    "pad",
-)  # steps that suggest 4 axes
+# Parts of the names of steps that suggest 4 axes.
+_IMAGES = ("pixel_", "depth", "channel_shuffle", "im2col", "batch", "pad")
 
 
 @dataclass

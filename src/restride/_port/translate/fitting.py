@@ -84,7 +84,7 @@ def spread(array: Shapes, start: int, stop: int | None) -> Spread:
     return Spread(f"{name}.shape{part}", [shape[start:stop] for shape in shapes])
 
 
-def fit(values: Sequence[int], arrays: Sequence[Shapes], simple: bool = False) -> Number:
+def fit(values: Sequence[int], arrays: Sequence[Shapes]) -> Number:
     """The plainest formula in the arrays' lengths that has these values."""
     wanted = tuple(values)
     if len(set(wanted)) == 1:
@@ -93,7 +93,7 @@ def fit(values: Sequence[int], arrays: Sequence[Shapes], simple: bool = False) -
     for length in lengths:
         if length.values == wanted:
             return length
-    for base in lengths if simple else _bases(lengths[:_MAX_LENGTHS]):
+    for base in _bases(lengths[:_MAX_LENGTHS]):
         for formula in _formulas(base, wanted) if isinstance(base, Symbol) else ():
             if isinstance(formula, Symbol) and formula.values == wanted:
                 return formula

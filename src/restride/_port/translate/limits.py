@@ -24,8 +24,7 @@ class _Limits(NamedTuple):
 _LIMITS = {
     "numpy": _Limits({}, {}),
     "torch": _Limits(
-        {"functional.unfold": "uint8 int8 int16 int32 int64", "pad:copying": "bool"},
-        {},
+        {"functional.unfold": "uint8 int8 int16 int32 int64", "pad:copying": "bool"}, {}
     ),
     "paddle": _Limits(
         {
@@ -61,9 +60,10 @@ def beyond_limits(run: Run, framework: str) -> str | None:
         calls = run.graph.calls[use.calls.start : use.calls.stop]
         layouts = [x.layout for call in calls for x in (*call.operands, *call.results[:1])]
         for names, lacking in limits.dtypes.items():
-            found = _is_among(path, names) and {name_of(x.dtype) for x in layouts}
-            if found and (found := found.intersection(lacking.split())):
-                return f"{use.api.path} has no CPU kernel for {min(found)}"
+            if _is_among(path, names):
+                missing = {name_of(x.dtype) for x in layouts}.intersection(lacking.split())
+                if missing:
+                    return f"{use.api.path} has no CPU kernel for {min(missing)}"
         for names, most in limits.ranks.items():
             if _is_among(path, names) and any(x.ndim > most for x in layouts):
                 return f"{use.api.path} works on at most {most} axes"

@@ -12,13 +12,7 @@ import numpy as np
 from restride._arrays.library import check_copyable
 from restride._dialects import dialect_named
 from restride._dialects.dtypes import DTYPES
-from restride._errors import (
-    ArgumentError,
-    ArgumentTypeError,
-    Error,
-    ExpressionError,
-    TraceError,
-)
+from restride._errors import ArgumentError, ArgumentTypeError, Error, ExpressionError, TraceError
 from restride._evaluate import Expression
 from restride._evaluate.names import dialects_in, global_named
 from restride._evaluate.parse import names_in, parse

@@ -8,18 +8,32 @@ import numpy as np
 
 from restride._arrays.dtypes import name_of
 from restride._port.translate.symbols import Spread, Symbol, UnwritableError
-from restride._port.translate.writer import Term, Writer
+from restride._port.translate.writer import Proposals, Term, Writer
 
-Proposals = Iterator[str | Term | list[Term]]
+Ints = tuple[int, ...]
+Pairs = Sequence[tuple[Any, Any]]
 Widths = Mapping[int | None, tuple[Any, Any]]
 ALL = slice(None)
-MAX_LITERAL = 4096  # numbers that are written out
+_MAX_LITERAL = 4096  # numbers that are written out
 MAX_PIECES = 256  # slices that are written out
+# As torch names them, and Paddle and MindSpore after it.
+PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
 def option(name: str, value: Any, default: Any) -> str:
     """A keyword argument after a comma, unless it has its default."""
     return "" if repr(value) == repr(default) else f", {name}={value!r}"
+
+
+def call_on(module: str, x: Term, name: str, *arguments: Any) -> str:
+    """The module's function for an input, and the method further along a chain."""
+    if x.is_input:
+        return f"{module}.{name}({spread_out([x, *arguments])})"
+    return f"{x}.{name}({', '.join(map(repr, arguments))})"
+
+
+def list_or_one(values: Any) -> Any:
+    return list(values) if isinstance(values, tuple) else values
 
 
 def one_or_all(values: Sequence[Any], kind: type = tuple) -> Any:
@@ -63,7 +77,7 @@ def dtype_code(x: Term, dtype: np.dtype[Any] | None) -> str:
 
 
 def constant(writer: Writer, values: np.ndarray[Any, Any]) -> str:
-    if values.size > MAX_LITERAL:
+    if values.size > _MAX_LITERAL:
         raise UnwritableError(f"it needs a table of {values.size} numbers")
     target = writer.target
     return target.tensor(scalar(values.tolist()), target.dtype(name_of(values.dtype)))
@@ -71,7 +85,7 @@ def constant(writer: Writer, values: np.ndarray[Any, Any]) -> str:
 
 def table(indices: np.ndarray[Any, Any], length: Any = None) -> Any:
     """As nested lists. Given the axis's length, none counts from the end."""
-    if indices.size > MAX_LITERAL:
+    if indices.size > _MAX_LITERAL:
         raise UnwritableError(f"it needs a table of {indices.size} indices")
     if indices.ndim:
         return [table(np.asarray(row), length) for row in indices]
@@ -149,3 +163,30 @@ def last_first(x: Term, widths: Widths, kind: type = tuple) -> Iterator[str]:
 
 def is_symmetric(padding: Sequence[tuple[Any, Any]]) -> bool:
     return all(repr(before) == repr(after) for before, after in padding)
+
+
+def diagonal_options(word: str, offset: int, axis1: int, axis2: int) -> str:
+    """`word` is the target's for an axis."""
+    axes = "" if (axis1, axis2) == (0, 1) else f", {word}1={axis1}, {word}2={axis2}"
+    return option("offset", offset, 0) + axes
+
+
+def torch_pad(function: str, x: Term, widths: Widths, mode: str, value: Any) -> Proposals:
+    """For a function that takes the arguments of torch's `pad`."""
+    if mode in PAD_MODES:
+        options = option("mode", PAD_MODES[mode], "constant") + fill("value", value)
+        for flat in last_first(x, widths):
+            yield f"{function}({x}, {flat}{options})"
+        for flat in last_first(x, widths):  # the other modes leave a first axis alone
+            yield f"{function}({x}[None], {flat}{options})[0]"
+
+
+def torch_unfold(
+    function: str, x: Term, size: Ints, stride: Ints, dilation: Ints, padding: Pairs
+) -> Proposals:
+    """For a function that takes the arguments of torch's `unfold`."""
+    if is_symmetric(padding):
+        options = option("dilation", one_if_alike(dilation), 1)
+        options += option("padding", one_if_alike([before for before, _ in padding]), 0)
+        options += option("stride", one_if_alike(stride), 1)
+        yield f"{function}({x}, {one_if_alike(size)}{options})"

@@ -52,7 +52,7 @@ class Steps:
     @property
     def outline(self) -> tuple[Any, ...]:
         """The same for traces that differ only in their arguments."""
-        return tuple([step[:2] for step in self.steps])
+        return tuple([(step.name, step.operands) for step in self.steps])
 
     def _register(self, maker: str | int, made: Value | list[Value]) -> None:
         if isinstance(made, list):

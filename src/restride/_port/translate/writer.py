@@ -5,6 +5,7 @@ and is kept only if it moves each element as the step does and meets none of the
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -20,10 +21,11 @@ from restride._port.translate.meanings import MEANINGS
 from restride._port.translate.running import Kind, Run, Sample, run_expression, run_step, specs_in
 from restride._port.translate.symbols import Number, UnwritableError, number, value_in
 
-# Yields proposals, best first: code, or the terms that other steps have made.
-Rule = Callable[..., Iterator["str | Term | list[Term]"]]
+# Best first: code, or the terms that other steps have made.
+Proposals = Iterator["str | Term | list[Term]"]
+Rule = Callable[..., Proposals]
 R = TypeVar("R", bound=Rule)
-_MAX_DEPTH = 12
+_MAX_DEPTH = 12  # of steps composed from steps, which may otherwise go round in a circle
 
 
 @dataclass
@@ -108,11 +110,9 @@ class Term:
         if not all(-len(shape) <= axis < len(shape) for shape in shapes):
             raise UnwritableError("it depends on the number of axes")
         values = [shape[axis] for shape in shapes]
-        try:
-            if not self.is_input:
+        if not self.is_input:
+            with suppress(UnwritableError):
                 return fit(values, self.writer.inputs)
-        except UnwritableError:
-            pass
         return number(f"{name}.shape[{axis}]", values)
 
     def lengths(self, start: int = 0, stop: int | None = None) -> list[Any]:

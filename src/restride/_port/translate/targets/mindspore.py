@@ -1,33 +1,30 @@
 """Writing MindSpore."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from restride._port.translate.compose import (
-    Ints,
-)
-from restride._port.translate.compose_blocks import Pairs
 from restride._port.translate.spelling import (
-    Proposals,
+    Ints,
+    Pairs,
     Widths,
+    call_on,
+    diagonal_options,
     dtype_code,
-    fill,
     is_backward,
-    is_symmetric,
-    last_first,
-    one_if_alike,
+    list_or_one,
     one_or_all,
     option,
     rows_code,
     scalar,
-    spread_out,
     subscript,
     table,
+    torch_pad,
+    torch_unfold,
     whole_shape,
 )
-from restride._port.translate.targets.torch import MODES
-from restride._port.translate.writer import Target, Term
+from restride._port.translate.writer import Proposals, Target, Term
 
 TARGET = rule = Target(
     name="mindspore",
@@ -36,13 +33,7 @@ TARGET = rule = Target(
     dtype=lambda name: f"mindspore.{name}",
 )
 _OPS = "mindspore.ops"
-
-
-def _on(x: Term, name: str, *arguments: Any) -> str:
-    """The function for an input, and the method further along a chain."""
-    if x.is_input:
-        return f"{_OPS}.{name}({spread_out([x, *arguments])})"
-    return f"{x}.{name}({', '.join(map(repr, arguments))})"
+_on = partial(call_on, _OPS)
 
 
 @rule()
@@ -118,8 +109,7 @@ def broadcast_to(x: Term, shape: Ints) -> Proposals:
 
 @rule()
 def diagonal(x: Term, offset: int, axis1: int, axis2: int) -> Proposals:
-    axes = "" if (axis1, axis2) == (0, 1) else f", dim1={axis1}, dim2={axis2}"
-    yield f"{_OPS}.diagonal({x}{option('offset', offset, 0)}{axes})"
+    yield f"{_OPS}.diagonal({x}{diagonal_options('dim', offset, axis1, axis2)})"
 
 
 @rule()
@@ -162,7 +152,7 @@ def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
 
 @rule()
 def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-    yield f"{_OPS}.{name}({x}, {list(cuts) if isinstance(cuts, tuple) else cuts})"
+    yield f"{_OPS}.{name}({x}, {list_or_one(cuts)})"
 
 
 @rule()
@@ -203,8 +193,7 @@ def tile(x: Term, repetitions: Ints) -> Proposals:
 
 @rule()
 def repeat(x: Term, repeats: Any, axis: int | None) -> Proposals:
-    counts = list(repeats) if isinstance(repeats, tuple) else repeats
-    yield f"{_OPS}.repeat_interleave({x}, {counts}{option('axis', axis, None)})"
+    yield f"{_OPS}.repeat_interleave({x}, {list_or_one(repeats)}{option('axis', axis, None)})"
 
 
 @rule()
@@ -215,12 +204,8 @@ def take(x: Term, indices: np.ndarray[Any, Any], axis: int | None) -> Proposals:
 
 @rule()
 def pad(x: Term, widths: Widths, mode: str, value: Any) -> Proposals:
-    if mode in MODES and widths:
-        options = option("mode", MODES[mode], "constant") + fill("value", value)
-        for flat in last_first(x, widths):
-            yield f"{_OPS}.pad({x}, {flat}{options})"
-        for flat in last_first(x, widths):  # the other modes leave a first axis alone
-            yield f"{_OPS}.pad({x}[None], {flat}{options})[0]"
+    if widths:
+        yield from torch_pad(f"{_OPS}.pad", x, widths, mode, value)
     if mode in ("reflect", "symmetric") and widths:
         paddings = f"mindspore.Tensor({rows_code(x, widths, list)})"
         yield f"{_OPS}.MirrorPad(mode={mode.upper()!r})({x}, {paddings})"
@@ -228,11 +213,7 @@ def pad(x: Term, widths: Widths, mode: str, value: Any) -> Proposals:
 
 @rule()
 def im2col(x: Term, size: Ints, stride: Ints, dilation: Ints, padding: Pairs) -> Proposals:
-    if is_symmetric(padding):
-        options = option("dilation", one_if_alike(dilation), 1)
-        options += option("padding", one_if_alike([before for before, _ in padding]), 0)
-        options += option("stride", one_if_alike(stride), 1)
-        yield f"{_OPS}.unfold({x}, {one_if_alike(size)}{options})"
+    return torch_unfold(f"{_OPS}.unfold", x, size, stride, dilation, padding)
 
 
 @rule()

@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from restride._port.translate.compose import (
-    Ints,
+from restride._port.translate.compose.parts import (
+    even_count,
+    has_few_pieces,
     loop_name,
     without_rest,
 )
 from restride._port.translate.spelling import (
     ALL,
-    Proposals,
+    Ints,
     Widths,
+    diagonal_options,
     dtype_code,
     fill,
+    list_or_one,
     on_axes,
     one_if_alike,
     one_or_all,
@@ -27,7 +30,7 @@ from restride._port.translate.spelling import (
     whole_shape,
 )
 from restride._port.translate.symbols import Symbol
-from restride._port.translate.writer import Target, Term
+from restride._port.translate.writer import Proposals, Target, Term
 
 TARGET = rule = Target(
     name="numpy",
@@ -114,8 +117,7 @@ def broadcast_to(x: Term, shape: Ints) -> Proposals:
 
 @rule()
 def diagonal(x: Term, offset: int, axis1: int, axis2: int) -> Proposals:
-    axes = "" if (axis1, axis2) == (0, 1) else f", axis1={axis1}, axis2={axis2}"
-    yield f"np.diagonal({x}{option('offset', offset, 0)}{axes})"
+    yield f"np.diagonal({x}{diagonal_options('axis', offset, axis1, axis2)})"
 
 
 @rule()
@@ -153,11 +155,10 @@ def cut_at(x: Term, indices: Ints, axis: int) -> Proposals:
 
 @rule()
 def split_size(x: Term, size: Any, axis: int) -> Proposals:
-    length = x.length(axis)
-    if isinstance(length, int) and isinstance(size, int) and length and length % size == 0:
-        yield x.do("split_evenly", count=length // size, axis=axis)
-    if not (isinstance(length, int) and isinstance(size, int)) or length > 8 * size:
-        yield f"np.split({x}, range({size}, {length}, {size}){option('axis', axis, 0)})"
+    if count := even_count(x, size, axis):
+        yield x.do("split_evenly", count=count, axis=axis)
+    if not has_few_pieces(x, size, axis):
+        yield f"np.split({x}, range({size}, {x.length(axis)}, {size}){option('axis', axis, 0)})"
 
 
 @rule()
@@ -169,7 +170,7 @@ def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
 
 @rule()
 def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-    yield f"np.{name}({x}, {list(cuts) if isinstance(cuts, tuple) else cuts})"
+    yield f"np.{name}({x}, {list_or_one(cuts)})"
 
 
 @rule()
@@ -213,8 +214,7 @@ def tile(x: Term, repetitions: Ints) -> Proposals:
 
 @rule()
 def repeat(x: Term, repeats: Any, axis: int | None) -> Proposals:
-    counts = list(repeats) if isinstance(repeats, tuple) else repeats
-    yield f"np.repeat({x}, {counts}{option('axis', axis, None)})"
+    yield f"np.repeat({x}, {list_or_one(repeats)}{option('axis', axis, None)})"
 
 
 @rule()

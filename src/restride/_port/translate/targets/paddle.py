@@ -1,33 +1,34 @@
 """Writing Paddle."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from restride._port.translate.compose import (
-    Ints,
-)
-from restride._port.translate.compose_blocks import Pairs
+from restride._port.translate.compose.parts import even_count, has_few_pieces
 from restride._port.translate.spelling import (
-    Proposals,
+    PAD_MODES,
+    Ints,
+    Pairs,
     Widths,
+    call_on,
+    diagonal_options,
     dtype_code,
     every_axis,
     fill,
     is_symmetric,
     last_first,
+    list_or_one,
     on_axes,
     one_if_alike,
     one_or_all,
     option,
     scalar,
-    spread_out,
     subscript,
     table,
     whole_shape,
 )
-from restride._port.translate.targets.torch import MODES
-from restride._port.translate.writer import Target, Term
+from restride._port.translate.writer import Proposals, Target, Term
 
 TARGET = rule = Target(
     name="paddle",
@@ -36,13 +37,7 @@ TARGET = rule = Target(
     dtype=lambda name: f"paddle.{name}",
 )
 _F = "paddle.nn.functional"
-
-
-def _on(x: Term, name: str, *arguments: Any) -> str:
-    """The function for an input, and the method further along a chain."""
-    if x.is_input:
-        return f"paddle.{name}({spread_out([x, *arguments])})"
-    return f"{x}.{name}({', '.join(map(repr, arguments))})"
+_on = partial(call_on, "paddle")
 
 
 @rule()
@@ -128,8 +123,7 @@ def broadcast_to(x: Term, shape: Ints) -> Proposals:
 
 @rule()
 def diagonal(x: Term, offset: int, axis1: int, axis2: int) -> Proposals:
-    axes = "" if (axis1, axis2) == (0, 1) else f", axis1={axis1}, axis2={axis2}"
-    yield f"paddle.diagonal({x}{option('offset', offset, 0)}{axes})"
+    yield f"paddle.diagonal({x}{diagonal_options('axis', offset, axis1, axis2)})"
 
 
 @rule()
@@ -165,11 +159,10 @@ def cut_at(x: Term, indices: Ints, axis: int) -> Proposals:
 
 @rule()
 def split_size(x: Term, size: Any, axis: int) -> Proposals:
-    length = x.length(axis)
-    if isinstance(length, int) and isinstance(size, int) and length and length % size == 0:
-        yield x.do("split_evenly", count=length // size, axis=axis)
-    if not (isinstance(length, int) and isinstance(size, int)) or length > 8 * size:
-        cuts = f"list(range({size}, {length}, {size}))"
+    if count := even_count(x, size, axis):
+        yield x.do("split_evenly", count=count, axis=axis)
+    if not has_few_pieces(x, size, axis):
+        cuts = f"list(range({size}, {x.length(axis)}, {size}))"
         yield f"paddle.tensor_split({x}, {cuts}{option('axis', axis, 0)})"
 
 
@@ -180,7 +173,7 @@ def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
 
 @rule()
 def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-    yield f"paddle.{name}({x}, {list(cuts) if isinstance(cuts, tuple) else cuts})"
+    yield f"paddle.{name}({x}, {list_or_one(cuts)})"
 
 
 @rule()
@@ -243,9 +236,9 @@ def take(x: Term, indices: np.ndarray[Any, Any], axis: int | None) -> Proposals:
 @rule()
 def pad(x: Term, widths: Widths, mode: str, value: Any) -> Proposals:
     """A list for every axis starts at the first one, and a shorter list at the last."""
-    if mode not in MODES or not widths:
+    if mode not in PAD_MODES or not widths:
         return
-    options = option("mode", MODES[mode], "constant") + fill("value", value)
+    options = option("mode", PAD_MODES[mode], "constant") + fill("value", value)
     lists = list(last_first(x, widths, list))
     if not x.has_rank:
         yield f"{_F}.pad({x}, {lists[0]}{options})"

@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from restride._port.translate.compose import (
-    Ints,
-    loop_name,
-)
-from restride._port.translate.compose_blocks import Pairs, padded
+from restride._port.translate.compose.parts import even_count, loop_name, padded
 from restride._port.translate.spelling import (
-    Proposals,
+    Ints,
+    Pairs,
     Widths,
+    diagonal_options,
     dtype_code,
     fill,
+    list_or_one,
     one_or_all,
     option,
     rows_code,
@@ -22,7 +21,7 @@ from restride._port.translate.spelling import (
     table,
     whole_shape,
 )
-from restride._port.translate.writer import Target, Term
+from restride._port.translate.writer import Proposals, Target, Term
 
 TARGET = rule = Target(
     name="tensorflow",
@@ -114,8 +113,7 @@ def diagonal(x: Term, offset: int, axis1: int, axis2: int) -> Proposals:
     elif x.writer.count == 1:
         moved = x.do("moveaxis", source=(axis1, axis2), destination=(-2, -1))
         yield moved.do("diagonal", offset=offset, axis1=-2, axis2=-1)
-    axes = "" if (axis1, axis2) == (0, 1) else f", axis1={axis1}, axis2={axis2}"
-    yield f"{_NP}.diagonal({x}{option('offset', offset, 0)}{axes})"
+    yield f"{_NP}.diagonal({x}{diagonal_options('axis', offset, axis1, axis2)})"
 
 
 @rule()
@@ -146,9 +144,8 @@ def sections(x: Term, count: int, axis: int) -> Proposals:
 
 @rule()
 def split_size(x: Term, size: Any, axis: int) -> Proposals:
-    length = x.length(axis)
-    if isinstance(length, int) and isinstance(size, int) and length and length % size == 0:
-        yield from sections(x, length // size, axis)
+    if count := even_count(x, size, axis):
+        yield from sections(x, count, axis)
 
 
 @rule()
@@ -179,7 +176,7 @@ def stack(xs: Term, axis: int) -> Proposals:
     yield f"tf.stack({xs}{option('axis', axis, 0)})"
 
 
-@rule("hstack")
+@rule()
 def hstack(xs: Term) -> Proposals:
     return _stacked("hstack", xs)
 
@@ -232,9 +229,8 @@ def tile(x: Term, repetitions: Ints) -> Proposals:
 
 @rule()
 def repeat(x: Term, repeats: Any, axis: int | None) -> Proposals:
-    counts = list(repeats) if isinstance(repeats, tuple) else repeats
     if repeats != ():
-        yield f"tf.repeat({x}, {counts}{option('axis', axis, None)})"
+        yield f"tf.repeat({x}, {list_or_one(repeats)}{option('axis', axis, None)})"
 
 
 @rule()

@@ -1,33 +1,32 @@
 """Writing torch."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from restride._port.translate.compose import (
-    Ints,
-)
-from restride._port.translate.compose_blocks import Pairs
 from restride._port.translate.spelling import (
-    Proposals,
+    Ints,
+    Pairs,
     Widths,
+    call_on,
+    diagonal_options,
     dtype_code,
-    fill,
     is_backward,
-    is_symmetric,
-    last_first,
+    list_or_one,
     on_axes,
-    one_if_alike,
     one_or_all,
     option,
     scalar,
     spread_out,
     subscript,
     table,
+    torch_pad,
+    torch_unfold,
     whole_shape,
 )
 from restride._port.translate.symbols import Symbol
-from restride._port.translate.writer import Target, Term
+from restride._port.translate.writer import Proposals, Target, Term
 
 TARGET = rule = Target(
     name="torch",
@@ -36,7 +35,7 @@ TARGET = rule = Target(
     dtype=lambda name: f"torch.{name}",
 )
 _F = "torch.nn.functional"
-MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
+_on = partial(call_on, "torch")
 
 
 @rule()
@@ -67,13 +66,6 @@ def reshape(x: Term, shape: Ints) -> Proposals:
     if isinstance(whole := whole_shape(shape, tuple), Symbol):
         yield f"{x}.reshape({whole})"
     yield f"torch.reshape({x}, {shape})" if x.is_input else f"{x}.reshape({spread_out(shape)})"
-
-
-def _on(x: Term, name: str, *arguments: Any) -> str:
-    """The function for an input, and the method further along a chain."""
-    if x.is_input:
-        return f"torch.{name}({spread_out([x, *arguments])})"
-    return f"{x}.{name}({', '.join(map(repr, arguments))})"
 
 
 @rule()
@@ -134,8 +126,7 @@ def broadcast_to(x: Term, shape: Ints) -> Proposals:
 
 @rule()
 def diagonal(x: Term, offset: int, axis1: int, axis2: int) -> Proposals:
-    axes = "" if (axis1, axis2) == (0, 1) else f", dim1={axis1}, dim2={axis2}"
-    yield f"torch.diagonal({x}{option('offset', offset, 0)}{axes})"
+    yield f"torch.diagonal({x}{diagonal_options('dim', offset, axis1, axis2)})"
 
 
 @rule()
@@ -184,7 +175,7 @@ def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
 
 @rule()
 def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-    yield f"torch.{name}({x}, {list(cuts) if isinstance(cuts, tuple) else cuts})"
+    yield f"torch.{name}({x}, {list_or_one(cuts)})"
 
 
 @rule()
@@ -249,21 +240,12 @@ def take(x: Term, indices: np.ndarray[Any, Any], axis: int | None) -> Proposals:
 
 @rule()
 def pad(x: Term, widths: Widths, mode: str, value: Any) -> Proposals:
-    if mode in MODES:
-        options = option("mode", MODES[mode], "constant") + fill("value", value)
-        for flat in last_first(x, widths):
-            yield f"{_F}.pad({x}, {flat}{options})"
-        for flat in last_first(x, widths):  # the other modes leave a first axis alone
-            yield f"{_F}.pad({x}[None], {flat}{options})[0]"
+    return torch_pad(f"{_F}.pad", x, widths, mode, value)
 
 
 @rule()
 def im2col(x: Term, size: Ints, stride: Ints, dilation: Ints, padding: Pairs) -> Proposals:
-    if is_symmetric(padding):
-        options = option("dilation", one_if_alike(dilation), 1)
-        options += option("padding", one_if_alike([before for before, _ in padding]), 0)
-        options += option("stride", one_if_alike(stride), 1)
-        yield f"{_F}.unfold({x}, {one_if_alike(size)}{options})"
+    return torch_unfold(f"{_F}.unfold", x, size, stride, dilation, padding)
 
 
 @rule()

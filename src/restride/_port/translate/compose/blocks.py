@@ -2,29 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from restride._ops.formats import FORMATS, N0
-from restride._port.translate.compose import FALLBACKS, Ints, joined, permuted, reshaped, rule
-from restride._port.translate.spelling import ALL, Proposals, on_axes, sliced
+from restride._port.translate.compose.parts import joined, padded, permuted, reshaped
+from restride._port.translate.spelling import ALL, Ints, Pairs, on_axes, sliced
 from restride._port.translate.symbols import UnwritableError, ceiling, larger
-from restride._port.translate.writer import Term
+from restride._port.translate.writer import Proposals, Rules, Term
 
-__all__ = ["FALLBACKS"]
-
-Pairs = Sequence[tuple[Any, Any]]
+RULES = rule = Rules()
 _MAX_RANK = 6  # that every framework can permute
 
 
-def woven(x: Term, parts: dict[Any, Any], groups: Sequence[Sequence[Any]]) -> Term:
+def _woven(x: Term, parts: dict[Any, Any], groups: Sequence[Sequence[Any]]) -> Term:
     """Sees `x` as having the axes `parts`, each with its length, and merges each of `groups`."""
     shape = [math.prod(parts[name] for name in group) for group in groups]
     names, order = list(parts), [name for group in groups for name in group]
     lengths = dict(parts)
-    if len(names) > _MAX_RANK or [n for n in order if parts[n] != 1] == [
-        n for n in names if parts[n] != 1
-    ]:
-        names, order = ([name for name in each if parts[name] != 1] for each in (names, order))
+    long_names, long_order = ([n for n in each if parts[n] != 1] for each in (names, order))
+    if len(names) > _MAX_RANK or long_names == long_order:
+        names, order = long_names, long_order
         for name in names[::-1]:  # axes that stay together are one
             at, to = names.index(name), order.index(name)
             if at and to and names[at - 1] == order[to - 1]:
@@ -46,11 +43,6 @@ def woven(x: Term, parts: dict[Any, Any], groups: Sequence[Sequence[Any]]) -> Te
     return reshaped(x, shape)
 
 
-def padded(x: Term, first_axis: int, widths: Pairs) -> Term:
-    rows = {axis: pair for axis, pair in enumerate(widths, first_axis) if any(pair)}
-    return x.do("pad", widths=rows, mode="constant", value=0) if rows else x
-
-
 def _cropped(x: Term, crops: Pairs) -> Term:
     ends = {i: slice(a or None, -b if b else None) for i, (a, b) in enumerate(crops, 1) if a or b}
     return x.do("select", key=on_axes(x, ends)) if ends else x
@@ -69,7 +61,7 @@ def batch_to_space_nd(x: Term, block_shape: Ints, crops: Pairs) -> Proposals:
         parts: dict[Any, Any] = {(i, "block"): size for i, size in enumerate(block_shape, 1)}
         parts |= dict(enumerate(x.shape)) | {0: x.length(0) // math.prod(block_shape)}
         groups = [[i, (i, "block")] if 0 < i <= count else [i] for i in range(x.rank)]
-        x = woven(x, parts, groups)
+        x = _woven(x, parts, groups)
     else:
         batch = x.length(0) // math.prod(block_shape)
         shape = [batch, *[x.length(i) * size for i, size in enumerate(block_shape, 1)]]
@@ -94,7 +86,7 @@ def space_to_batch_nd(x: Term, block_shape: Ints, paddings: Pairs) -> Proposals:
         _need_elements(x)
         parts |= dict(enumerate(rest, blocked.stop))
         first = [*[(i, "block") for i in blocked], 0]
-        yield woven(x, parts, [first, *[[i] for i in range(1, x.rank)]])
+        yield _woven(x, parts, [first, *[[i] for i in range(1, x.rank)]])
     else:
         x = x.do("reshape", shape=(*parts.values(), *rest))
         places = tuple([2 * i for i in blocked])
@@ -121,14 +113,14 @@ def _to_space(x: Term, block: int, channel: int, spatial: range, order: str) -> 
     _need_elements(x)
     deep, wide = _depth_groups(x, channel, spatial, order)
     lengths = dict(enumerate(x.shape)) | {channel: x.length(channel) // block ** len(spatial)}
-    return woven(x, {name: lengths.get(name, block) for group in deep for name in group}, wide)
+    return _woven(x, {name: lengths.get(name, block) for group in deep for name in group}, wide)
 
 
 def _to_depth(x: Term, block: int, channel: int, spatial: range, order: str) -> Term:
     _need_elements(x)
     deep, wide = _depth_groups(x, channel, spatial, order)
     lengths = {i: n // block if i in spatial else n for i, n in enumerate(x.shape)}
-    return woven(x, {name: lengths.get(name, block) for group in wide for name in group}, deep)
+    return _woven(x, {name: lengths.get(name, block) for group in wide for name in group}, deep)
 
 
 @rule()
@@ -213,8 +205,14 @@ def im2col(x: Term, size: Ints, stride: Ints, dilation: Ints, padding: Pairs) ->
     yield permuted(x, (0, 1, 4, 5, 2, 3)).do("reshape", shape=shape)
 
 
-def _format(name: str, shape: Sequence[Any], c0: Any) -> tuple[Any, Any, Any, list[list[str]]]:
-    """The plain axes' names and blocks, each part's length, and the parts of each stored axis."""
+class _Format(NamedTuple):
+    names: list[str]  # of the plain axes
+    blocks: dict[str, Any]  # the length of a block, for those that are cut into blocks
+    parts: dict[str, Any]  # each part's length; a capital counts the blocks of its axis
+    groups: list[list[str]]  # the parts of each stored axis
+
+
+def _format(name: str, shape: Sequence[Any], c0: Any) -> _Format:
     plain, stored = FORMATS[name]
     letters = plain.lstrip("*")
     leading = [str(i) for i in range(len(shape) - len(letters))]
@@ -224,7 +222,8 @@ def _format(name: str, shape: Sequence[Any], c0: Any) -> tuple[Any, Any, Any, li
         if axis in blocks:
             parts[axis.upper()] = ceiling(length, blocks[axis])
         parts[axis] = blocks.get(axis, length)
-    return [*leading, *letters], blocks, parts, [[i] for i in leading] + list(map(list, stored))
+    groups = [[i] for i in leading] + list(map(list, stored))
+    return _Format([*leading, *letters], blocks, parts, groups)
 
 
 @rule()
@@ -232,7 +231,7 @@ def to_format(x: Term, format: str, c0: int) -> Proposals:
     _need_elements(x)
     names, blocks, parts, groups = _format(format, x.shape, c0)
     extra = [-n % blocks.get(name, 1) for name, n in zip(names, x.shape, strict=True)]
-    yield woven(padded(x, 0, [(0, width) for width in extra]), parts, groups)
+    yield _woven(padded(x, 0, [(0, width) for width in extra]), parts, groups)
 
 
 @rule()
@@ -240,6 +239,6 @@ def from_format(x: Term, format: str, shape: Ints) -> Proposals:
     _need_elements(x)
     names, blocks, parts, groups = _format(format, shape, larger(x.length(-1), 1))
     stored = {name: parts[name] for group in groups for name in group}
-    x = woven(x, stored, [[name.upper(), name] if name in blocks else [name] for name in names])
+    x = _woven(x, stored, [[name.upper(), name] if name in blocks else [name] for name in names])
     ends = {i: slice(n) for i, n in enumerate(shape) if x.length(i) != n}
     yield x.do("select", key=on_axes(x, ends)) if ends else x
