@@ -18,16 +18,9 @@ from tests.port.translations import chain_case, ramp
 SEED = int(os.environ.get("RESTRIDE_SEED", "0"))
 CHAINS = 1000
 CALLS_PER_API = 4
-DTYPES = ["float32"] * 8 + [
-    "bool",
-    "uint8",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "float16",
-    "float64",
-]
+OTHER_DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float64"]
+DTYPES = ["float32"] * len(OTHER_DTYPES) + OTHER_DTYPES
+MOST_DECLINED = 0.03
 
 
 @pytest.fixture(scope="module", params=FRAMEWORKS)
@@ -36,7 +29,7 @@ def real(request):
         yield framework
 
 
-def check(real, cases, title, most_declined):
+def check(real, cases, title):
     """A case is a call, its dialect, its inputs as in a record, and its result."""
     wrong, declined = [], []
     for call, dialect, inputs, result in cases:
@@ -56,7 +49,7 @@ def check(real, cases, title, most_declined):
             wrong.append(f"{code} {shapes} {set(dtypes.values())}: {got.get('message', 'differs')}")
     print(f"\n{real.name}: {len(cases)} {title}, {len(wrong)} wrong, {len(declined)} declined")
     assert not wrong, "\n".join(sorted(wrong, key=len))
-    assert len(declined) <= most_declined * len(cases), "\n".join(sorted(declined, key=len))
+    assert len(declined) <= MOST_DECLINED * len(cases), "\n".join(sorted(declined, key=len))
 
 
 def test_chains(real):
@@ -66,7 +59,7 @@ def test_chains(real):
         inputs = {"x": {"shape": list(shape), "dtype": rng.choice(DTYPES)}}
         result = np.asarray(reference(ramp(shape, inputs["x"]["dtype"])))
         cases.append((text, "numpy", inputs, result))
-    check(real, cases, "chains", 0.03)
+    check(real, cases, "chains")
 
 
 def test_calls_of_every_api(real):
@@ -82,4 +75,4 @@ def test_calls_of_every_api(real):
                 pieces = result if isinstance(result, list | tuple) else [result]
                 if all(isinstance(x, np.ndarray) for x in pieces):
                     cases.append((case["call"], source, case["inputs"], result))
-    check(real, cases, "calls", 0.03)
+    check(real, cases, "calls")

@@ -32,9 +32,8 @@ def test_recorded_calls(source):
             continue
         result = described(run(code, to, ramps(inputs)))
         assert isinstance(result, list) == record["sequence"], (record["id"], code)
-        got = [
-            {"shape": list(s), "values": v} for s, _, v in ([result], result)[record["sequence"]]
-        ]
+        pieces = result if record["sequence"] else [result]
+        got = [{"shape": list(shape), "values": values} for shape, _, values in pieces]
         assert got == record["outputs"], (record["id"], code)
         uses = trace(code, shapes, dtypes=dtypes, dialect=to).graph.uses if got else ()
         assert not any(use.traps for use in uses), (record["id"], code)

@@ -5,6 +5,7 @@ import json
 
 from restride._cli.inputs import split_inputs
 from restride._errors import Error
+from restride._figures import LANGUAGES
 from restride._figures.figure import check_suffix
 from restride._port.compare import compare
 
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--min-size", type=int, default=0, metavar="N", help="the shortest free axis")
     add("--timeout", type=float, default=30, metavar="SECONDS", help="for one call")
     add("-o", "--figure", metavar="FILE", help="draw both sides, as .svg, .png or .html")
-    add("--lang", choices=("en", "zh"), default="en", help="of the figure")
+    add("--lang", choices=LANGUAGES, default="en", help="of the figure")
     add("--json", action="store_true")
 
 

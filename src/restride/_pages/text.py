@@ -1,5 +1,6 @@
 """Text in the pages' two languages, and the Markdown that holds it."""
 
+import ast
 import functools
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -27,7 +28,7 @@ class Text(NamedTuple):
         return Text(self.en, self.zh + " " * self.zh[-1:].isascii())
 
 
-SPACE, COMMA, STOP = Text(" ", ""), Text("; ", "，"), Text(".", "。")
+SPACE, _COMMA, _STOP = Text(" ", ""), Text("; ", "，"), Text(".", "。")
 NOTICE = Text(
     "In the examples, inputs hold 1, 2, 3, ... in order, so each value shows where it came from.",
     "示例中的输入按顺序取值 1、2、3……，因此从结果的值即可看出每个元素的来源。",
@@ -39,6 +40,13 @@ def load(package: str, name: str) -> dict[str, Any]:
     return tomllib.loads((resources.files(package) / name).read_text(encoding="utf-8"))
 
 
+def parse_arguments(text: str) -> ast.Call:
+    """A sample's arguments, as the data files write them."""
+    node = ast.parse(f"f({text})", mode="eval").body
+    assert isinstance(node, ast.Call)
+    return node
+
+
 def listed(items: Sequence[str], lang: str, word: Text | None = None) -> str:
     """As "a, b and c"."""
     last = (word or Text(" and ", " 和 "))(lang)
@@ -46,8 +54,8 @@ def listed(items: Sequence[str], lang: str, word: Text | None = None) -> str:
 
 
 def sentence(clauses: Iterable[str], lang: str) -> str:
-    text = COMMA(lang).join(filter(None, clauses))
-    return (text if lang == "zh" else text[:1].upper() + text[1:]) + STOP(lang)
+    text = _COMMA(lang).join(filter(None, clauses))
+    return (text if lang == "zh" else text[:1].upper() + text[1:]) + _STOP(lang)
 
 
 def fence(lines: Iterable[str], kind: str = "python") -> str:

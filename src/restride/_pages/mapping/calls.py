@@ -42,7 +42,8 @@ class Answer(NamedTuple):
     crashes: bool = False
 
     def agrees(self, other: "Answer") -> bool:
-        return self.refusal is None and other.refusal is None and self[:2] == other[:2]
+        is_same = (self.pieces, self.is_sequence) == (other.pieces, other.is_sequence)
+        return is_same and self.refusal is None and other.refusal is None
 
 
 class Call(NamedTuple):

@@ -135,12 +135,10 @@ def traps(sample: Call, pairing: Pairing | None) -> Iterator[Difference]:
             if pairing and (call := _as_torch(examples[0], sample, pairing, api)):
                 ported = pairing.port(call)
                 both = [example_of(call), *([example_of(ported)] if ported else [])]
-                if not any(trap in example.answer.traps for example in both):
-                    pass
-                elif _overload_of(call) in (None, sample.overload):
+                if any(trap in example.answer.traps for example in both):
+                    if _overload_of(call) not in (None, sample.overload):
+                        continue
                     examples = both
-                else:
-                    continue
             title = _TRAP.filled(name=NAMES[framework])
             yield Difference(title, Text(trap.summary, trap.summary_zh), tuple(examples), trap)
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from restride._dialects.table import Api, Overload
 from restride._pages.mapping import parts
-from restride._pages.mapping.blocks import Block, Category, Mapping
+from restride._pages.mapping.blocks import Block, Mapping
 from restride._pages.mapping.observed import is_unlisted, version_of
 from restride._pages.mapping.pairing import namesake_paths
 from restride._pages.mapping.probes import data
+from restride._pages.mapping.rows import Category
 from restride._pages.text import SPACE, Text, fence, page, sentence, table
 
 _VERDICTS = {
@@ -40,7 +41,7 @@ _HEADER = Text(
 _GENERIC = Text("A general parameter, which MindSpore lacks.", "通用参数，MindSpore 不涉及。")
 
 
-def verdict(blocks: Sequence[Block], lang: str) -> str:
+def _verdict(blocks: Sequence[Block], lang: str) -> str:
     """MindSpore's rule overlooks general parameters such as `out`, and harmless extra ones."""
     paired = [block for block in blocks if block.pairing]
     if not paired and any(map(is_unlisted, namesake_paths(blocks[0].sample.api, "mindspore"))):
@@ -87,7 +88,7 @@ def _block(mapping: Mapping, block: Block, level: str, lang: str) -> Iterator[st
     colon = Text(": ", "：")(lang)
     yield f"{level} {Text('Differences', '差异对比')(lang)}"
     yield f"PyTorch{colon}{parts.purpose(mapping.api, lang)}"
-    found = verdict([block], lang)
+    found = _verdict([block], lang)
     is_same = found == _VERDICTS[Category.SAME](lang)
     said = [_AS_TORCH(lang) if is_same else sentence([found], lang), *parts.cautions(mapping, lang)]
     yield f"MindSpore{colon}{SPACE(lang).join(said)}"
@@ -131,7 +132,7 @@ def index(mappings: Sequence[Mapping], lang: str) -> str:
             [
                 f"[{path}]({parts.url(mapping.api, lang)})",
                 ", ".join(f"[{api.path}]({parts.url(api, lang)})" for api in theirs) or "-",
-                f"[{verdict(mapping.blocks, lang)}]({path}.md)",
+                f"[{_verdict(mapping.blocks, lang)}]({path}.md)",
             ]
         )
     out = [Text("# PyTorch to MindSpore", "# PyTorch与MindSpore API映射表")(lang)]

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from restride._pages.mapping import parts
-from restride._pages.mapping.blocks import Block, Category, Mapping
+from restride._pages.mapping.blocks import Block, Mapping
 from restride._pages.mapping.observed import version_of
+from restride._pages.mapping.rows import Category
 from restride._pages.text import SPACE, Text, fence, page, table
 
-CATEGORIES = {
+_CATEGORIES = {
     Category.NO_PARAMETERS: Text("No parameters", "无参数"),
     Category.SAME: Text("Same parameters", "参数完全一致"),
     Category.NAMES: Text("Only parameter names differ", "仅参数名不一致"),
@@ -68,7 +69,7 @@ _RULE = "-" * 97  # Paddle's checker counts them
 
 
 def render(mapping: Mapping, lang: str) -> str:
-    out = [f"## [ {CATEGORIES[mapping.category](lang)} ]{mapping.api.path}"]
+    out = [f"## [ {_CATEGORIES[mapping.category](lang)} ]{mapping.api.path}"]
     several = len(mapping.blocks) > 1
     if several:
         out.append(_OVERLOADS(lang, count=len(mapping.blocks)))
@@ -116,7 +117,7 @@ def index(mappings: Sequence[Mapping], lang: str) -> str:
         theirs = dict.fromkeys(f"`{b.pairing.api.path}`" for b in mapping.blocks if b.pairing)
         count = sum(len(block.differences) for block in mapping.blocks)
         link = f"[`{mapping.api.path}`]({mapping.api.path}.md)"
-        category = CATEGORIES[mapping.category](lang)
+        category = _CATEGORIES[mapping.category](lang)
         rows.append([link, ", ".join(theirs) or "-", category, str(count or "-")])
     header = [version_of("torch"), version_of("paddle")]
     header += [Text("Category", "映射分类")(lang), _DIFFERENCES(lang)]

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from restride._dialects.table import Api, Overload
-from restride._pages.mapping.blocks import Block, Mapping, Row, parameters_of
+from restride._pages.mapping.blocks import Block, Mapping
 from restride._pages.mapping.calls import MAKERS, Answer, Example, Input, Piece
 from restride._pages.mapping.differences import Difference
 from restride._pages.mapping.observed import NAMES, is_unlisted, real_answer, version_of
 from restride._pages.mapping.pairing import lacks_cpu, namesake, namesake_paths
 from restride._pages.mapping.rewrites import Rewrite
+from restride._pages.mapping.rows import Row, parameters_of
 from restride._pages.text import NOTICE, SPACE, Text, fence, listed, load, sentence
 
 _PIECE = Text("shape {shape}: {values}", "形状 {shape}：{values}")
@@ -43,6 +44,7 @@ _FALSE_FRIEND = Text(
 _CHECKED = Text("This page is for {ours} and {theirs}.", "本页基于 {ours} 与 {theirs}。")
 _SKIPPED = Text("`{signature}` is not compared here.", "本页未比对 `{signature}`。")
 _REMEDY = Text("This gives PyTorch's result:", "如下改写可得到与 PyTorch 相同的结果：")
+_WIDTH = 94  # of a comment's text
 _ARANGE = {"torch": "torch.arange", "paddle": "paddle.arange", "mindspore": "mindspore.ops.arange"}
 _ZEROS = {"torch": "torch.zeros", "paddle": "paddle.zeros", "mindspore": "mindspore.ops.zeros"}
 
@@ -134,7 +136,7 @@ def footer(mapping: Mapping, lang: str) -> str:
 
 def rewrite_parts(rewrite: Rewrite, lang: str) -> list[str]:
     scope = rewrite.scope(lang) if rewrite.scope else ""
-    return [examples([rewrite.ours, rewrite.theirs], lang), scope]
+    return [_examples([rewrite.ours, rewrite.theirs], lang), scope]
 
 
 def difference_parts(difference: Difference, lang: str) -> list[str]:
@@ -145,10 +147,10 @@ def difference_parts(difference: Difference, lang: str) -> list[str]:
     versions = listed([version_of(example.framework) for example in difference.examples], lang)
     text = SPACE(lang).join([outcome, _SEEN(lang, versions=versions)])
     if difference.remedy is None:
-        return [text, examples(difference.examples, lang)]
+        return [text, _examples(difference.examples, lang)]
     theirs, scope = difference.remedy.theirs, difference.remedy.scope
-    mended = [_REMEDY(lang), examples([theirs], lang), scope(lang) if scope else ""]
-    return [text, examples(difference.examples, lang), *mended]
+    mended = [_REMEDY(lang), _examples([theirs], lang), scope(lang) if scope else ""]
+    return [text, _examples(difference.examples, lang), *mended]
 
 
 def titles(differences: Sequence[Difference], lang: str) -> list[str]:
@@ -161,7 +163,7 @@ def titles(differences: Sequence[Difference], lang: str) -> list[str]:
     ]
 
 
-def examples(each: Sequence[Example], lang: str) -> str:
+def _examples(each: Sequence[Example], lang: str) -> str:
     """Each side can be pasted after its framework's import. Comments give its result."""
     lines: list[str] = []
     for example in each:
@@ -193,7 +195,9 @@ def _said(answer: Answer, lang: str) -> list[str]:
     if answer.refusal is not None:
         return [(_CRASHES if answer.crashes else _RAISES)(lang)]
     lines = [_PIECE(lang, shape=piece.shape, values=_values(piece)) for piece in answer.pieces]
-    wrapped = [part for line in lines for part in textwrap.wrap(line, 94, subsequent_indent="  ")]
+    wrapped = [
+        part for line in lines for part in textwrap.wrap(line, _WIDTH, subsequent_indent="  ")
+    ]
     return wrapped or [_NO_PIECES(lang)]
 
 
@@ -207,7 +211,7 @@ def _values(piece: Piece) -> str | Text:
 def purpose(api: Api, lang: str) -> str:
     """What an API does, or for one that has no words yet, only its name."""
     name = api.path.partition(".")[2]
-    for entry in load(__package__, "words.toml")["purposes"]:
-        if re.search(rf"(^|\.)({entry[0]})$", name):
-            return sentence([Text(*entry[1:])(lang)], lang)
+    for pattern, *words in load(__package__, "words.toml")["purposes"]:
+        if re.search(rf"(^|\.)({pattern})$", name):
+            return sentence([Text(*words)(lang)], lang)
     return sentence([Text("see `{path}` above", "见上文的 `{path}`")(lang, path=api.path)], lang)

@@ -1,6 +1,5 @@
 """The calls on which a torch API is compared: its samples, each changed in one way at a time."""
 
-import ast
 import re
 from collections.abc import Iterator
 from inspect import Parameter
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 
 from restride._dialects.table import Api, Overload
 from restride._pages.mapping.calls import Answer, Call, Input, Inputs, bind, literal
-from restride._pages.text import Text, load
+from restride._pages.text import Text, load, parse_arguments
 
 _AXIS = re.compile(r"(start_|end_)?(dim|axis)(s|\d|ension)?|source|destination")
 _OMITTED = Text("`{name}` is left out", "省略 `{name}`")
@@ -32,20 +31,19 @@ def data() -> dict[str, Any]:
     return load(__package__, "apis.toml")
 
 
-def entry_for(section: str, api: Api) -> Any:
+def _samples_for(api: Api) -> list[str]:
     """By the API's path below `torch`, or else by its last name."""
-    entries = data()[section]
-    return entries.get(api.path.partition(".")[2], entries.get(api.path.rpartition(".")[2]))
+    samples: dict[str, list[str]] = data()["samples"]
+    keys = api.path.partition(".")[2], api.path.rpartition(".")[2], "*"
+    return next(samples[key] for key in keys if key in samples)
 
 
 def probes_of(api: Api, overload: Overload) -> list[list[Probe]]:
     """A list for each sample that suits the overload: the sample, then its variants."""
     families = []
-    for line in entry_for("samples", api) or data()["samples"]["*"]:
+    for line in _samples_for(api):
         text, *shapes = line.split("|")
-        node = ast.parse(f"f({text})", mode="eval").body
-        assert isinstance(node, ast.Call)
-        if (arguments := bind(overload, node)) is None:
+        if (arguments := bind(overload, parse_arguments(text))) is None:
             continue
         named = zip("xyz", shapes, strict=False)
         inputs = tuple([Input(name, literal(shape.strip())) for name, shape in named])

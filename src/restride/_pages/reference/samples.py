@@ -13,6 +13,7 @@ import numpy as np
 import restride
 from restride._eager import OPERATORS
 from restride._errors import Error
+from restride._pages.text import parse_arguments
 
 _NAMES = ("x", "y", "z", "w")
 _GUESSES = ["x | 2, 3", "x, 1 | 2, 3", "x, 1, 0 | 2, 3", "[x, y] | 2, 2 | 2, 2"]
@@ -51,7 +52,7 @@ class Sample(NamedTuple):
         return None
 
     def with_argument(self, parameter: str, text: str) -> "Sample":
-        node = _parsed(self.arguments)
+        node = parse_arguments(self.arguments)
         signature = inspect.signature(public(self.name))
         given = {str(keyword.arg): ast.unparse(keyword.value) for keyword in node.keywords}
         bound = signature.bind(*map(ast.unparse, node.args), **given).arguments
@@ -118,9 +119,3 @@ def paragraphs(text: str) -> list[str]:
     return [
         re.sub(r"\n(?!- )\s*", " ", part.strip()) for part in text.split("\n\n") if part.strip()
     ]
-
-
-def _parsed(arguments: str) -> ast.Call:
-    node = ast.parse(f"f({arguments})", mode="eval").body
-    assert isinstance(node, ast.Call)
-    return node
