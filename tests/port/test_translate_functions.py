@@ -2,6 +2,7 @@
 
 import json
 import sys
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -128,6 +129,14 @@ def test_an_import_that_a_function_does_not_use_does_not_decide(name, make, caps
 def test_a_guess_at_a_functions_framework_is_noted(name, shape, note, capsys):
     assert main(["translate", f"mixed.py:{name}", f"x={shape}", "--to", "tf", "--json"]) == 0
     assert note in json.loads(capsys.readouterr().out)["notes"][0]
+
+
+def test_a_framework_that_was_imported_for_real_gets_its_stand_in():
+    names = {"paddle": ModuleType("paddle")}
+    exec("def g(x): return paddle.split(x, 2)\ndef f(x): return g(x.flip([0]))", names)
+    code = rs.translate(names["f"], to="numpy", shapes={"x": (6,)}).code
+    pieces = eval(code, {"np": np, "x": ramp((6,))})
+    assert [piece.tolist() for piece in pieces] == [[6, 5, 4], [3, 2, 1]]
 
 
 def test_a_function_that_exits_is_no_success(capsys):
