@@ -168,6 +168,37 @@ def test_what_is_not_layout_is_refused_by_name(function, words):
         rs.fuse(function)(X)
 
 
+def test_an_array_inside_a_slice_is_refused_since_its_value_is_not_watched():
+    fused = rs.fuse(lambda key, x: x[key])
+    for start in (0, 1):
+        assert same(fused(slice(np.int64(start), None), X), X[start:])
+    with pytest.raises(rs.Error, match="slice's bound"):
+        fused(slice(np.array(1), None), X)
+
+
+def test_a_tuple_that_cannot_be_rebuilt_may_hold_only_constants():
+    class Own(tuple):
+        pass
+
+    assert rs.fuse(lambda x: (x, Own(x.shape)))(X)[1] == X.shape
+    with pytest.raises(rs.Error, match="holds a Own"):
+        rs.fuse(lambda x: Own([x]))(X)
+
+
+def test_a_list_that_contains_itself_is_refused():
+    endless = [X]
+    endless.append(endless)
+    for call in (
+        lambda: rs.fuse(lambda xs: xs[0])(endless),
+        lambda: rs.fuse(lambda x: np.concatenate([x, endless]))(X),
+        lambda: rs.fuse(lambda x: [x, endless])(X),
+        lambda: rs.fuse(np.flip, chunks=endless)(X),
+        lambda: rs.evaluate("concat(xs)", {"xs": endless}),
+    ):
+        with pytest.raises(rs.Error, match="nest"):
+            call()
+
+
 def test_a_traced_array_cannot_outlive_its_call():
     leaked = []
     rs.fuse(lambda x: leaked.append(x))(X)

@@ -11,7 +11,8 @@ from restride._arrays.numpy import NUMPY
 from restride._assemble.parts import Part, check_host, plain_part
 from restride._cache import Cache
 from restride._errors import ArgumentTypeError
-from restride._fuse import Fused, _Call, fuse
+from restride._fuse import Fused, fuse
+from restride._fuse.arguments import Arguments
 
 # A program makes a buffer for each batch, and a worker unpickles one for each task. Neither should
 # trace again.
@@ -27,7 +28,7 @@ class Transform:
 
     def part(self, x: Any) -> Part:
         """Traces once, so that what is checked is what runs, even if the function is random."""
-        call = _Call(((x,), {}))
+        call = Arguments((x,), {})
         if not call.arrays:
             raise ArgumentTypeError(f"expected an array, not {type(x).__name__}")
         program = self._load()._program(call)

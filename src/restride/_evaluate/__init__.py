@@ -9,6 +9,7 @@ from restride._arrays import compiling, find_library, library_of, uncompiled
 from restride._arrays.library import Library
 from restride._dialects import dialect_named, dialect_of
 from restride._dialects.proxy import Proxy
+from restride._errors import ArgumentError
 from restride._evaluate.interpret import Interpreter
 from restride._evaluate.names import dialects_in
 from restride._evaluate.parse import names_in, parse
@@ -50,7 +51,10 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
     check_names(inputs, "evaluate: inputs")
     expression = Expression(call, dialect, inputs)
     used = {name: value for name, value in inputs.items() if name in expression.names}
-    given = [x for x in leaves(used) if find_library(x) and not isinstance(x, np.generic)]
+    try:
+        given = [x for x in leaves(used) if find_library(x) and not isinstance(x, np.generic)]
+    except RecursionError:
+        raise ArgumentError("evaluate: an input contains itself, or is nested too deeply") from None
     # Beside another library's tensors, a NumPy array can still be an index or a block shape.
     data = [x for x in given if not isinstance(x, np.ndarray)] or given
     chosen, arrays = set(map(id, data)), []

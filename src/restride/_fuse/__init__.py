@@ -9,23 +9,23 @@ from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
-from restride import _core
-from restride._arrays import compiling, find_library, library_of, shapes_of, uncompiled
+from restride._arrays import compiling, library_of, shapes_of, uncompiled
 from restride._cache import Cache
 from restride._dialects import proxy_for
 from restride._eager import graph_of
 from restride._errors import ArgumentError, ArgumentTypeError, Error, TraceError, add_context
+from restride._fuse.arguments import Arguments
 from restride._fuse.captures import Captures
 from restride._fuse.guards import Guards
 from restride._fuse.program import Program, add_input
 from restride._fuse.search import guards_for
-from restride._fuse.tree import map_leaves, parts_of
-from restride._trace.graph import Graph, value_of
+from restride._trace.graph import Graph
 from restride._trace.stages import Schedule
 
 R = TypeVar("R")
-_Arguments = tuple[Sequence[Any], dict[str, Any]]
 _ndarray = np.ndarray
+# What the cache counts for a trace, for each of its inputs, and for arguments that are objects.
+_TRACE_BYTES, _INPUT_BYTES, _OBJECTS_BYTES = 5000, 300, 1 << 20
 
 
 @overload
@@ -83,7 +83,7 @@ class Fused(Generic[R]):
 
     def plan(self, /, *args: Any, **kwargs: Any) -> Schedule:
         """The passes that a call with these arguments makes. Print it, or count its `stages`."""
-        return self._program(_Call((args, kwargs))).runner.schedule
+        return self._program(Arguments(args, kwargs)).runner.schedule
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else _Bound(self, instance)
@@ -100,7 +100,7 @@ class Fused(Generic[R]):
         return f"fuse({self.__wrapped__!r})"
 
     def _call(self, args: Sequence[Any], kwargs: dict[str, Any], out: Any) -> Any:
-        call = _Call((args, kwargs))
+        call = Arguments(args, kwargs)
         if graph_of(call.arrays):  # inside another trace, which takes these steps into its own
             if out is not None:
                 raise TraceError("out= is an in-place write, which cannot be traced")
@@ -113,9 +113,9 @@ class Fused(Generic[R]):
                 add_context(error, name, shapes_of(call.arrays))
             raise
 
-    def _program(self, call: "_Call") -> Program:
+    def _program(self, call: Arguments) -> Program:
         library = library_of(call.arrays, self._backend)
-        args, kwargs = call.arguments
+        args, kwargs = call.args, call.kwargs
         tracked = library.tracks(call.arrays)
         real = tracked and tuple(map(library.inspect, call.arrays))
         key: Hashable = (call.structure, library, real, *map(library.describe, call.arrays))
@@ -130,13 +130,13 @@ class Fused(Generic[R]):
         program = self._trace(call, graph, guards)
         if not guards.volatile:
             held = guards.nbytes + sum(getattr(x, "nbytes", 0) for x in program.captured)
-            weight = program.runner.weight + held + 5000 + 300 * len(call.arrays)
+            weight = program.runner.weight + held + _TRACE_BYTES + _INPUT_BYTES * len(call.arrays)
             if call.objects:  # of unknown size, and kept alive: let few of them stay
-                weight += 1 << 20
+                weight += _OBJECTS_BYTES
             self._traces.put(key, (guards, program), weight)
         return program
 
-    def _trace(self, call: "_Call", graph: Graph, guards: Guards) -> Program:
+    def _trace(self, call: Arguments, graph: Graph, guards: Guards) -> Program:
         captures, watch = Captures(guards.may_write), None
         graph.on_capture = captures.add
         if guards.tensors and not guards.volatile:
@@ -148,6 +148,8 @@ class Fused(Generic[R]):
             with watch or nullcontext():
                 returned = self.__wrapped__(*args, **kwargs)
             program = Program(graph, returned, self._chunks)
+        except RecursionError as error:
+            raise ArgumentError("a list or a function's calls nest without end") from error
         finally:
             graph.finished = True
         captures.check()
@@ -165,45 +167,3 @@ class _Bound:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.__wrapped__(*args, **kwargs)
-
-
-def _is_data(x: Any) -> bool:
-    return not isinstance(x, np.generic) and (value_of(x) or find_library(x)) is not None
-
-
-class _Call:
-    """Arguments, taken apart into arrays, objects that must be watched, and a key for the rest."""
-
-    def __init__(self, arguments: _Arguments) -> None:
-        self.arguments = arguments
-        self.arrays: list[Any] = []
-        self.objects: list[Any] = []
-        self._places: dict[int, int] = {}  # in `arrays`, by id
-        self._order: list[int] = []
-        try:
-            self.structure = _core.freeze(arguments, self._token)
-        except RecursionError as error:
-            raise ArgumentError(f"fuse: {error}") from None
-
-    def replaced(self, arrays: Sequence[Any]) -> Any:
-        """The arguments, with these in place of their arrays."""
-        order = iter(self._order)
-        return map_leaves(lambda x: arrays[next(order)] if _is_data(x) else x, self.arguments)
-
-    def _token(self, x: Any) -> Hashable:
-        if type(x) is _ndarray or _is_data(x):
-            # An array that is given twice is one input, since the function may ask `a is b`.
-            place = self._places.setdefault(id(x), len(self.arrays))
-            if place == len(self.arrays):
-                self.arrays.append(x)
-            self._order.append(place)
-            return place
-        if (parts := parts_of(x)) is not None:
-            self.objects.append(type(x))
-            return _core.freeze(parts, self._token)
-        if isinstance(x, np.generic):
-            return x.dtype, x.tobytes()
-        if type(x) in (complex, bytes, range) or isinstance(x, np.dtype):
-            return repr(x)
-        self.objects.append(x)  # the guards keep it alive, so its id stays its own
-        return id(x)

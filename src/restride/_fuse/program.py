@@ -14,14 +14,14 @@ from restride._cache import Cache
 from restride._eager import as_value, enter, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, TraceError
 from restride._fuse.tree import leaves, map_leaves, parts_of
-from restride._trace.graph import Graph, Value
+from restride._trace.graph import Graph, Value, value_of
 from restride._trace.stages import schedule
 
 # Composing costs milliseconds and tracing far less, so a repeated trace finds its plans here.
 _runners: Cache[Runner] = Cache(64 << 20)
 RESULT = object()  # where an array goes in a template
 _CONSTANTS = (
-    numbers.Number, str, bytes, tuple, range, slice, type, enum.Enum, np.generic, np.dtype,
+    numbers.Number, str, bytes, range, slice, type, enum.Enum, np.generic, np.dtype,
 )  # fmt: skip
 
 
@@ -34,13 +34,14 @@ def finish(graph: Graph, returned: Any) -> tuple[Any, list[Value]]:
     outputs: list[Value] = []
 
     def take_out(leaf: Any) -> Any:
-        if leaf is None or isinstance(leaf, _CONSTANTS):
-            return leaf
-        if not is_array(leaf):
-            raise TraceError(
-                f"the result holds a {type(leaf).__name__}; return arrays, alone or in tuples, "
-                "lists, dicts or dataclasses"
-            )
+        if not value_of(leaf):  # asked first, since `isinstance` is slow on a proxy
+            if _is_constant(leaf):
+                return leaf
+            if not is_array(leaf):
+                raise TraceError(
+                    f"the result holds a {type(leaf).__name__}; return arrays, alone or in tuples, "
+                    "lists, dicts or dataclasses"
+                )
         outputs.append(as_value(graph, leaf))
         return RESULT
 
@@ -48,6 +49,12 @@ def finish(graph: Graph, returned: Any) -> tuple[Any, list[Value]]:
     graph.check_owns(outputs)
     graph.template, graph.finished = template, True
     return template, outputs
+
+
+def _is_constant(leaf: Any) -> bool:
+    if isinstance(leaf, tuple):  # a subclass that cannot be rebuilt, such as torch.Size
+        return all(map(_is_constant, leaf))
+    return leaf is None or isinstance(leaf, _CONSTANTS)
 
 
 def runner_for(graph: Graph, outputs: Sequence[Value], chunks: Any = None) -> Runner:
