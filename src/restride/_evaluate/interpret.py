@@ -13,10 +13,11 @@ from restride._dialects.table import Dialect
 from restride._eager import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error, ExpressionError
 from restride._evaluate.names import Module, global_named
-from restride._evaluate.parse import excerpt, unsupported
+from restride._evaluate.parse import excerpt, names_in, unsupported
 
-MAX_STEPS = 1_000_000  # nodes visited and items made, which bounds time and memory
-_MAX_NUMBER = 2**128
+_MAX_STEPS = 1_000_000  # nodes visited and items made, which bounds time and memory
+_MAX_BITS = 128  # of an integer
+_CALL_STEPS = 10  # what calling an operator counts as
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -100,16 +101,13 @@ class Interpreter:
                 self._assign(target, result)
                 return result
             case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
-                outer = dict(self.names)
-                results = [self.value(item) for _ in self._loop(loops)]
-                self.names = outer
-                return results
+                return self._comprehension(item, loops)
         raise unsupported(node)
 
     def _spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > MAX_STEPS:
-            raise ExpressionError(f"the expression takes more than {MAX_STEPS} steps")
+        if self.steps > _MAX_STEPS:
+            raise ExpressionError(f"the expression takes more than {_MAX_STEPS} steps")
 
     def _named(self, name: str) -> Any:
         if name in self.names:
@@ -151,6 +149,16 @@ class Interpreter:
         if not is_sized or len(stars) > 1 or len(items) != len(target.elts):
             raise ArgumentError(f"{excerpt(target)} does not match the value's length")
         return items
+
+    def _comprehension(self, item: ast.expr, loops: list[ast.comprehension]) -> list[Any]:
+        """As in Python, its loops' variables are its own, and what `:=` assigns outlives it."""
+        own = names_in([loop.target for loop in loops])
+        hidden = {name: self.names[name] for name in own if name in self.names}
+        results = [self.value(item) for _ in self._loop(loops)]
+        for name in own:
+            self.names.pop(name, None)
+        self.names |= hidden
+        return results
 
     def _loop(self, loops: list[ast.comprehension]) -> Iterator[None]:
         if not loops:
@@ -197,7 +205,7 @@ class Interpreter:
             raise unsupported(node)
         if not any(function is builtin for builtin in _BUILTINS.values()):
             result = function(*args, **kwargs)
-            self._spend(10 + (len(result) if isinstance(result, list | tuple) else 0))
+            self._spend(_CALL_STEPS + (len(result) if isinstance(result, list | tuple) else 0))
             return result
         if kwargs:
             raise unsupported(node)
@@ -219,7 +227,7 @@ class Interpreter:
         if sequences:
             times = numbers[0] if numbers and isinstance(numbers[0], int) else 1
             self._spend(sum(map(_deep_length, sequences)) * max(times, 1))
-        elif isinstance(sign, ast.Pow) and abs(operands[1]) > 128:
+        elif isinstance(sign, ast.Pow) and abs(operands[1]) > _MAX_BITS:
             raise ExpressionError(f"{excerpt(node)} is too large")
         return _bounded(_ARITHMETIC[type(sign)](*operands))
 
@@ -229,6 +237,6 @@ def _deep_length(value: Any) -> int:
 
 
 def _bounded(value: Any) -> Any:
-    if isinstance(value, int) and abs(value) > _MAX_NUMBER:
+    if isinstance(value, int) and abs(value) > 2**_MAX_BITS:
         raise ExpressionError("a number in the expression is too large")
     return value

@@ -4,21 +4,22 @@ import ast
 import re
 import textwrap
 import warnings
+from collections.abc import Iterable
 
 from restride._errors import ArgumentTypeError, ExpressionError
 from restride._typed import to_ascii
 
-MAX_LENGTH = 200_000
-MAX_DEPTH = 200
+_MAX_LENGTH = 200_000
+_MAX_DEPTH = 200
 
 
 def parse(text: str) -> list[ast.Assign | ast.Expr]:
     """One expression, perhaps after assignments. The last statement's value is the result."""
     if not isinstance(text, str):
         raise ArgumentTypeError(f"the expression must be a string, not {type(text).__name__}")
-    if len(text) > MAX_LENGTH:
+    if len(text) > _MAX_LENGTH:
         raise ExpressionError(
-            f"the expression has {len(text)} characters; the limit is {MAX_LENGTH}"
+            f"the expression has {len(text)} characters; the limit is {_MAX_LENGTH}"
         )
     unfenced = re.sub(r"\A\s*```\w*\n", "", text)
     source = (
@@ -35,14 +36,14 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
     except (RecursionError, MemoryError):
         raise _too_deep() from None
     level: list[ast.AST] = [tree]
-    for _ in range(MAX_DEPTH):
+    for _ in range(_MAX_DEPTH):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
         raise _too_deep()
     statements: list[ast.Assign | ast.Expr] = []
     for statement in tree.body:
         if isinstance(statement, ast.Return) and statement.value:
-            statement = ast.Expr(statement.value)
+            return [*statements, ast.Expr(statement.value)]
         if not isinstance(statement, ast.Assign | ast.Expr):
             raise unsupported(statement)
         statements.append(statement)
@@ -51,8 +52,8 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
     return statements
 
 
-def names_in(statements: list[ast.Assign | ast.Expr]) -> set[str]:
-    return {node.id for top in statements for node in ast.walk(top) if isinstance(node, ast.Name)}
+def names_in(trees: Iterable[ast.AST]) -> set[str]:
+    return {node.id for top in trees for node in ast.walk(top) if isinstance(node, ast.Name)}
 
 
 def unsupported(node: ast.AST) -> ExpressionError:
@@ -68,4 +69,4 @@ def excerpt(node: ast.AST) -> str:
 
 
 def _too_deep() -> ExpressionError:
-    return ExpressionError(f"the expression is nested more than {MAX_DEPTH} deep")
+    return ExpressionError(f"the expression is nested more than {_MAX_DEPTH} deep")
