@@ -8,6 +8,8 @@ import numpy as np
 import restride as rs
 
 DTYPES = ["u1", "u2", "f4", "i8", "c16", "V3", "V6", "V12", "V5"]
+# `randbytes` overflows from 256 MiB. Pieces of whole 32-bit words give the same bytes.
+_PIECE = 1 << 24
 
 
 class Step(NamedTuple):
@@ -33,7 +35,9 @@ class Chain(list):
 
 def random_bytes(rng, shape, dtype):
     dtype = np.dtype(dtype)
-    data = bytearray(rng.randbytes(math.prod(shape) * dtype.itemsize))
+    data, nbytes = bytearray(), math.prod(shape) * dtype.itemsize
+    for start in range(0, nbytes, _PIECE):
+        data += rng.randbytes(min(_PIECE, nbytes - start))
     return np.frombuffer(data, dtype).reshape(shape)
 
 
