@@ -12,7 +12,7 @@ from bench.workloads import WORKLOADS
 from restride._backends.triton import driver
 from restride._backends.triton.launches import plan_launches
 from restride._backends.triton.pieces import Units
-from restride._backends.triton.tiling import CUDA
+from restride._backends.triton.tiling import CUDA, Axis
 
 GPUTarget = pytest.importorskip("triton.backends.compiler").GPUTarget
 
@@ -39,12 +39,12 @@ def accesses(variant):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
 @pytest.mark.parametrize(
-    ("fn", "name"), [(lambda x: x[::-1, 16:], "row copy"), (np.transpose, "transpose")]
+    ("fn", "run"), [(lambda x: x[::-1, 16:], Axis.COLS), (np.transpose, Axis.ROWS)]
 )
-def test_aligned_boxes_move_sixteen_bytes_at_a_time(fn, name, dtype):
+def test_aligned_boxes_move_sixteen_bytes_at_a_time(fn, run, dtype):
     (variant,) = variants(fn, [(1008, 1040)], dtype)
     loads, stores = accesses(variant)
-    assert variant.style.name == name and set(loads) == set(stores) == {16}
+    assert variant.style.src_run == run and set(loads) == set(stores) == {16}
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_the_other_kernels_compile():
     (short,) = variants(lambda x: x[:, ::-1].transpose(2, 0, 1), [(512, 512, 3)], "uint8")
     (small,) = variants(lambda x: rs.pad(x, 2, "reflect"), [(5, 7)])
     (wide,) = variants(np.transpose, [(1 << 26, 48)], "uint8")
-    assert short.style.name == "short loops" and small.sources and wide.style.wide
+    assert short.style.src_run == Axis.NONE and small.sources and wide.style.wide
     assert [max(accesses(variant)[1]) for variant in (short, small, wide)] == [4, 4, 16]
     assert driver.compile_kernel(driver.WRITE_NUMBERS, GPUTarget("cuda", 90, 32)).asm["cubin"]
 

@@ -265,7 +265,7 @@ class _Pass:
         patches: Sequence[Patch],
         places: Sequence[_Place],
     ) -> Task:
-        job = Assemble(shape, self.dtype, region, patches, [place[:2] for place in places])
+        job = Assemble(shape, self.dtype, region, patches, [(p.source, p.region) for p in places])
         return Task(key, job, *[place.ref for place in places])
 
 

@@ -24,7 +24,7 @@ def picked(x: Any, pick: Pick) -> Any:
     # Many picks from a short axis, as from a table of embeddings, make chunks that fill out.
     row = math.prod(largest(x.chunks)) // length
     length = max(length, min(len(indices) // x.numblocks[axis], configured_size(x.dtype) // row))
-    groups = [indices[start : start + length] for start in range(0, len(indices), length)]
+    groups = _in_groups(indices, length)
     needs = _needs(x.chunks[axis], groups)
     edges, sides = sum(map(len, needs)), (x.numblocks[axis], len(groups))
     rows = x.npartitions // sides[0]
@@ -36,7 +36,7 @@ def picked(x: Any, pick: Pick) -> Any:
             others = split_to(others, max(1, size // x.shape[axis]))
             x = x.rechunk((*others[:axis], (x.shape[axis],), *others[axis:]))
             length = max(length, x.shape[axis])
-            groups = [indices[start : start + length] for start in range(0, len(indices), length)]
+            groups = _in_groups(indices, length)
             needs = [[0]] * len(groups)
     own = grid_of(x.chunks).chunks
     spans = [range(*pair) for pair in pairwise([0, *accumulate(own[axis])])]
@@ -50,6 +50,10 @@ def picked(x: Any, pick: Pick) -> Any:
         refs = [TaskRef((x.name, *key[:axis], i, *key[axis + 1 :])) for i in need]
         tasks[name, *key] = Task((name, *key), job, *refs)
     return collection(name, tasks, chunks, x.dtype, [x])
+
+
+def _in_groups(indices: Any, length: int) -> list[Any]:
+    return [indices[start : start + length] for start in range(0, len(indices), length)]
 
 
 def _needs(lengths: Sequence[int], groups: Sequence[Any]) -> list[list[int]]:

@@ -80,9 +80,9 @@ def plan_launches(
             alone.append(_launch([tiling], tile, plain=False))
             continue
         # A launch costs more than a few idle threads do.
-        allowed = 2 * tiling.grid(tile)[2] + _ROUND
+        allowed = 2 * tiling.programs(tile) + _ROUND
         for (style, shared), group in groups.items():
-            if style == tiling.style and tiling.grid(shared)[2] <= allowed:
+            if style == tiling.style and tiling.programs(shared) <= allowed:
                 group.append(tiling)
                 break
         else:
@@ -114,7 +114,7 @@ def _launch(tilings: list[Tiling], tile: Tile, plain: bool) -> Launch:
             *(1, _reciprocal(1), 0, 0) * (_OUTER_IN_ARGUMENTS - len(first.outer)),
         )
         variant = Variant(style, tile, loops, fills, 0)
-        return Launch(variant, first.grid(tile)[2], tuple(sources), arguments, b"", picker)
+        return Launch(variant, first.programs(tile), tuple(sources), arguments, b"", picker)
     reach = SOURCES_IN_ARGUMENTS + (len(sources) > SOURCES_IN_ARGUMENTS)
     variant = Variant(style, tile, loops, fills, reach if len(sources) > 1 else 1)
     table, slots, rounds = _tabulate(tilings, records, tile)
@@ -126,7 +126,7 @@ def _tabulate(
     tilings: list[Tiling], records: list[list[int]], tile: Tile
 ) -> tuple[np.ndarray[tuple[int, int], np.dtype[np.int64]], int, int]:
     """A row for each box: its first slot, its slots, its tiles, its outer loops, its record."""
-    tiles = [tiling.grid(tile)[2] for tiling in tilings]
+    tiles = [tiling.programs(tile) for tiling in tilings]
     # A box takes a slot in every round, even when it has no tile left: keep those few.
     rounds = -(-sum(tiles) // max(_ROUND, 8 * len(tiles)))
     table = np.zeros((len(tilings), 4 + max(map(len, records))), np.int64)
@@ -152,7 +152,7 @@ def _record(tiling: Tiling, tile: Tile, source: int, wide: bool) -> list[int]:
         # Steps on a side where the axis is contiguous may not divide, and are not read.
         scaled = tuple((count, src // load, dst // store) for count, src, dst in loops)
         record += _axis(scaled, style.indexed == axis, wide)
-    for count in tiling.grid(tile)[:2]:
+    for count in tiling.grid(tile):
         record += [count, _reciprocal(count)]
     for count, src, dst in tiling.outer:
         record += [count, _reciprocal(count), src // load, dst // store]

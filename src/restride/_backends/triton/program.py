@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from restride._arrays.library import Spec, View, layout_of
+from restride._arrays.library import Spec, View, layout_of, overlaps
 from restride._backends.triton.passes import Pass
 from restride._backends.triton.pieces import Units
 from restride._cache import Cache
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._plan.box import Box, Plan, dense_strides, is_nested, reach
+from restride._plan.box import Plan, Shape, dense_strides, reach
 from restride._trace.graph import Cast
-from restride._trace.stages import Schedule, Stage
+from restride._trace.stages import Schedule
 
 if TYPE_CHECKING:
     from restride._backends.triton.device import Device
 
-_stores: Cache[Pass] = Cache(1 << 20)
+_stores: Cache[Pass] = Cache(256)  # counted in passes
 
 
 class Program:
@@ -32,8 +32,7 @@ class Program:
             else Pass(device, work, Units(dtype.itemsize, _only(units, work), dtype.itemsize))
             for _, work, dtype in stages
         ]
-        by_target = {stage.target: stage for stage in stages}
-        self._results = [by_target[number] for number in schedule.outputs]
+        self._results = schedule.results
         last_reader = {s: i for i, stage in enumerate(stages) for s in stage.work.sources}
         self._expiring: list[list[int]] = [[] for _ in stages]
         for source in last_reader.keys() - set(schedule.outputs):
@@ -94,12 +93,12 @@ class Program:
                 )
             device.check_target(out)
             spec = device.describe(out)
-            _check_fit(spec, result)
+            _check_fit(spec, *result)
             spans.append(_Span(device.address(out), spec))
         if any(a.shares_memory(b) for a, b in combinations(spans, 2)):
             raise ArgumentError("two arrays in out overlap")
-        for out, span, result in zip(outs, spans, self._results, strict=True):
-            if result.target == self._direct and span.is_contiguous:
+        for out, span, number in zip(outs, spans, self._schedule.outputs, strict=True):
+            if number == self._direct and span.is_contiguous:
                 inputs = (_Span(device.address(x), device.describe(x)) for x in arrays)
                 return None if any(map(span.meets, inputs)) else out
         return None
@@ -114,9 +113,9 @@ class Program:
         store = _stores.get((device, spec))
         if store is None:
             source = x.dense(x.shape, 0, x.dtype).flipped(backwards)
-            boxes: tuple[Box, ...] = (source.box(0, target.strides),)
-            store = Pass(device, Plan(x.shape, boxes), Units(x.dtype.itemsize, {}, unit))
-            _stores.put((device, spec), store, 4000)
+            plan = Plan(x.shape, (source.box(0, target.strides),))
+            store = Pass(device, plan, Units(x.dtype.itemsize, {}, unit))
+            _stores.put((device, spec), store, 1)
         store.run(device.address(out) + target.offset * unit, {0: device.address(result)}, stream)
 
 
@@ -154,13 +153,13 @@ def _only(units: dict[int, int], work: Any) -> dict[int, int]:
     return {source: units[source] for source in work.sources if source in units}
 
 
-def _check_fit(spec: Spec, result: Stage) -> None:
+def _check_fit(spec: Spec, wanted_shape: Shape, wanted_dtype: np.dtype[Any]) -> None:
     shape, strides, dtype = spec
-    if dtype != result.dtype:
-        raise ArgumentTypeError(f"out has dtype {dtype}, but the result has {result.dtype}")
-    if shape != result.work.shape:
-        raise ArgumentError(f"out has shape {shape}, but the result has {result.work.shape}")
-    if 0 not in shape and not is_nested(zip(shape, strides, strict=True), dtype.itemsize):
+    if dtype != wanted_dtype:
+        raise ArgumentTypeError(f"out has dtype {dtype}, but the result has {wanted_dtype}")
+    if shape != wanted_shape:
+        raise ArgumentError(f"out has shape {shape}, but the result has {wanted_shape}")
+    if overlaps(spec):
         raise ArgumentError(f"out has strides {strides}, so its elements may overlap")
 
 

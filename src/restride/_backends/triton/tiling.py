@@ -18,6 +18,7 @@ _ROW_BYTES = 64  # a run this long is worth copying as a row
 _LONG_AXIS = 256  # an axis this long wastes little of its last tile
 _LARGE_PLANE = 1 << 16  # the same for both axes together
 _LINE_BYTES = 128
+_SRC, _DST = 1, 2  # where a loop has its step on each side
 
 Tile = tuple[int, int]  # rows, columns
 _Deal = tuple[list[Loop], list[Loop], list[Loop]]  # the columns' loops, the rows', and the rest
@@ -54,12 +55,6 @@ class Style(NamedTuple):
     indexed: Axis  # the axis whose first loop goes through an index table
     wide: bool  # whether offsets in a tile need 64 bits
 
-    @property
-    def name(self) -> str:
-        if self.indexed:
-            return "index table"
-        return ("short loops", "row copy", "transpose")[self.src_run]
-
 
 class Tiling(NamedTuple):
     """A piece in elements of `style.width` bytes, its loops dealt out, each set innermost first."""
@@ -72,12 +67,15 @@ class Tiling(NamedTuple):
 
     def usage(self, tile: Tile) -> float:
         """The share of the tiles' places that hold an element."""
-        return self.piece.nbytes / (self.grid(tile)[2] * math.prod(tile) * self.style.width)
+        return self.piece.nbytes / (self.programs(tile) * math.prod(tile) * self.style.width)
 
-    def grid(self, tile: Tile) -> tuple[int, int, int]:
-        """Tiles along the columns, along the rows, and in all."""
-        across, down = -(-_count(self.cols) // tile[1]), -(-_count(self.rows) // tile[0])
-        return across, down, across * down * _count(self.outer)
+    def grid(self, tile: Tile) -> tuple[int, int]:
+        """Tiles along the columns, and along the rows."""
+        return -(-_count(self.cols) // tile[1]), -(-_count(self.rows) // tile[0])
+
+    def programs(self, tile: Tile) -> int:
+        """One for each tile."""
+        return math.prod(self.grid(tile)) * _count(self.outer)
 
 
 def tile_piece(piece: Piece, alignment: int, tuning: Tuning) -> Tiling:
@@ -141,21 +139,21 @@ def _along_destination(loops: list[Loop], limit: int) -> _Deal:
     """Columns are the innermost loops, as far as they are contiguous or still short."""
     cols, others = loops[:1], loops[1:]
     while others and len(cols) < limit and _count(cols) < _LONG_AXIS:
-        if others[0][2] != _count(cols) and _count(cols) >= SECTOR_BYTES:
+        if others[0][_DST] != _count(cols) and _count(cols) >= SECTOR_BYTES:
             break
         cols.append(others.pop(0))
     # Rows that lie close in the source use up the lines that the columns touch.
-    return _with_rows(cols, sorted(others, key=lambda loop: abs(loop[1])), limit)
+    return _with_rows(cols, sorted(others, key=lambda loop: abs(loop[_SRC])), limit)
 
 
 def _crosswise(loops: list[Loop], width: int, limit: int) -> _Deal | None:
     """A run in the destination and one in the source, if they are different loops and both pay."""
-    first = next((loop for loop in loops if loop[1] == 1), None)
-    if first is None or first is loops[0] or loops[0][2] != 1:
+    first = next((loop for loop in loops if loop[_SRC] == 1), None)
+    if first is None or first is loops[0] or loops[0][_DST] != 1:
         return None
     cols, rows = [loops[0]], [first]
     others = [loop for loop in loops[1:] if loop is not first]
-    growing = [(cols, 2), (rows, 1)]
+    growing = [(cols, _DST), (rows, _SRC)]
     while growing:
         growing.sort(key=lambda entry: _count(entry[0]))
         run, side = growing[0]
@@ -174,7 +172,7 @@ def _crosswise(loops: list[Loop], width: int, limit: int) -> _Deal | None:
 
 def _around_index(loops: list[Loop], picks: Loop, limit: int) -> tuple[_Deal, Axis]:
     """The indexed loop has to come first on its axis."""
-    inner = [loop for loop in loops if loop[2] < picks[2]]
+    inner = [loop for loop in loops if loop[_DST] < picks[_DST]]
     outer = loops[len(inner) :]
     if not inner:
         return _with_rows([picks], outer, limit), Axis.COLS
@@ -189,26 +187,26 @@ def _finish(
 ) -> Tiling:
     cols, rows, outer = deal
     src_run = Axis.NONE
-    if indexed != Axis.COLS and _is_run(cols, 1):
+    if indexed != Axis.COLS and _is_run(cols, _SRC):
         src_run = Axis.COLS
-    elif not indexed and _is_run(rows, 1) and _count(rows) * width >= SECTOR_BYTES:
+    elif not indexed and _is_run(rows, _SRC) and _count(rows) * width >= SECTOR_BYTES:
         src_run = Axis.ROWS
-    dst_run = _is_run(cols, 2)
+    dst_run = _is_run(cols, _DST)
     load = store = 1
     widest = alignment // width if tuning.vectors else 1
     if src_run:
         run, across = (cols, rows) if src_run == Axis.COLS else (rows, cols)
-        steps = [loop[1] for loop in across + outer]
+        steps = [loop[_SRC] for loop in across + outer]
         load = math.gcd(widest, piece.src // width, _count(run), *steps)
     if dst_run:
-        steps = [loop[2] for loop in rows + outer]
+        steps = [loop[_DST] for loop in rows + outer]
         store = math.gcd(widest, piece.dst // width, _count(cols), *steps)
     if not src_run:
         # A thread loads what it stores. More would spread a warp's loads over too many lines.
         store = min(store, 4)
     wide = _is_wide(cols, rows, _indexed_reach(piece) // width, tuning)
     style = Style(width, src_run, dst_run, load, store, indexed, wide)
-    outer = sorted(outer, key=lambda loop: loop[2])
+    outer = sorted(outer, key=lambda loop: loop[_DST])
     return Tiling(piece, style, tuple(cols), tuple(rows), tuple(outer))
 
 
@@ -227,7 +225,7 @@ def _widen(loops: Loops, width: int) -> list[Loop]:
 
 
 def _is_run(loops: list[Loop], side: int) -> bool:
-    """Whether the flattened loops are contiguous in the source (1) or the destination (2)."""
+    """Whether the flattened loops are contiguous on that side."""
     return bool(loops) and all(loop[side] == _count(loops[:i]) for i, loop in enumerate(loops))
 
 
@@ -243,7 +241,7 @@ def _indexed_reach(piece: Piece) -> int:
         return 2**63  # separate arrays may lie anywhere
     if not piece.indexed:
         return 0
-    return int(np.frombuffer(piece.indices, np.int64).max()) * abs(piece.indexed[1])
+    return int(np.frombuffer(piece.indices, np.int64).max()) * abs(piece.indexed[_SRC])
 
 
 def _is_wide(cols: list[Loop], rows: list[Loop], indexed_reach: int, tuning: Tuning) -> bool:
