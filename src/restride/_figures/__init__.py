@@ -19,7 +19,8 @@ from restride._figures.chain import Chain
 from restride._figures.elide import DEFAULT_CELLS, MOST_CELLS
 from restride._figures.figure import Figure
 from restride._figures.narrate import narrate
-from restride._figures.words import LANGUAGES
+from restride._figures.story import printable
+from restride._figures.words import LANGUAGES, Words
 from restride._plan.box import Shape
 from restride._tracing import trace
 from restride._typed import to_ascii
@@ -94,7 +95,7 @@ def draw_answers(
         {name: tuple(map(int, shape)) for name, shape in shapes.items()},
         {_one_line(call) + " " * i: arrays for i, (call, arrays) in enumerate(answers.items())},
         (follow[0], tuple(follow[1])) if follow else None,
-        " and " if lang == "en" else " 和 ",
+        Words(lang)("and.code"),
     )
     return Figure(story, DEFAULT_CELLS, lang, theme, False)
 
@@ -114,7 +115,7 @@ def _statements(code: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return " ".join(printable(text).split())
 
 
 def _element(follow: Any) -> tuple[str | None, Shape] | None:

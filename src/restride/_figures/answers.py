@@ -9,7 +9,16 @@ import numpy as np
 
 from restride._figures import elide
 from restride._figures.routes import ravel, unravel
-from restride._figures.story import Cell, Panel, Row, Story, number_label, paint, subscript
+from restride._figures.story import (
+    Cell,
+    Panel,
+    Row,
+    Story,
+    abridged,
+    number_label,
+    paint,
+    subscript,
+)
 from restride._plan.box import Shape
 
 _PANELS = 12  # in a row
@@ -51,9 +60,7 @@ def narrate_answers(
     for row in rows:
         lit = [i for i, panel in enumerate(row.panels) if panel.followed is not None]
         some = elide.some_of(len(row.panels), _PANELS, lit)
-        for before, i in zip([-1, *some], some, strict=False):
-            row.panels[i].skipped_before = i - before - 1
-        row.panels = [row.panels[i] for i in some]
+        row.panels = abridged({i: row.panels[i] for i in some})
 
     story = Story(joiner.join(answers), rows, list(shapes.items()), [], rivals=True)
     story.trail = "; ".join(trails)

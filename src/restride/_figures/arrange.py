@@ -31,6 +31,7 @@ _MARGIN = 18
 _LINE = 20
 _BETWEEN = 34  # panels of a row
 _RAIL = 30  # the room for the arrow that passes all steps
+_SAMPLE_SHADE = 0.2  # of the cells in the key
 
 
 def arrange(story: Story, words: Words, explode: bool) -> Picture:
@@ -129,8 +130,7 @@ def _lines(items: Sequence[Picture], room: float) -> list[list[Picture]]:
 
 
 def _heading(story: Story, number: int, words: Words) -> str:
-    parts = [words("step", len(story.rows) - number if story.gradient else number)]
-    parts = parts if len(story.rows) > 2 and not story.rivals else []
+    parts = [words("step", step)] if (step := story.step_to(number)) else []
     parts += [words("backward")] * story.gradient
     parts += [words.fusion(story)] if story.passes and len(story.rows) == 2 else []
     return ": ".join(parts)
@@ -197,7 +197,7 @@ def _key(picture: Picture, story: Story, words: Words) -> None:
     y = 0.0
     if story.trail:
         ringed = [cell for cell in story.cells() if cell.followed and not story.rivals]
-        hue, shade = (ringed[0].hue, ringed[0].shade) if ringed else (0, 0.2)
+        hue, shade = (ringed[0].hue, ringed[0].shade) if ringed else (0, _SAMPLE_SHADE)
         key.add(Square(2, -8, 16, Cell((0,), "", hue, shade, followed=True), None))
         for i, text in enumerate([story.trail, *story.formula]):
             style = CODE._replace(size=13, colour="muted" if i else "ink")
@@ -215,10 +215,8 @@ def _key(picture: Picture, story: Story, words: Words) -> None:
         elif kind == "skipped":
             key.add(*dots(x + 10, y, True))
         else:
-            marked = {name: name == kind for name in ("padding", "dropped", "repeated")}
-            sample = Cell(
-                (0,), "", 0, 0.2, marked["padding"], marked["dropped"], marked["repeated"]
-            )
+            sample = Cell((0,), "", shade=_SAMPLE_SHADE)
+            setattr(sample, kind, True)  # the other kinds are named as a cell's fields
             key.add(Square(x + 1, y - 9, 18, sample, None))
         key.add(Text(x + 28, y, text, NOTE))
         x = round(x + 28 + width_of(text, NOTE) + 20)

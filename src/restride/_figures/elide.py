@@ -14,17 +14,23 @@ MOST_CELLS = 20_000  # about 5 MB of SVG
 
 _SMALL = 80  # cells that an elided panel should stay within
 
-# From generous to tight: indices kept at the (start, end) of a sheet's axes and of the slower axes,
-# and seams kept on each axis. The last two give up seams, so only the allowance can force them.
+
+class _Level(NamedTuple):
+    inner: tuple[int, int]  # indices kept at the start and the end of a sheet's axes
+    outer: tuple[int, int]  # and of the slower axes
+    seams: int  # kept on each axis
+
+
+# From generous to tight. The last two give up seams, so only the allowance can force them.
 _LEVELS = (
-    ((4, 4), (2, 2), 6),
-    ((3, 3), (2, 1), 6),
-    ((3, 2), (1, 1), 6),
-    ((2, 2), (1, 1), 6),
-    ((2, 1), (1, 1), 6),
-    ((1, 1), (1, 1), 6),
-    ((1, 1), (1, 1), 2),
-    ((1, 1), (1, 1), 0),
+    _Level((4, 4), (2, 2), 6),
+    _Level((3, 3), (2, 1), 6),
+    _Level((3, 2), (1, 1), 6),
+    _Level((2, 2), (1, 1), 6),
+    _Level((2, 1), (1, 1), 6),
+    _Level((1, 1), (1, 1), 6),
+    _Level((1, 1), (1, 1), 2),
+    _Level((1, 1), (1, 1), 0),
 )
 _ROOMY = 5  # levels before this one are taken only while the panel stays small
 

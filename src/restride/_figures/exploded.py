@@ -14,7 +14,7 @@ from restride._figures.marks import (
     dots,
 )
 from restride._figures.sheets import Metrics, downwards, rightwards, sheet
-from restride._figures.story import Panel
+from restride._figures.story import Panel, slot_label
 from restride._figures.words import Words
 
 _LABELS = 190  # the width that the axes take
@@ -52,7 +52,7 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture | None:
         at = x + width + 18, y + height + 5
         if isinstance(slot, range):
             picture.add(
-                *dots(x + width / 2, y + height / 2, True), Text(*at, f"+{len(slot)}", TICK)
+                *dots(x + width / 2, y + height / 2, True), Text(*at, slot_label(slot), TICK)
             )
             continue
         slab = sheet(panel, (slot,), metrics, ticks=i == 0)

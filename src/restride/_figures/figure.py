@@ -71,22 +71,20 @@ class Figure:
 
     def snippet(self, markup: str, image: str | os.PathLike[str]) -> str:
         """Embeds the file `image`, with its alt text and caption, in "rst" or "md"."""
+        if markup not in ("rst", "md"):
+            raise ArgumentError(f"draw: a snippet's markup is 'rst' or 'md', not {markup!r}")
         path, call = Path(image).as_posix(), self._story.call
-        if markup == "rst":
-            caption = self._words.caption(self._story, "\0")
-            code = _escaped(call) if "`" in call else f"``{call}``"
-            width = min(round(self._picture.width), _COLUMN)
-            return (
-                f".. figure:: {' '.join(path.split()).replace(' ', chr(92) + ' ')}\n"
-                f"   :width: {width}\n   :align: center\n   :alt: {self.alt}\n\n"
-                f"   {_escaped(caption).replace(chr(0), code)}\n"
-            )
+        ticks = "``" if markup == "rst" else "`"
+        code = _escaped(call) if "`" in call else f"{ticks}{call}{ticks}"
+        # The call is put in after the prose is escaped, since code must not be.
+        caption = _escaped(self._words.caption(self._story, "\0")).replace("\0", code)
         if markup == "md":
-            caption = self._words.caption(self._story, "\0")
-            code = _escaped(call) if "`" in call else f"`{call}`"
-            embed = f"![{_escaped(self.alt)}]({quote(path)})"
-            return f"{embed}\n\n{_escaped(caption).replace(chr(0), code)}\n"
-        raise ArgumentError(f"draw: a snippet's markup is 'rst' or 'md', not {markup!r}")
+            return f"![{_escaped(self.alt)}]({quote(path)})\n\n{caption}\n"
+        target, width = "\\ ".join(path.split()), min(round(self._picture.width), _COLUMN)
+        return (
+            f".. figure:: {target}\n"
+            f"   :width: {width}\n   :align: center\n   :alt: {self.alt}\n\n   {caption}\n"
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes .svg, .png, .html or .txt, as the name says. A failure leaves no partial file."""

@@ -14,7 +14,16 @@ from restride._figures.follow import Followed, follow
 from restride._figures.gradient import reverse
 from restride._figures.routes import Place, Route, Run, copies_in_order, ravel, unravel
 from restride._figures.seams import Seam, find_cuts, find_seams
-from restride._figures.story import Cell, Panel, Row, Story, number_label, paint, subscript
+from restride._figures.story import (
+    Cell,
+    Panel,
+    Row,
+    Story,
+    abridged,
+    number_label,
+    paint,
+    subscript,
+)
 from restride._plan.box import Fill, Shape
 
 _SEAMS = 32  # tried at each end of a tensor, for elision to keep
@@ -150,9 +159,7 @@ class _Narrator:
         for layer, some, text in zip(
             self.layers, chosen, ["", *(step.text for step in self.steps)], strict=True
         ):
-            for before, i in zip([-1, *some], some, strict=False):
-                self.panels[layer[i]].skipped_before = i - before - 1
-            rows.append(Row(text, [self.panels[layer[i]] for i in some]))
+            rows.append(Row(text, abridged({i: self.panels[layer[i]] for i in some})))
         return rows
 
     @cached_property

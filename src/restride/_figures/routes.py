@@ -80,7 +80,7 @@ def ravel(index: Sequence[int], shape: Sequence[int]) -> int:
     return offset
 
 
-def address(layout: Layout, index: Sequence[int]) -> int:
+def _address(layout: Layout, index: Sequence[int]) -> int:
     return layout.offset + sum(k * s for k, s in zip(index, layout.strides, strict=True))
 
 
@@ -161,7 +161,7 @@ class Route:
         if isinstance(work, Lookup):
             index = list(unravel(offset, picked_shape(work)))
             index[work.axis] = int(work.indices[index[work.axis]])
-            return Hop(stage, offset, None, Place(work.layout.source, address(work.layout, index)))
+            return Hop(stage, offset, None, Place(work.layout.source, _address(work.layout, index)))
         assert isinstance(work, Plan)
         if stage.target not in self._writers:
             self._writers[stage.target] = Locator(work.boxes)

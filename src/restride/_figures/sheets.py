@@ -23,7 +23,7 @@ from restride._figures.marks import (
     dots,
     width_of,
 )
-from restride._figures.story import Panel, subscript
+from restride._figures.story import Panel, slot_label, subscript
 from restride._figures.words import Words
 from restride._plan.box import Shape
 
@@ -112,11 +112,9 @@ def downwards(picture: Picture, label: str, x: float, start: float, end: float) 
     picture.add(Text(x - 7, start + 11, label, NOTE, "end"), *arrow([(x, start), (x, end)]))
 
 
-def tick(panel: Panel, axis: int, slot: Slot, at: Point, lit: bool, anchor: str) -> Text:
-    if isinstance(slot, range):
-        return Text(*at, f"+{len(slot)}", TICK, anchor)
+def _tick(panel: Panel, axis: int, slot: Slot, at: Point, lit: bool, anchor: str) -> Text:
     lit = lit and panel.followed is not None and panel.followed[axis] == slot
-    return Text(*at, str(slot), FOLLOWED_TICK if lit else TICK, anchor)
+    return Text(*at, slot_label(slot), FOLLOWED_TICK if lit else TICK, anchor)
 
 
 def sheet(panel: Panel, prefix: Shape, metrics: Metrics, ticks: bool = True) -> Picture:
@@ -144,25 +142,23 @@ def sheet(panel: Panel, prefix: Shape, metrics: Metrics, ticks: bool = True) -> 
                 elif not (isinstance(row, range) and isinstance(column, range)):
                     picture.add(*dots((x + end) / 2, y + height / 2, isinstance(column, range)))
             if row is not None and ticks:
-                picture.add(tick(panel, last - 1, row, (-8, y + height / 2), lit, "end"))
+                picture.add(_tick(panel, last - 1, row, (-8, y + height / 2), lit, "end"))
             y += height
         for column, x, end in spans:
             if ticks:
-                picture.add(tick(panel, last, column, ((x + end) / 2, y + 11), lit, "middle"))
+                picture.add(_tick(panel, last, column, ((x + end) / 2, y + 11), lit, "middle"))
             if (last, column) in panel.cuts:
                 cuts.append(Stroke(x - _CUT / 2, top, ((0, -2), (0, y - top + 6)), "cut"))
         picture.add(*cuts)
         top = y + 28
     if ticks and last:  # the same room on every sheet, whichever tick is bold
-        widest = max(
-            width_of(tick(panel, 0, r or 0, (0, 0), False, "end").text, FOLLOWED_TICK) for r in rows
-        )
+        widest = max(width_of(slot_label(row or 0), FOLLOWED_TICK) for row in rows)
         picture.left = -math.ceil(widest + 8)
     return picture
 
 
 def _column_width(column: Slot, size: int) -> int:
-    return size if isinstance(column, int) else math.ceil(width_of(f"+{len(column)}", TICK)) + 8
+    return size if isinstance(column, int) else math.ceil(width_of(slot_label(column), TICK)) + 8
 
 
 def _bands(panel: Panel, metrics: Metrics) -> list[list[Slot]]:
@@ -232,10 +228,10 @@ def _between(picture: Picture, panel: Panel, spread: _Spread, left: float, top: 
         x, y = left + dx, top + dy
         if isinstance(slot, range) and spread.across:
             x, y = x + _column_width(slot, 0) / 2, y + height / 2
-            picture.add(*dots(x, y - 5, True), Text(x, y + 9, f"+{len(slot)}", TICK, "middle"))
+            picture.add(*dots(x, y - 5, True), Text(x, y + 9, slot_label(slot), TICK, "middle"))
         elif isinstance(slot, range):
             x, y = x + min(width / 2, 60), y + _SKIP / 2
-            picture.add(*dots(x, y, False), Text(x + 8, y, f"+{len(slot)}", TICK))
+            picture.add(*dots(x, y, False), Text(x + 8, y, slot_label(slot), TICK))
         elif (spread.axis, slot) in panel.cuts and dx:
             picture.add(Stroke(x - spread.gap / 2, y, ((0, 4), (0, height)), "cut"))
         elif (spread.axis, slot) in panel.cuts:

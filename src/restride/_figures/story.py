@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,12 @@ class Story:
         for panel in self.panels:
             yield from panel.cells.values()
 
+    def step_to(self, row: int) -> int | None:
+        """The number of the step that leads to a row, if there are several steps."""
+        if len(self.rows) <= 2 or self.rivals:
+            return None
+        return len(self.rows) - row if self.gradient else row
+
     def marks(self) -> list[str]:
         """The kinds of mark that occur, by their keys in the catalogue."""
         cells, panels = list(self.cells()), self.panels
@@ -97,8 +104,24 @@ class Story:
         return [kind for kind, occurs in found.items() if occurs]
 
 
+def abridged(panels: dict[int, Panel]) -> list[Panel]:
+    """A row from some of its panels, by their places in it. Each notes the gap before it."""
+    for before, i in pairwise([-1, *panels]):
+        panels[i].skipped_before = i - before - 1
+    return list(panels.values())
+
+
 def subscript(name: str, index: Shape) -> str:
     return f"{name}[{', '.join(map(str, index)) or '()'}]"
+
+
+def slot_label(slot: int | range) -> str:
+    """An index, or how many are skipped."""
+    return f"+{len(slot)}" if isinstance(slot, range) else str(slot)
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def paint(cells: dict[Cell, tuple[int, int]]) -> None:

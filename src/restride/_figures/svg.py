@@ -12,11 +12,11 @@ from restride._figures import palette
 from restride._figures.marks import Picture, Square, Stroke, Text
 from restride._figures.palette import THEMES, Theme
 
-CHINESE_FONTS = (
+_CHINESE = (
     "'PingFang SC','Microsoft YaHei','Noto Sans CJK SC','Source Han Sans SC','WenQuanYi Micro Hei'"
 )
-SANS = f"Helvetica,Arial,'Liberation Sans','DejaVu Sans','Noto Sans',{CHINESE_FONTS},sans-serif"
-MONO = f"Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono',{CHINESE_FONTS},monospace"
+SANS = f"Helvetica,Arial,'Liberation Sans','DejaVu Sans','Noto Sans',{_CHINESE},sans-serif"
+MONO = f"Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono',{_CHINESE},monospace"
 
 # The theme's colours for the stroke and the fill, and other attributes.
 _LOOKS = {

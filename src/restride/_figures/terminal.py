@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from restride._figures import palette
-from restride._figures.story import Cell, Panel, Story
+from restride._figures.story import Cell, Panel, Story, printable, slot_label
 from restride._figures.words import Words
 from restride._plan.box import Shape
 
@@ -20,10 +20,9 @@ def write(story: Story, words: Words, colour: bool, columns: int) -> str:
     lines = []
     for number, row in enumerate(story.rows):
         if row.call:
-            step = len(story.rows) - number if story.gradient else number
-            stepped = len(story.rows) > 2 and not story.rivals
-            lead = f"{words('step', step)}: " * stepped + f"{words('backward')} " * story.gradient
-            lines += ["", f"  ↓ {lead}{_printable(row.call)}", ""]
+            lead = f"{words('step', step)}: " if (step := story.step_to(number)) else ""
+            lead += f"{words('backward')} " * story.gradient
+            lines += ["", f"  ↓ {lead}{printable(row.call)}", ""]
         blocks = []
         for panel in row.panels:
             if panel.skipped_before:
@@ -79,14 +78,16 @@ class _Writer:
     def _sheet(self, prefix: Shape) -> Block:
         panel, last = self.panel, len(self.panel.shape) - 1
         rows: Sequence[int | range | None] = panel.slots(last - 1) if last else [None]
-        names = ["" if row is None else _tick(row) for row in rows]
+        names = ["" if row is None else slot_label(row) for row in rows]
         gutter = max(map(len, names))
         lines = [f"[{', '.join(map(str, prefix))}]"] if prefix else []
         slots, length = panel.slots(last), max(1, (self.columns - gutter - 1) // (self.size + 3))
         for band in (slots[i : i + length] for i in range(0, len(slots), length)):
-            widths = [self.size if isinstance(c, int) else max(3, len(_tick(c))) for c in band]
+            widths = [self.size if isinstance(c, int) else max(3, len(slot_label(c))) for c in band]
             bars = ["|" if (last, column) in panel.cuts else " " for column in band]
-            ticks = [f"{b} {_tick(c):>{w}} " for b, c, w in zip(bars, band, widths, strict=True)]
+            ticks = [
+                f"{b} {slot_label(c):>{w}} " for b, c, w in zip(bars, band, widths, strict=True)
+            ]
             lines.append(self._dim(" " * gutter + "".join(ticks)))
             for row, name in zip(rows, names, strict=True):
                 if (last - 1, row) in panel.cuts:
@@ -103,7 +104,7 @@ class _Writer:
 
     def _cell(self, cell: Cell) -> str:
         sign = next((s for kind, s in _SIGNS.items() if getattr(cell, kind)), "  ")
-        text = f"{sign[0]}{_printable(cell.label)}{sign[1]}".rjust(self.size + 2)
+        text = f"{sign[0]}{printable(cell.label)}{sign[1]}".rjust(self.size + 2)
         if cell.padding or cell.dropped:
             return self._dim(text)
         if not self.colour:
@@ -116,14 +117,6 @@ class _Writer:
 
     def _dim(self, text: str) -> str:
         return f"\x1b[2m{text}\x1b[0m" if self.colour else text
-
-
-def _tick(slot: int | range) -> str:
-    return f"+{len(slot)}" if isinstance(slot, range) else str(slot)
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def _width(line: str) -> int:

@@ -42,6 +42,7 @@ _CATALOGUE = {
     "nothing": ("no tensor", "空序列"),
     "comma": (", ", "、"),
     "and": (" and ", " 和"),
+    "and.code": (" and ", " 和 "),
     "space": (" ", ""),
     "caption": ("{0} turns {1} into {2}.", "{0} 将{1} 变换为{2}。"),
     "caption.grad": (
