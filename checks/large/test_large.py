@@ -1,5 +1,6 @@
 """Outputs of more than 2**32 elements, and memory over a million calls."""
 
+import mmap
 import random
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def test_batch_to_space(x):
 
 def test_memory_is_flat_over_a_million_calls_on_changing_shapes():
     def resident():
-        return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
     rng, data = random.Random(0), np.zeros((60, 60, 60), np.uint8)
     fused = rs.fuse(lambda x: x[::-1].T)

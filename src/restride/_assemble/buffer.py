@@ -16,11 +16,10 @@ from restride._assemble.parts import Part, plain_part, read_dtype
 from restride._assemble.slots import LocalSlots, Slots
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Error, add_context
 from restride._ops.arguments import Int, Ints, integer, integers, shown
+from restride._plan.operator import MAX_RANK
 
 if TYPE_CHECKING:
     from restride._assemble.transform import Transform
-
-_MAX_AXES = 64
 
 
 class ConcatBuffer:
@@ -68,7 +67,7 @@ class ConcatBuffer:
         self._shared = bool(shared)
         kind = _shared_slots() if shared else LocalSlots
         self._slots: Slots = kind((self._count, *self._shape[1:]), self._dtype)
-        self._outcome: dict[str, Any] = {}
+        self._outcome: dict[str, Any] = {}  # whose `setdefault` gives racing waiters one result
 
     @property
     def count(self) -> int:
@@ -158,7 +157,7 @@ class ConcatBuffer:
                 f"shape is one part's and needs a first axis of length 1, got {self._shape}"
             )
         lengths = [self._count, *self._shape, self._dtype.itemsize]
-        if len(self._shape) > _MAX_AXES or math.prod(filter(None, lengths)) > sys.maxsize:
+        if len(self._shape) > MAX_RANK or math.prod(filter(None, lengths)) > sys.maxsize:
             raise ArgumentError(f"{self._count} parts of shape {self._shape} exceed any array")
 
     def _index(self, i: Int) -> int:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from restride._arrays.library import Host, Library
 from restride._eager import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error, add_context
 from restride._ops import copy, joins
+from restride._plan.box import Shape
 from restride._trace.graph import value_of
 
 if TYPE_CHECKING:
@@ -21,13 +22,23 @@ _join: Any = joins.parallel_concat
 _INLINE_BYTES = 2 << 20  # a larger copy would stall an event loop for more than a millisecond
 
 
+class _First(NamedTuple):
+    """The part that arrived first."""
+
+    i: int
+    shape: Shape
+    dtype: np.dtype[Any]
+    library: Library
+
+
 class _Assembly:
     """A batch that takes its shape, dtype and library from the first part to arrive."""
 
     def __init__(self, count: int, name: str) -> None:
         self._count, self._name = count, name
-        self._first: tuple[int, tuple[int, ...], np.dtype[Any], Library] | None = None
+        self._first: _First | None = None
         self._output: Host | None = None
+        self._library: Library  # whose array the output becomes
         # Parts that are more than bytes (they have gradients, or are on a GPU) wait for the end.
         self._held: dict[int, Any] = {}
 
@@ -69,12 +80,10 @@ class _Assembly:
             add_context(error, self._name, ())
             raise
 
-    def _check(
-        self, i: int, shape: tuple[int, ...], dtype: np.dtype[Any], library: Library
-    ) -> None:
+    def _check(self, i: int, shape: Shape, dtype: np.dtype[Any], library: Library) -> None:
         if shape[:1] != (1,):
             raise ArgumentError(f"xs[{i}] has shape {shape}; it needs a first axis of length 1")
-        self._first = self._first or (i, shape, dtype, library)
+        self._first = self._first or _First(i, shape, dtype, library)
         j, first_shape, first_dtype, first_library = self._first
         if library is not first_library and library.in_core and first_library.in_core:
             raise ArgumentTypeError(f"xs[{i}] comes from {library} and xs[{j}] {first_library}")

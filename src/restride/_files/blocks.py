@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from restride._arrays.library import Host
 from restride._backends.cpu import Copy
 from restride._backends.steps import Pick, Step
 from restride._errors import ArgumentError
 from restride._files.flat import FlatFile
-from restride._files.store import Host, Store
+from restride._files.store import Store
 from restride._plan.box import Box, Fill, Plan
 from restride._plan.compose import OverBudget
 from restride._plan.layout import Layout

@@ -57,6 +57,7 @@ class Threads:
     def __init__(self, memory: int) -> None:
         self._memory = memory
         self._count = min(max(2, get_threads()), _MAX_THREADS)
+        self._active = self._count  # `share` lowers it where memory is short
         self._pool = ThreadPoolExecutor(self._count, "restride-block")
 
     def close(self) -> None:
@@ -82,10 +83,12 @@ class Threads:
                 arenas.put(arena)
             return region
 
-        return as_done(lambda region: self._pool.submit(make, region), regions, self._active + 1)
+        return _as_done(lambda region: self._pool.submit(make, region), regions, self._active + 1)
 
 
-def as_done(submit: Callable[[Region], Future[Any]], regions: Iterable[Region], width: int) -> Done:
+def _as_done(
+    submit: Callable[[Region], Future[Any]], regions: Iterable[Region], width: int
+) -> Done:
     """Keeps `width` blocks submitted."""
     waiting = iter(regions)
     running: set[Future[Any]] = set()

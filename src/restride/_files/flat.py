@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._files.store import FileError, Host
+from restride._arrays.library import Host
+from restride._files.store import FileError
 from restride._plan.box import Shape
 from restride._plan.patches import dot
 from restride._plan.regions import Region, reader
@@ -29,6 +30,15 @@ _PIECE = 16 << 20
 _BATCH = 512  # runs that are asked for together
 # Threads that both make short calls spend their time handing over the GIL, so they take turns.
 _short_calls = threading.Lock()
+
+
+class _Runs(NamedTuple):
+    """Where a region lies in the file, in bytes."""
+
+    first: int
+    length: int
+    counts: list[int]  # of the loops over the runs
+    steps: list[int]
 
 
 class FlatFile:
@@ -95,13 +105,12 @@ class FlatFile:
                         os.posix_fadvise(fd, self.offset, self._nbytes, os.POSIX_FADV_DONTNEED)
                         unflushed = 0
 
-    def _runs(self, region: Region) -> tuple[int, int, list[int], list[int]]:
-        """In bytes: the first run's start, each run's length, and the loops over them."""
+    def _runs(self, region: Region) -> _Runs:
         box, itemsize = reader(self.shape, region), self.dtype.itemsize
         loops = list(box.loops)
         run = loops.pop()[0] if loops and loops[-1][1] == 1 else 1
         counts, steps = [loop[0] for loop in loops], [loop[1] * itemsize for loop in loops]
-        return self.offset + box.src * itemsize, run * itemsize, counts, steps
+        return _Runs(self.offset + box.src * itemsize, run * itemsize, counts, steps)
 
 
 def _turn(run: int) -> AbstractContextManager[object]:

@@ -102,7 +102,7 @@ class _Job:
             if list(archive.names) == [name] and not program.is_sequence:
                 # An array that is rewritten in place keeps how it is stored, as under --each.
                 made = [self.made[0]._replace(name=name)]
-                return Contents(made, archive.metadata, archive, {name: made}, True)
+                return Contents(made, archive.metadata, archive, {name: made}, named=True)
         named = program.is_sequence or output.name is not None or bool(own and name)
         return Contents(self.made, own[0].archive.metadata if own else {}, named=named)
 
@@ -136,7 +136,9 @@ class _Job:
         if format is place.format:
             self.nbytes += sum(archive.sizes.get(n, 0) for n in archive.names if n not in replaced)
             advance = self._context.advance
-            return Contents(self.made, archive.metadata, archive, replaced, True, advance)
+            return Contents(
+                self.made, archive.metadata, archive, replaced, named=True, advance=advance
+            )
         if format is npz and archive.metadata:
             warnings.warn(f".npz has no place for the metadata of {place.path}", stacklevel=1)
         results = []

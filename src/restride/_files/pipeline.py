@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride import _core
-from restride._arrays.library import check_copyable, layout_of
+from restride._arrays.library import Host, check_copyable, layout_of
 from restride._arrays.numpy import NUMPY
 from restride._backends.steps import Step, to_steps
 from restride._eager import is_array
@@ -17,7 +17,7 @@ from restride._evaluate import Expression
 from restride._files.blocks import BlockMaker
 from restride._files.engine import Workers, stream
 from restride._files.flat import FlatFile
-from restride._files.store import Host, Member, Result, Scratch, Store
+from restride._files.store import Member, Result, Scratch, Store
 from restride._fuse.program import finish
 from restride._fuse.tree import leaves
 from restride._plan.box import Plan, Shape, dense_strides, reach

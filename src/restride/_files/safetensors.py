@@ -46,6 +46,11 @@ class _Entry(NamedTuple):
     start: int
     nbytes: int
 
+    @property
+    def place(self) -> tuple[int, int]:
+        """For sorting: an empty tensor comes before the one that starts where it does."""
+        return self.start, self.nbytes
+
 
 class Reader:
     def __init__(self, path: Path) -> None:
@@ -65,7 +70,7 @@ class Reader:
         self.names = list(self.entries)
         self.sizes = {name: entry.nbytes for name, entry in self.entries.items()}
         end = 8 + length
-        for name, entry in sorted(self.entries.items(), key=lambda item: item[1][2:]):
+        for name, entry in sorted(self.entries.items(), key=lambda item: item[1].place):
             if entry.start != end:
                 raise FileError(path, f"tensor {name} overlaps another, or leaves a gap")
             end += entry.nbytes

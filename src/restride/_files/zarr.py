@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from restride._files.store import Contents, FileError, Host, Member, Result, Scratch, refusing
+from restride._arrays.library import Host
+from restride._files.store import Contents, FileError, Member, Result, Scratch, refusing
 from restride._files.unfinished import replacing_folder
 from restride._optional import require
 from restride._plan.box import Shape
@@ -59,7 +60,7 @@ def limited() -> Iterator[None]:
         yield
 
 
-class ZarrStore:
+class _Store:
     def __init__(self, array: Any, label: str, writing: bool = False) -> None:
         self._array, self._label = array, label
         self.path: Path = array.store.root
@@ -130,9 +131,7 @@ class Reader:
         array, label = self.arrays[name], f"{self.path}:{name}" if name else str(self.path)
         if array.dtype.hasobject:
             raise FileError(label, f"its elements, of {array.dtype}, have no fixed size")
-        return Member(
-            array.shape, array.dtype, lambda _: ZarrStore(array, label), False, array.chunks
-        )
+        return Member(array.shape, array.dtype, lambda _: _Store(array, label), False, array.chunks)
 
 
 def write(path: Path, contents: Contents, scratch: Scratch) -> None:
@@ -192,7 +191,7 @@ def _add(path: Path, folder: Path, result: Result, name: str, options: dict[str,
                 config={"write_empty_chunks": result.dtype.kind not in "biu"},
                 **options,
             )
-    result.fill(ZarrStore(array, str(path), writing=True))
+    result.fill(_Store(array, str(path), writing=True))
 
 
 def _balanced(shape: Shape, itemsize: int) -> Shape:
