@@ -169,6 +169,17 @@ def test_a_chain_has_a_panel_for_each_written_call():
     assert set(cells(rs.draw(shuffle, {"x": (2, 3)}, steps=False).svg)) == {"x", "out"}
 
 
+def test_a_list_of_axes_that_is_used_again_is_drawn_as_it_was():
+    def function(x):
+        axes = [1]
+        flipped = rs.flip(x, axes)
+        axes[0] = 0
+        return rs.roll(flipped, 1, axes)
+
+    figure = rs.draw(function, {"x": (2, 3)}, follow=(0, 0))
+    assert {"flip(x, [1])", "x[1, 2] → t1[1, 0] → out[0, 0]"} <= set(texts(figure.svg))
+
+
 def test_torch_functions_and_storage_views():
     def function(x):
         return torch.as_strided(x.t(), (2, 2), (1, 3)).flip(0)

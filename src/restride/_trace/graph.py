@@ -58,6 +58,16 @@ def value_of(x: object) -> Value | None:
     return x._restride_value if hasattr(type(x), "_restride_value") else None  # type: ignore[attr-defined]
 
 
+def snapshot(arguments: Any) -> Any:
+    """Arguments as they are now: a function may change a list of axes and use it again."""
+    kind = type(arguments)
+    if kind is list or kind is tuple:
+        return kind([part if type(part) is int else snapshot(part) for part in arguments])
+    if kind is dict:
+        return {name: snapshot(part) for name, part in arguments.items()}
+    return arguments.copy() if kind is np.ndarray else arguments
+
+
 class Graph:
     def __init__(self, library: Any, wrap: Callable[[Value], Any]) -> None:
         self.library = library  # whose arrays it will run on
@@ -98,7 +108,7 @@ class Graph:
         else:
             result = self._add(outcome, operands[0].layout.dtype)
         results = result if isinstance(result, list) else [result]
-        self.calls.append(Call(operator, operands, args, kwargs, results))
+        self.calls.append(Call(operator, operands, snapshot(args), snapshot(kwargs), results))
         return result
 
     def cast(self, x: Value, dtype: np.dtype[Any]) -> Value:
