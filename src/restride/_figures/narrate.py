@@ -78,6 +78,7 @@ class _Narrator:
         self.fused = Route(chain.traced, [tensor.traced for tensor in chain.outputs])
         sizes = accumulate((tensor.traced.size for tensor in chain.inputs), initial=1)
         self.first_label = dict(zip(chain.inputs, sizes, strict=False))
+        self._outputs = set(chain.outputs)
         self.panels: dict[Tensor, Panel] = {}
         self.origins: dict[Cell, tuple[Tensor, int]] = {}
         self._routes: dict[tuple[str, int], Route] = {}
@@ -173,7 +174,7 @@ class _Narrator:
     def _cell(self, tensor: Tensor, index: Shape) -> Cell:
         (layer, number), offset = self.position[tensor], ravel(index, tensor.shape)
         cell = Cell(index, "")
-        if tensor not in self.chain.outputs:
+        if tensor not in self._outputs:
             uses = self.route("onward", layer).uses(Place(tensor.own.source, offset))
             cell.dropped, cell.repeated = uses == 0, uses == 2
         for earlier, at in self.trail(tensor, offset)[1:]:

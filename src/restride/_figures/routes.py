@@ -247,10 +247,9 @@ class _Readers:
 def _as_copy(stage: Stage) -> Stage:
     """A cast moves nothing, so for a figure it is a copy."""
     work = stage.work
-    if isinstance(work, Lookup):
+    if not isinstance(work, Cast):  # a schedule's plans are tidy already
         return stage
-    plan = work.layout.plan(work.shape) if isinstance(work, Cast) else work
-    return Stage(stage.target, _tidied(plan), stage.dtype)
+    return Stage(stage.target, _tidied(work.layout.plan(work.shape)), stage.dtype)
 
 
 def _tidied(plan: Plan) -> Plan:

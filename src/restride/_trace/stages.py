@@ -16,6 +16,7 @@ from restride._trace.graph import Buffer, Cast, Input
 _SPARE_BOXES = 256
 # Many large pieces may each be cut a few times more: their boxes cost nothing beside their bytes.
 _CUTS_PER_PIECE, _BYTES_PER_CUT = 8, 64 << 10
+_PRINTED_BOXES = 50  # of each stage
 
 
 class Stage(NamedTuple):
@@ -48,8 +49,8 @@ class Schedule(NamedTuple):
             head = f"{names[target]} {work.shape} {dtype}: "
             if isinstance(work, Plan):
                 lines.append(head + _count(len(work.boxes), "box", "boxes"))
-                lines += [_describe(box, names) for box in work.boxes[:50]]
-                lines += ["  ..."] * (len(work.boxes) > 50)
+                lines += [_describe(box, names) for box in work.boxes[:_PRINTED_BOXES]]
+                lines += ["  ..."] * (len(work.boxes) > _PRINTED_BOXES)
             else:
                 verb = "cast" if isinstance(work, Cast) else "index table"
                 lines.append(f"{head}{verb} from {names[work.layout.source]}")
@@ -111,6 +112,9 @@ class _Scheduler:
 
     def _fuse(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
         inners = {s: self.pending[s] for s in plan.sources if s in self.pending}
+        if not inners and len(plan.boxes) == 1:  # each piece of a cut, of which there may be many
+            (box,) = plan.boxes
+            return Plan(plan.shape, (Box(box.source, box.src, box.dst, tidy(box.loops)),))
         if len(inners) == 1 and (whole := self._run_of(plan)) and whole.offset == 0:
             inner = inners[whole.source]
             if math.prod(inner.shape) == whole.size:  # a reshape, at most
@@ -152,11 +156,13 @@ class _Scheduler:
 
     def _adopt(self, plan: Plan, taken: Sequence[int]) -> int | None:
         """A stage whose whole buffer is the result already, so that no copy of it is needed."""
+        if len(plan.boxes) != 1 or plan.boxes[0].source not in self.stages:
+            return None
         run = self._run_of(plan)
-        if run is None or run.source not in self.stages or run.source in taken:
+        if run is None:
             return None
         stage = self.stages[run.source]
-        if math.prod(stage.work.shape) != run.size:
+        if math.prod(stage.work.shape) != run.size or run.source in taken:
             return None
         self.stages[run.source] = stage._replace(work=stage.work._replace(shape=plan.shape))
         return run.source
