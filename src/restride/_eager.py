@@ -15,7 +15,7 @@ from restride._arrays.numpy import NUMPY
 from restride._backends.prepare import Piece, Prepared, prepare, weight_of
 from restride._backends.runner import Runner
 from restride._cache import Cache
-from restride._errors import ArgumentTypeError, Error, TraceError, add_context
+from restride._errors import ArgumentError, ArgumentTypeError, Error, TraceError, add_context
 from restride._plan.box import Plan
 from restride._plan.layout import Layout, Lookup
 from restride._plan.operator import Operator
@@ -101,7 +101,7 @@ def _declare(operator: Operator, takes_out: bool) -> Any:
             return _call(operator, x, args, kwargs, out, None)
         try:
             key = call_key(name, hosts, args, kwargs, _token)
-        except _Uncacheable:
+        except (_Uncacheable, RecursionError):  # the second is refused further on
             key = None
         prepared = lookup(key)
         if type(prepared) is View:
@@ -224,6 +224,8 @@ def _prepare_once(
             key = (operator, ways, *specs, *_core.freeze((args, kwargs), _token))
         except _Uncacheable:
             return prepare(operator, ways, specs, args, kwargs)
+        except RecursionError:
+            raise ArgumentError("an argument contains itself, or is nested too deeply") from None
     prepared = _prepared.get(key)
     if prepared is None:
         prepared = prepare(operator, ways, specs, args, kwargs)

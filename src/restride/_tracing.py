@@ -16,7 +16,7 @@ from restride._arrays.library import Library, check_copyable
 from restride._arrays.numpy import NUMPY
 from restride._dialects import dialect_named, proxy_for
 from restride._dialects.dtypes import DTYPES
-from restride._errors import ArgumentError, ArgumentTypeError, ExpressionError
+from restride._errors import ArgumentError, ArgumentTypeError, ExpressionError, TraceError
 from restride._evaluate import Expression
 from restride._fuse.bytecode import names_in
 from restride._fuse.program import finish
@@ -66,14 +66,18 @@ def trace(
 
         return {**constants, **{name: traced(name, shape) for name, shape in shapes.items()}}
 
-    if isinstance(call_or_fn, str):
-        graph, result = Expression(call_or_fn, dialect, [*shapes, *constants]).trace(NUMPY, bind)
-    elif callable(call_or_fn):
-        dialects = [dialect] if dialect else dialects_of(call_or_fn)
-        graph, result = _trace_function(call_or_fn, dialects, bind)
-    else:
-        raise ArgumentTypeError(f"expected an expression or a function, not {call_or_fn!r}")
-    _, outputs = finish(graph, result)
+    try:
+        if isinstance(call_or_fn, str):
+            expression = Expression(call_or_fn, dialect, [*shapes, *constants])
+            graph, result = expression.trace(NUMPY, bind)
+        elif callable(call_or_fn):
+            dialects = [dialect] if dialect else dialects_of(call_or_fn)
+            graph, result = _trace_function(call_or_fn, dialects, bind)
+        else:
+            raise ArgumentTypeError(f"expected an expression or a function, not {call_or_fn!r}")
+        _, outputs = finish(graph, result)
+    except RecursionError:
+        raise TraceError("a list or a function's calls nest without end") from None
     if not outputs and not is_sequence(result):
         raise ExpressionError(f"the result is {result!r}, which is not an array")
     return Traced(graph, inputs, outputs, isinstance(result, tuple | list) or len(outputs) != 1)

@@ -227,3 +227,13 @@ def test_equal_arguments_of_other_types_or_bits_are_not_confused():
     rs.roll(x, 1)
     with pytest.raises(TypeError):
         rs.roll(x, 1.0)
+
+
+@pytest.mark.parametrize("x", [np.arange(6), torch.arange(6)], ids=["numpy", "torch"])
+def test_an_argument_that_contains_itself_is_refused(x):
+    endless = []
+    endless += [endless, endless]
+    with pytest.raises(rs.Error, match="reshape: an argument contains itself"):
+        rs.reshape(x, endless)
+    with pytest.raises(rs.Error, match="take: an argument contains itself"):
+        rs.take(x, indices=endless, axis=0)

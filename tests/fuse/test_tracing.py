@@ -199,6 +199,36 @@ def test_a_list_that_contains_itself_is_refused():
             call()
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, endless: x[endless],
+        lambda x, endless: rs.take(x, endless, 0),
+        lambda x, endless: np.block([x, endless]),
+        lambda x, endless: (x, endless),
+    ],
+)
+def test_a_list_whose_first_item_is_itself_is_refused_in_a_trace(function):
+    endless = []
+    endless += [endless, endless]
+    with pytest.raises(rs.Error, match="nest"):
+        rs.fuse(lambda x: function(x, endless))(X)
+    with pytest.raises(rs.Error, match="nest"):
+        rs.draw(lambda x: function(x, endless), {"x": X.shape})
+
+
+def test_a_shape_that_contains_itself_is_refused():
+    endless = []
+    endless.append(endless)
+    with pytest.raises(rs.Error, match="nest"):
+        rs.draw("x", {"x": endless})
+
+
+def test_a_ragged_mask_is_refused():
+    with pytest.raises(rs.Error, match="different lengths"):
+        rs.fuse(lambda x: x[[[True], [True, False]]])(X)
+
+
 def test_a_traced_array_cannot_outlive_its_call():
     leaked = []
     rs.fuse(lambda x: leaked.append(x))(X)

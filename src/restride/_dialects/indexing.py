@@ -10,9 +10,9 @@ from restride import _ops as rs
 from restride._dialects.kinds import is_tensor
 from restride._dialects.picking import from_start
 from restride._dialects.values import contents
-from restride._eager import inspect_array, is_array
+from restride._eager import inspect_array
 from restride._errors import BoundsError, Error
-from restride._ops.arguments import integer, integer_array, is_sequence, shown
+from restride._ops.arguments import integer, integer_array, is_sequence, rectangular, shown
 from restride._ops.picks import select
 from restride._trace.graph import value_of
 
@@ -94,17 +94,11 @@ def _read(entry: Any) -> Any:
     if is_sequence(entry) or is_tensor(entry):
         if value := value_of(entry):
             entry = contents(value, "used as an index")
-        table = np.asarray(entry) if is_array(entry) or _is_mask(entry) else None
-        if table is None or table.dtype != bool:
+        table = rectangular(entry, "an index")
+        if table.dtype != bool:
             table = integer_array(entry, "an index")
         return table if table.ndim or table.dtype == bool else int(table)
     return entry
-
-
-def _is_mask(entry: Any) -> bool:
-    while is_sequence(entry) and entry:
-        entry = entry[0]
-    return isinstance(entry, bool | np.bool_) or is_array(entry)
 
 
 def _width(entry: Any) -> int:

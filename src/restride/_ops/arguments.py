@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from restride._errors import ArgumentError, ArgumentTypeError, AxisError, Error
+from restride._plan.operator import MAX_RANK
 
 Int = SupportsIndex
 Ints = Int | Sequence[Int] | np.ndarray[Any, Any]
@@ -70,14 +71,24 @@ def integers(value: Any, name: str, least: int | None = None) -> tuple[int, ...]
     return tuple([integer(v, name, least) for v in (value if is_sequence(value) else [value])])
 
 
-def integer_array(value: Any, name: str) -> np.ndarray[Any, np.dtype[np.int64]]:
-    """For arguments that may be long, or of any rank."""
+def rectangular(value: Any, name: str) -> np.ndarray[Any, Any]:
+    """Nested lists, or an array of any library, as a NumPy array."""
+    first, depth = value, 0
+    while is_sequence(first) and first:  # NumPy would visit every branch before it gave up
+        first, depth = first[0], depth + 1
+        if depth > MAX_RANK:
+            raise ArgumentError(f"{name} contains itself, or is nested too deeply")
     try:
-        array = _on_host(value)
+        return _on_host(value)
     except Error:
         raise
     except ValueError:
         raise ArgumentError(f"{name} has rows of different lengths: {shown(value)}") from None
+
+
+def integer_array(value: Any, name: str) -> np.ndarray[Any, np.dtype[np.int64]]:
+    """For arguments that may be long, or of any rank."""
+    array = rectangular(value, name)
     if array.size and array.dtype.kind not in "iu":
         raise ArgumentTypeError(f"{name} takes 64-bit integers, not {shown(value)}")
     if array.size and array.dtype.kind == "u" and array.max() >= 2**63:
