@@ -254,3 +254,14 @@ def test_dialect_functions_take_real_tensors_and_give_views():
     assert dialect.cat([x.long().numpy(), x.half().numpy()]).dtype == np.float16
     assert_same(dialect.Tensor.to(x, torch.bfloat16), x.bfloat16())
     assert_same(dialect.zeros_like(x), torch.zeros_like(x))
+
+
+def test_strides_are_those_of_the_axes_as_they_were_given():
+    def function(x):
+        axes = [1, 0]
+        turned = x.permute(axes)
+        axes.reverse()
+        return turned.as_strided(turned.shape, turned.stride())
+
+    x = torch.arange(9).reshape(3, 3)
+    assert torch.equal(rs.fuse(function)(x), function(x))

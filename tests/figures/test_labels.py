@@ -180,6 +180,26 @@ def test_a_list_of_axes_that_is_used_again_is_drawn_as_it_was():
     assert {"flip(x, [1])", "x[1, 2] → t1[1, 0] → out[0, 0]"} <= set(texts(figure.svg))
 
 
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_a_dialects_argument_that_changes_later_is_captioned_as_it_was(kind):
+    def function(x):
+        shifts = kind([1])
+        rolled = np.roll(x, shifts, axis=(axes := kind([1])))
+        shifts[0] = axes[0] = 0
+        return rolled
+
+    assert rs.draw(function, {"x": (2, 3)}).caption.startswith("np.roll(x, [1], axis=[1]) turns")
+
+
+def test_a_large_constant_is_not_copied_for_a_caption():
+    tracemalloc.start()
+    try:
+        trace("np.concatenate([x, np.zeros(10**8, 'f4')])", {"x": (3,)})
+        assert tracemalloc.get_traced_memory()[1] < 10**8
+    finally:
+        tracemalloc.stop()
+
+
 def test_torch_functions_and_storage_views():
     def function(x):
         return torch.as_strided(x.t(), (2, 2), (1, 3)).flip(0)

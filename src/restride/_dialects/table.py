@@ -11,13 +11,14 @@ from restride._dialects.dtypes import DTYPES
 from restride._dialects.kinds import Kind
 from restride._eager import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
-from restride._trace.graph import Value
+from restride._trace.graph import Value, snapshot
 
 F = TypeVar("F", bound=Callable[..., Any])
 # A layer is made from its arguments, then called on the entry's first parameter. A factory makes
 # a constant, such as `np.array([1, 2])`.
 Role = Literal["function", "method", "property", "layer", "factory"]
 Refusals = Mapping[type[Error], type[Error]]
+_MAX_COPIED = 4096  # elements of an argument: a larger array may be data, and is never spelled out
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,8 @@ class Api:
             result = overload.define(*bound.args, **bound.kwargs)
             made = range(calls, len(graph.calls))
             if made or traps:  # an entry that calls other entries is still one use
-                graph.uses[uses:] = [
-                    Use(self, overload, bound.arguments, args, kwargs, traps, made)
-                ]
+                read, args, kwargs = snapshot((bound.arguments, args, kwargs), _MAX_COPIED)
+                graph.uses[uses:] = [Use(self, overload, read, args, kwargs, traps, made)]
             return result
         except Error as error:
             other = self.refusals.get(type(error))

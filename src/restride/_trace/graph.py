@@ -1,5 +1,6 @@
 """Recording operator calls on values that have a shape but no data."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -58,14 +59,17 @@ def value_of(x: object) -> Value | None:
     return x._restride_value if hasattr(type(x), "_restride_value") else None  # type: ignore[attr-defined]
 
 
-def snapshot(arguments: Any) -> Any:
-    """Arguments as they are now: a function may change a list of axes and use it again."""
+def snapshot(arguments: Any, most: float = math.inf) -> Any:
+    """Arguments as they are now: a function may change a list of axes and use it again.
+
+    An array of more than `most` elements is not copied.
+    """
     kind = type(arguments)
     if kind is list or kind is tuple:
-        return kind([part if type(part) is int else snapshot(part) for part in arguments])
+        return kind([part if type(part) is int else snapshot(part, most) for part in arguments])
     if kind is dict:
-        return {name: snapshot(part) for name, part in arguments.items()}
-    return arguments.copy() if kind is np.ndarray else arguments
+        return {name: snapshot(part, most) for name, part in arguments.items()}
+    return arguments.copy() if kind is np.ndarray and arguments.size <= most else arguments
 
 
 class Graph:
@@ -79,6 +83,7 @@ class Graph:
         self.known: dict[int, Any] = {}  # inputs whose values may be used as indices, by buffer
         self.uses: list[Any] = []  # the dialects' calls, as `_dialects.table.Use`
         self.tracked = False  # whether gradients are being recorded for any input
+        self.grad_enabled: bool | None = None  # torch's mode when its first proxy was made
         self.finished = False
         self.template: Any = None  # once finished, the result with its arrays taken out
 

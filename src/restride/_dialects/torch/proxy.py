@@ -13,7 +13,7 @@ from restride._dialects.table import Api
 from restride._dialects.torch import DIALECT
 from restride._dialects.torch.tensors import device_of
 from restride._errors import MissingNameError, TraceError
-from restride._trace.graph import Graph, Value, value_of
+from restride._trace.graph import Graph, Value, snapshot, value_of
 
 _META = torch.device("meta")
 # These read only a tensor's shape, dtype and device, so an empty one can stand in. What they make
@@ -61,7 +61,8 @@ class TracedTensor(torch.Tensor):
         dtype = torch_dtype(layout.dtype)
         self = torch.Tensor._make_wrapper_subclass(cls, layout.shape, dtype=dtype, device=_META)
         self._restride_value = value
-        vars(value.graph).setdefault("grad_enabled", torch.is_grad_enabled())
+        if value.graph.grad_enabled is None:
+            value.graph.grad_enabled = torch.is_grad_enabled()
         return self
 
     def __init__(self, value: Value) -> None:
@@ -135,7 +136,7 @@ def _dispatch(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if isinstance(x, TracedTensor):
             _check_gradients(x._restride_value.graph, api)
             if x._restride_value.exact and not any(x is given for given in args):
-                x._origin = x._origin or _Origin(func, args, kwargs, i)
+                x._origin = x._origin or _Origin(func, snapshot(args), snapshot(kwargs), i)
     return result
 
 
@@ -155,7 +156,7 @@ def _other(name: str, is_read: bool, args: Sequence[Any], kwargs: Mapping[str, A
 
 def _check_gradients(graph: Graph, api: Api) -> None:
     """Under `no_grad`, or in an autograd.Function, the gradient is not the plan's."""
-    if vars(graph)["grad_enabled"] and not torch.is_grad_enabled():
+    if graph.grad_enabled and not torch.is_grad_enabled():
         with torch.enable_grad():
             if needs_gradients(graph):
                 raise TraceError(
