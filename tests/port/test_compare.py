@@ -173,6 +173,15 @@ def test_view_against_copy_is_a_warning():
     assert result and result.warnings[0].startswith("b returns a view")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex64"])
+def test_zeros_of_different_signs_are_equal_with_a_warning(dtype):
+    options = {"shapes": {"x": (3,)}, "dtypes": {"x": dtype}}
+    negative = "pad(x, 1, value=-0.0)"
+    result = rs.compare(negative, "pad(x, 1)", **options)
+    assert result and [*result.warnings] == ["out has -0.0 on one side where the other has 0.0"]
+    assert not rs.compare(negative, negative, **options).warnings
+
+
 def test_channels_last():
     first, last = "F.pixel_shuffle(x, 2)", "tf.nn.depth_to_space(x, 2)"
     assert rs.compare(first, last, {"x": (2, 4, 3, 5)}, channels_last="b")

@@ -13,7 +13,7 @@ from restride._ops.arguments import integer, one_of
 from restride._plan.box import Shape
 from restride._port.compare import search
 from restride._port.compare.comparison import Comparison, describe
-from restride._port.compare.difference import Difference, difference, view_warnings
+from restride._port.compare.difference import Difference, difference, warnings_on
 from restride._port.compare.numbering import check_countable, numberings
 from restride._port.compare.search import Sizes
 from restride._port.compare.sides import Answer, Inputs, Side, side_of
@@ -162,7 +162,7 @@ class _Trials:
                 self.failures[sizes] = trial
             elif gave:
                 self.accepted.append(sizes)
-                self.warnings |= dict.fromkeys(view_warnings(*trial.answers))
+                self.warnings |= dict.fromkeys(warnings_on(*trial.answers))
                 # A real framework's trap may give the right answer by chance, from stale memory.
                 self.warnings |= {
                     f"they agree, despite a trap in {t}": None for t in self.traps(trial)

@@ -40,7 +40,23 @@ def difference(a: Answer, b: Answer, inputs: Inputs) -> Difference | None:
     return found
 
 
-def view_warnings(a: Answer, b: Answer) -> list[str]:
+def warnings_on(a: Answer, b: Answer) -> list[str]:
+    """For results that are equal."""
+    return _view_warnings(a, b) + _zero_warnings(a, b)
+
+
+def _zero_warnings(a: Answer, b: Answer) -> list[str]:
+    """-0.0 equals 0.0, as in the frameworks' own comparisons, but a later division tells."""
+    for x, y in zip(a.pieces, b.pieces, strict=True):
+        if "float" in x.dtype or "complex" in x.dtype:
+            zeros = x.values == 0
+            p, q = (z.values[zeros].astype(np.complex128).view(np.float64) for z in (x, y))
+            if (np.signbit(p) != np.signbit(q)).any():
+                return [f"out{x.path} has -0.0 on one side where the other has 0.0"]
+    return []
+
+
+def _view_warnings(a: Answer, b: Answer) -> list[str]:
     pairs = {(x.view, y.view) for x, y in zip(a.pieces, b.pieces, strict=False)}
     return [
         f"{view} returns a view and {copy} a copy, so a later in-place write would differ"
