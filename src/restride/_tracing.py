@@ -21,6 +21,7 @@ from restride._evaluate import Expression
 from restride._fuse.bytecode import names_in
 from restride._fuse.program import finish
 from restride._ops.arguments import integers, is_sequence
+from restride._origins import fingerprint
 from restride._plan.box import Shape
 from restride._plan.layout import Layout
 from restride._plan.operator import check_shape
@@ -35,6 +36,7 @@ class Traced(NamedTuple):
     inputs: dict[str, Value]  # C-contiguous; a list of shapes gives the names xs[0], xs[1], ...
     outputs: list[Value]
     is_sequence: bool
+    dialect: str | None  # whose tensors a function was given
 
 
 def trace(
@@ -72,7 +74,7 @@ def trace(
             graph, result = expression.trace(NUMPY, bind)
         elif callable(call_or_fn):
             dialects = [dialect] if dialect else dialects_of(call_or_fn)
-            graph, result = _trace_function(call_or_fn, dialects, bind)
+            dialect, graph, result = _trace_function(call_or_fn, dialects, bind)
         else:
             raise ArgumentTypeError(f"expected an expression or a function, not {call_or_fn!r}")
         _, outputs = finish(graph, result)
@@ -80,7 +82,31 @@ def trace(
         raise TraceError("a list or a function's calls nest without end") from None
     if not outputs and not is_sequence(result):
         raise ExpressionError(f"the result is {result!r}, which is not an array")
-    return Traced(graph, inputs, outputs, isinstance(result, tuple | list) or len(outputs) != 1)
+    several = isinstance(result, tuple | list) or len(outputs) != 1
+    return Traced(graph, inputs, outputs, several, dialect)
+
+
+def other_readings(
+    function: Callable[..., Any],
+    traced: Traced,
+    shapes: Mapping[str, Any],
+    dtypes: Mapping[str, Any] | None,
+) -> list[str]:
+    """The other frameworks that a traced function may be written for, with a different result."""
+    dialects, others = dialects_of(function), []
+    for dialect in dialects[dialects.index(str(traced.dialect)) + 1 :]:
+        try:
+            other = trace(function, shapes, dtypes=dtypes, dialect=dialect)
+        except Exception:  # as in `_trace_function`
+            continue
+        if _fingerprint(other) != _fingerprint(traced):
+            others.append(dialect)
+    return others
+
+
+def _fingerprint(traced: Traced) -> Any:
+    names = {value.layout.source: name for name, value in traced.inputs.items()}
+    return fingerprint(traced.graph, [*map(traced.graph.wrap, traced.outputs)], names)
 
 
 def add_input(graph: Graph, shape: Shape, dtype: np.dtype[Any]) -> Value:
@@ -113,13 +139,13 @@ def _dtype(given: Any) -> np.dtype[Any]:
 
 def _trace_function(
     function: Callable[..., Any], dialects: Sequence[str], bind: Callable[[Graph], dict[str, Any]]
-) -> tuple[Graph, Any]:
+) -> tuple[str, Graph, Any]:
     """In the first of the dialects that takes it."""
     refusals = []
     for dialect in dialects:
         graph = _graph_for(dialect)
         try:
-            return graph, _call(function, bind(graph))
+            return dialect, graph, _call(function, bind(graph))
         except Exception as refusal:  # another framework's proxy may be refused in any way
             refusals.append(refusal)
     raise refusals[0]

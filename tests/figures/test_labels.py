@@ -200,6 +200,23 @@ def test_a_large_constant_is_not_copied_for_a_caption():
         tracemalloc.stop()
 
 
+def test_a_guess_at_the_framework_is_stated_where_it_matters():
+    def repeated(x):
+        return x.repeat(2)
+
+    note, shapes = "The methods are read as numpy's; in torch they differ.", {"x": (3,)}
+    figure = rs.draw(repeated, shapes)
+    assert_shows(figure, {"out": repeated(np.arange(1, 4))})
+    assert note in figure.caption and note in figure.text() and note in texts(figure.svg)
+    assert "按 numpy 解释" in rs.draw(repeated, shapes, lang="zh").caption
+    for certain in (
+        rs.draw(repeated, shapes, dialect="numpy"),
+        rs.draw(lambda x: x.reshape(3, 1), shapes),
+        rs.draw(lambda x: x.unsqueeze(0), shapes),
+    ):
+        assert "read as" not in certain.svg
+
+
 def test_torch_functions_and_storage_views():
     def function(x):
         return torch.as_strided(x.t(), (2, 2), (1, 3)).flip(0)

@@ -22,7 +22,7 @@ from restride._figures.narrate import narrate
 from restride._figures.story import printable
 from restride._figures.words import LANGUAGES, Words
 from restride._plan.box import Shape
-from restride._tracing import trace
+from restride._tracing import other_readings, trace
 from restride._typed import to_ascii
 
 __all__ = ["DEFAULT_CELLS", "LANGUAGES", "MOST_CELLS", "THEMES", "Figure", "draw", "draw_answers"]
@@ -74,8 +74,18 @@ def draw(
     written = label or (_statements(call_or_fn) if isinstance(call_or_fn, str) else "")
     name = getattr(call_or_fn, "__name__", "")
     fallback = f"{name if name.isidentifier() else 'f'}({', '.join(traced.inputs)})"
+    readings = []
+    if callable(call_or_fn) and not dialect:
+        readings = [str(traced.dialect), *other_readings(call_or_fn, traced, shapes, dtypes)]
     story = partial(
-        narrate, chain, _one_line(written), fallback, steps=steps, gradient=gradient, wanted=wanted
+        narrate,
+        chain,
+        _one_line(written),
+        fallback,
+        steps=steps,
+        gradient=gradient,
+        wanted=wanted,
+        readings=readings,
     )
     return Figure(story, int(max_cells), lang, theme, exploded)
 

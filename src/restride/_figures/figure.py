@@ -31,7 +31,7 @@ class Figure:
 
     @property
     def caption(self) -> str:
-        """One sentence: the call, and the shapes before and after."""
+        """The call, and the shapes before and after. It says if the framework was a guess."""
         return self._words.caption(self._story)
 
     @property

@@ -121,7 +121,7 @@ class _Expression(Side):
 
     def answer(self, inputs: Inputs) -> Answer:
         try:
-            graph, _, outputs, _ = _trace(self.label, inputs, self._dialect)
+            graph, _, outputs, *_ = _trace(self.label, inputs, self._dialect)
         except (ExpressionError, TraceError, MissingExtraError):
             raise
         except Error as error:

@@ -8,9 +8,9 @@ from typing import Any
 from restride._dialects.table import Trap
 from restride._evaluate import Expression
 from restride._fuse.tree import parts_of
+from restride._origins import Spec
 from restride._port.translate.compose import FALLBACKS
 from restride._port.translate.fitting import generalise
-from restride._port.translate.origins import Spec
 from restride._port.translate.render import as_expression, as_statements
 from restride._port.translate.running import specs_in
 from restride._port.translate.source import Case

@@ -9,7 +9,7 @@ from restride._arrays.numpy import NUMPY
 from restride._dialects.table import Trap
 from restride._eager import inspect_array
 from restride._evaluate import Expression
-from restride._port.translate.origins import Spec, fingerprint
+from restride._origins import Spec, fingerprint
 from restride._trace.graph import Graph, Value
 from restride._tracing import add_input, trace
 

@@ -18,9 +18,9 @@ from restride._evaluate.names import dialects_in, global_named
 from restride._evaluate.parse import names_in, parse
 from restride._fuse.tree import leaves
 from restride._ops.arguments import is_sequence, shown
+from restride._origins import Spec
 from restride._port.loading import with_stand_ins
 from restride._port.patterns import Pattern, read_pattern
-from restride._port.translate.origins import Spec
 from restride._port.translate.running import Run, Sample, run_expression, run_function
 from restride._port.translate.samples import Shapes, search_any, search_free
 from restride._tracing import FRAMEWORKS, dialects_of, read_dtypes
