@@ -10,6 +10,7 @@ from restride._arrays.library import Host
 from restride._errors import ArgumentTypeError
 
 _UNSIGNED = 1
+_ON_CPU = (1, 0)  # DLPack's device type, and the device's number
 _CODES = {
     "bfloat16": 4,
     "float8_e3m4": 7,
@@ -74,7 +75,7 @@ class _Retagged:
         self._source, self._changes, self.seen = source, changes, _UNSIGNED
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return 1, 0
+        return _ON_CPU
 
     def __dlpack__(self, **options: Any) -> Any:
         capsule = self._source.__dlpack__(**options)

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays.library import Executable, Library, Spec
+from restride._arrays.library import Executable, Library, Spec, dense_spec
 from restride._arrays.numpy import NUMPY
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._optional import require
-from restride._plan.box import dense_strides
 from restride._trace.stages import Schedule
 
 
@@ -32,8 +31,7 @@ class _Dask(Library):
             raise ArgumentError(
                 f"the Dask array's shape {x.shape} is not known; call .compute_chunk_sizes() first"
             )
-        shape, itemsize = tuple(map(int, x.shape)), x.dtype.itemsize
-        return shape, tuple([stride * itemsize for stride in dense_strides(shape)]), x.dtype
+        return dense_spec(tuple(map(int, x.shape)), x.dtype)
 
     def promote(self, dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
         return NUMPY.promote(dtypes)

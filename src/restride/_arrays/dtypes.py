@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_USER_DEFINED = 2  # as `isbuiltin` says it
+
 
 @functools.cache
 def dtype_named(name: str, itemsize: int) -> np.dtype[Any]:
@@ -29,7 +31,7 @@ def name_of(dtype: np.dtype[Any]) -> str:
 @functools.cache
 def is_native(dtype: np.dtype[Any]) -> bool:
     """Whether NumPy itself defines it, so that other libraries recognise it in an array."""
-    return dtype.isbuiltin != 2 and dtype.kind != "V"
+    return dtype.isbuiltin != _USER_DEFINED and dtype.kind != "V"
 
 
 def is_inexact(dtype: np.dtype[Any]) -> bool:

@@ -16,7 +16,7 @@ from restride._trace.stages import Schedule
 if TYPE_CHECKING:
     from restride._backends.runner import Runner
 
-Host = np.ndarray[Any, Any]
+Host = np.ndarray[Any, Any]  # any library's CPU memory, seen through NumPy
 Spec = tuple[Shape, Shape, np.dtype[Any]]  # shape, strides in bytes, dtype
 # Takes a schedule's inputs and the caller's `out` arrays, if any; returns its outputs.
 Executable = Callable[[Sequence[Any], Sequence[Any] | None], Sequence[Any]]

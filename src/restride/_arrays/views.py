@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from restride._errors import Error
-from restride._plan.box import Shape
+from restride._plan.box import Shape, digits, spaced_strides
 from restride._plan.layout import Layout
 from restride._plan.operator import Outcome
 
@@ -28,7 +28,7 @@ def derive(
     apply: Callable[[Layout], Outcome], x: Layout, views: Sequence[Layout], ways: frozenset[str]
 ) -> list[Recipe | None]:
     """For each view that `apply` makes of `x`, a recipe within `ways`, if there is one."""
-    spaced = _spaced(x)
+    spaced = x._replace(strides=spaced_strides(x.shape))
     outcomes = _outcomes(apply, spaced)
     if len(outcomes) != len(views):  # a reshape, which the spaced strides do not allow
         found = [_reshaping(x, view) for view in views]
@@ -43,7 +43,7 @@ def derive(
 
 def derive_split(apply: Callable[[Layout], Outcome], x: Layout) -> Recipe | None:
     """One step for a whole cut. Piece by piece, each gradient would be as large as the input."""
-    spaced = _spaced(x)
+    spaced = x._replace(strides=spaced_strides(x.shape))
     pieces = _outcomes(apply, spaced)
     for axis, length in enumerate(x.shape if x.size else ()):
         sizes, at = [piece.size * length // x.size for piece in pieces], 0
@@ -56,14 +56,6 @@ def derive_split(apply: Callable[[Layout], Outcome], x: Layout) -> Recipe | None
             if at == length:
                 return Recipe((("split", axis, sizes, [piece.shape for piece in pieces]),))
     return None
-
-
-def _spaced(x: Layout) -> Layout:
-    strides, step = [], 1
-    for length in reversed(x.shape):
-        strides.append(step)
-        step *= 2 * length + 1
-    return x._replace(strides=tuple(reversed(strides)))
 
 
 def _outcomes(apply: Callable[[Layout], Outcome], x: Layout) -> list[Layout]:
@@ -87,20 +79,12 @@ def _moves(x: Layout) -> list[int]:
     return [x.offset, *[stride for length, stride in x.axes if length > 1]]
 
 
-def _index(offset: int, spaced: Layout) -> list[int]:
-    index = []
-    for stride in spaced.strides:
-        index.append((2 * offset + stride) // (2 * stride))
-        offset -= index[-1] * stride
-    return index
-
-
 def _steps(spaced: Layout, outcome: Layout, x: Layout, view: Layout) -> list[Step] | None:
     if outcome.shape != view.shape:
         return None
     if view.size == 0:
         return [("empty", view.shape)]
-    start, *moves = indices = [_index(move, spaced) for move in _moves(outcome)]
+    start, *moves = indices = [digits(move, spaced.strides) for move in _moves(outcome)]
     # An operator that names strides outright does not mean the same on the spaced ones.
     if [sum(map(int.__mul__, index, x.strides)) for index in indices] != _moves(view):
         return None
@@ -108,14 +92,13 @@ def _steps(spaced: Layout, outcome: Layout, x: Layout, view: Layout) -> list[Ste
 
 
 def _chain(
-    shape: Shape, start: list[int], moves: list[list[int]], result: Shape
+    shape: Shape, start: Sequence[int], moves: Sequence[Sequence[int]], result: Shape
 ) -> list[Step] | None:
     """`moves[j]` is the change of index for one step along the result's j-th axis longer than 1."""
     counts = [length for length in result if length > 1]
     steps: list[Step] = []
-    labels = [len(moves)] * len(
-        shape
-    )  # which axis of the result each one is so far; none sorts last
+    # Which axis of the result each one is so far. One that is none of them sorts last.
+    labels = [len(moves)] * len(shape)
     for axis, length in enumerate(shape):
         terms = sorted([(move[axis], j) for j, move in enumerate(moves) if move[axis]])
         extent = 1 + sum(step * (counts[j] - 1) for step, j in terms)

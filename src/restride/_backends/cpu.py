@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from restride import _core
+from restride._arrays.library import Host as Host
 from restride._backends.settings import kernels, yield_to_siblings
 from restride._plan.box import Box, Fill, Plan, dense_strides
 from restride._plan.layout import Lookup
 
-Host = np.ndarray[Any, Any]  # any library's CPU memory, seen through NumPy
 _SMALL_BYTES = 64 << 10  # well below the size at which the core takes a second thread
 
 

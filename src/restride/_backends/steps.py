@@ -14,6 +14,7 @@ from restride._trace.stages import Schedule
 class Pick(NamedTuple):
     axis: int
     indices: np.ndarray[Any, np.dtype[np.int64]]
+    shape: Shape  # of what is picked
 
 
 class Step(NamedTuple):
@@ -26,10 +27,7 @@ class Step(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        shape = self.plan.shape
-        if self.pick is None:
-            return shape
-        return (*shape[: self.pick.axis], len(self.pick.indices), *shape[self.pick.axis + 1 :])
+        return self.pick.shape if self.pick else self.plan.shape
 
     @property
     def result_dtype(self) -> np.dtype[Any]:
@@ -43,7 +41,7 @@ def to_steps(schedule: Schedule) -> dict[int, Step]:
     readers.update(schedule.outputs)
     for target, work, dtype in schedule.stages:
         if isinstance(work, Lookup):
-            step = Step(work.layout.plan(), dtype, Pick(work.axis, work.indices))
+            step = Step(work.layout.plan(), dtype, Pick(work.axis, work.indices, work.picked_shape))
             if step.shape != work.shape:
                 steps[~target] = step
                 step = Step(Layout.dense(work.shape, ~target, dtype).plan(), dtype)

@@ -6,30 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays.library import Library
-from restride._backends.cpu import Host
+from restride._arrays.library import Host, Library, Spec, overlaps
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._plan.box import Shape, is_nested
+from restride._plan.box import Shape
 
 
 def check_targets(
     library: Library, outs: Sequence[Any], results: Sequence[tuple[Shape, np.dtype[Any]]]
 ) -> list[Host]:
     targets = [library.target(out) for out in outs]
-    for target, (shape, dtype) in zip(targets, results, strict=True):
-        if target.dtype != dtype:
-            raise ArgumentTypeError(f"out has dtype {target.dtype}, but the result has {dtype}")
-        if target.shape != shape:
-            raise ArgumentError(f"out has shape {target.shape}, but the result has {shape}")
+    for target, result in zip(targets, results, strict=True):
         flags = target.flags
         if not flags.writeable:
             raise ArgumentError("out is read-only")
-        axes = zip(shape, target.strides, strict=True)
-        if not flags.c_contiguous and not is_nested(axes, dtype.itemsize):
-            raise ArgumentError(f"out has strides {target.strides}, so its elements may overlap")
+        check_fit((target.shape, target.strides, target.dtype), result, dense=flags.c_contiguous)
     if any(np.shares_memory(a, b) for a, b in combinations(targets, 2)):
         raise ArgumentError("two arrays in out overlap")
     return targets
+
+
+def check_fit(out: Spec, result: tuple[Shape, np.dtype[Any]], *, dense: bool = False) -> None:
+    """`dense` spares the search for an overlap, where `out` is known to be contiguous."""
+    (shape, strides, dtype), (wanted_shape, wanted_dtype) = out, result
+    if dtype != wanted_dtype:
+        raise ArgumentTypeError(f"out has dtype {dtype}, but the result has {wanted_dtype}")
+    if shape != wanted_shape:
+        raise ArgumentError(f"out has shape {shape}, but the result has {wanted_shape}")
+    if not dense and overlaps(out):
+        raise ArgumentError(f"out has strides {strides}, so its elements may overlap")
 
 
 def store(target: Host, result: Host) -> None:

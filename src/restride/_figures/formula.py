@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from restride._figures.routes import Hop, picked_shape, unravel
+from restride._figures.routes import Hop, unravel
 from restride._plan.box import Box, Loop, Shape, dense_strides, is_nested, reach
 from restride._plan.layout import Lookup
 
@@ -266,7 +266,7 @@ def _blocked(moves: dict[int, Shape], axis: int, block: int, rank: int) -> list[
 
 def _looked_up(lookup: Lookup, letters: list[str], result: Named, source: Named) -> str:
     layout, axis = lookup.layout, lookup.axis
-    picked, after = picked_shape(lookup), layout.ndim - axis - 1
+    picked, after = lookup.picked_shape, layout.ndim - axis - 1
     end = len(result.shape) - after
     aligned = (*result.shape[:axis], math.prod(result.shape[axis:end]), *result.shape[end:])
     suffix = ""

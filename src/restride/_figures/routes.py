@@ -84,12 +84,6 @@ def _address(layout: Layout, index: Sequence[int]) -> int:
     return layout.offset + sum(k * s for k, s in zip(index, layout.strides, strict=True))
 
 
-def picked_shape(lookup: Lookup) -> Shape:
-    """A lookup's result, with its table as one axis."""
-    shape = lookup.layout.shape
-    return (*shape[: lookup.axis], len(lookup.indices), *shape[lookup.axis + 1 :])
-
-
 def copies_in_order(work: object, size: int) -> bool:
     """Whether a route's stage only copies the whole of a source of `size` elements."""
     whole = [(0, 0, ((size, 1, 1),) if size > 1 else ())]
@@ -159,7 +153,7 @@ class Route:
     def hop(self, stage: Stage, offset: int) -> Hop:
         work = stage.work
         if isinstance(work, Lookup):
-            index = list(unravel(offset, picked_shape(work)))
+            index = list(unravel(offset, work.picked_shape))
             index[work.axis] = int(work.indices[index[work.axis]])
             return Hop(stage, offset, None, Place(work.layout.source, _address(work.layout, index)))
         assert isinstance(work, Plan)
@@ -197,7 +191,7 @@ class Route:
             for position in np.flatnonzero(work.indices == index[work.axis]):
                 self._try()
                 index[work.axis] = int(position)
-                yield Run(-1, ravel(index, picked_shape(work)), ())
+                yield Run(-1, ravel(index, work.picked_shape), ())
 
     def _solve(self, loops: Loops, wanted: int, written: int) -> Iterator[int]:
         """Where a reversed box writes, for all counters whose reads add up to `wanted`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 Shape = tuple[int, ...]
@@ -50,6 +51,20 @@ def dense_strides(shape: Sequence[int]) -> Shape:
     return tuple(reversed(strides))
 
 
+def spaced_strides(shape: Sequence[int]) -> Shape:
+    """Strides under which no step between two elements, forwards or back, carries."""
+    return dense_strides([2 * length + 1 for length in shape])
+
+
+def digits(offset: int, spaced: Shape) -> tuple[int, ...]:
+    """The index, or the change of index, that an offset under `spaced_strides` stands for."""
+    result = []
+    for stride in spaced:
+        result.append((offset + stride // 2) // stride)
+        offset -= result[-1] * stride
+    return tuple(result)
+
+
 def reach(start: int, loops: Iterable[Sequence[int]]) -> tuple[int, int]:
     """The least and the greatest offset that the loops' first steps lead to from `start`."""
     low = high = start
@@ -74,3 +89,22 @@ def is_nested(axes: Iterable[tuple[int, int]], width: int = 1) -> bool:
             return False
         width += (count - 1) * step
     return True
+
+
+def clip_counts(
+    count: int, step: int, low: int, high: int, limit: int
+) -> tuple[range, Iterable[int]]:
+    """Sorts the counts k of a loop by where [low, high] + k * step lies: those wholly in
+    [0, limit), and those only partly."""
+    touching = _counts_within(-high, limit - 1 - low, step, count)
+    inside = _counts_within(-low, limit - 1 - high, step, count)
+    if not inside:
+        return inside, touching
+    return inside, chain(range(touching.start, inside.start), range(inside.stop, touching.stop))
+
+
+def _counts_within(low: int, high: int, step: int, count: int) -> range:
+    """The k in range(count) with low <= k * step <= high."""
+    if step < 0:
+        low, high, step = -high, -low, -step
+    return range(max(0, -(-low // step)), min(count, high // step + 1))

@@ -8,7 +8,7 @@ first. Division is not linear, so the outer box is cut into parts on which it is
 import math
 from collections.abc import Iterator, Mapping
 
-from restride._plan.box import Box, Plan, reach, span
+from restride._plan.box import Box, Plan, clip_counts, reach, span
 from restride._plan.locate import Locator
 from restride._plan.simplify import simplify, tidy
 
@@ -81,15 +81,11 @@ class _Cutter:
         i = max(range(len(loops)), key=lambda i: abs(loops[i][1]))
         count, step = loops[i][:2]
         low, high = reach(at, loops[:i] + loops[i + 1 :])
-        touching = _counts_within(-high, limit - 1 - low, step, count)
-        inside = _counts_within(-low, limit - 1 - high, step, count)
-        edges = [touching]
+        inside, edges = clip_counts(count, step, low, high, limit)
         if inside:
             yield _narrow(part, i, inside.start, len(inside))
-            edges = [range(touching.start, inside.start), range(inside.stop, touching.stop)]
-        for edge in edges:
-            for k in edge:
-                yield from self._clip(_narrow(part, i, k, 1), limit)
+        for k in edges:
+            yield from self._clip(_narrow(part, i, k, 1), limit)
 
     def _divide(self, part: _Part, divisor: int, src_step: int, limit: int) -> Iterator[_Part]:
         """Moves address // divisor into the source offset; keeps remainders in [0, limit)."""
@@ -109,13 +105,6 @@ class _Cutter:
         for carry in carries:
             moved = (at - carry * divisor, part[1] + carry * src_step, dst, loops)
             yield from self._clip(moved, limit)
-
-
-def _counts_within(low: int, high: int, step: int, count: int) -> range:
-    """The k in range(count) with low <= k * step <= high."""
-    if step < 0:
-        low, high, step = -high, -low, -step
-    return range(max(0, -(-low // step)), min(count, high // step + 1))
 
 
 def _narrow(part: _Part, i: int, start: int, count: int, period: int = 1) -> _Part:

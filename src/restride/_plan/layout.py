@@ -118,5 +118,11 @@ class Lookup(NamedTuple):
         return np.frombuffer(self.table, np.int64)
 
     @property
+    def picked_shape(self) -> Shape:
+        """The result, with the table as one axis."""
+        shape = self.layout.shape
+        return (*shape[: self.axis], len(self.indices), *shape[self.axis + 1 :])
+
+    @property
     def sources(self) -> list[int]:
         return [self.layout.source]

@@ -4,7 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from restride._plan.box import Box, Fill, Plan, Shape, dense_strides
+from restride._plan.box import (
+    Box,
+    Fill,
+    Plan,
+    Shape,
+    clip_counts,
+    dense_strides,
+    digits,
+    spaced_strides,
+)
 from restride._plan.compose import compose
 
 Vector = tuple[int, ...]  # the output's coordinates, then the source's
@@ -43,38 +52,27 @@ def to_patches(
     """
     budget += len(plan.boxes)
     inners = {
-        source: Plan(lengths, (_box(source, lengths, _spread(lengths), dense_strides(lengths)),))
+        source: Plan(
+            lengths, (_box(source, lengths, spaced_strides(lengths), dense_strides(lengths)),)
+        )
         for source, lengths in sources.items()
         if len(lengths) > 1
     }
     if inners:
         plan = compose(plan, inners, budget)
     if len(shape) > 1:
-        outer = Plan(shape, (_box(0, shape, dense_strides(shape), _spread(shape)),))
+        outer = Plan(shape, (_box(0, shape, dense_strides(shape), spaced_strides(shape)),))
         plan = compose(outer, {0: plan}, budget)
-    result, out = [], _spread(shape)
+    result, out = [], spaced_strides(shape)
     for source, src, dst, loops in plan.boxes:
-        own = () if isinstance(source, Fill) else _spread(sources[source])
-        moves = [(n, _digits(d, out) + _digits(s, own)) for n, s, d in loops if n > 1]
-        result.append(Patch(source, _digits(dst, out) + _digits(src, own), tuple(moves)))
+        own = () if isinstance(source, Fill) else spaced_strides(sources[source])
+        moves = [(n, digits(d, out) + digits(s, own)) for n, s, d in loops if n > 1]
+        result.append(Patch(source, digits(dst, out) + digits(src, own), tuple(moves)))
     return result
 
 
 def _box(source: int, shape: Shape, src: Shape, dst: Shape) -> Box:
     return Box(source, 0, 0, tuple(zip(shape, src, dst, strict=True)))
-
-
-def _spread(shape: Shape) -> Shape:
-    """Strides under which no step between two elements, forwards or back, carries."""
-    return dense_strides([2 * length + 1 for length in shape])
-
-
-def _digits(address: int, strides: Shape) -> Vector:
-    digits = []
-    for stride in strides:
-        digits.append((address + stride // 2) // stride)
-        address -= digits[-1] * stride
-    return tuple(digits)
 
 
 def clip(patch: Patch, axis: int, start: int, stop: int) -> list[Patch]:
@@ -89,15 +87,10 @@ def clip(patch: Patch, axis: int, start: int, stop: int) -> list[Patch]:
     i = max(range(len(moves)), key=lambda i: (abs(moves[i][1][axis]), moves[i][0]))
     count, step = moves[i][0], moves[i][1][axis]
     low, high = low - min(0, (count - 1) * step), high - max(0, (count - 1) * step)
-    touching = _counts_within(start - high, stop - 1 - low, step, count)
-    inside = _counts_within(start - low, stop - 1 - high, step, count)
-    parts, edges = [], [touching]
-    if inside:
-        parts.append(_narrow(patch, i, inside.start, len(inside)))
-        edges = [range(touching.start, inside.start), range(inside.stop, touching.stop)]
-    for edge in edges:
-        for k in edge:
-            parts += clip(_narrow(patch, i, k, 1), axis, start, stop)
+    inside, edges = clip_counts(count, step, low - start, high - start, stop - start)
+    parts = [_narrow(patch, i, inside.start, len(inside))] if inside else []
+    for k in edges:
+        parts += clip(_narrow(patch, i, k, 1), axis, start, stop)
     return parts
 
 
@@ -106,12 +99,6 @@ def clip_to(patches: Sequence[Patch], first: int, region: Sequence[range]) -> Se
     for axis, span in enumerate(region, first):
         patches = [part for patch in patches for part in clip(patch, axis, span.start, span.stop)]
     return patches
-
-
-def _counts_within(low: int, high: int, step: int, count: int) -> range:
-    if step < 0:
-        low, high, step = -high, -low, -step
-    return range(max(0, -(-low // step)), min(count, high // step + 1))
 
 
 def _narrow(patch: Patch, i: int, start: int, count: int) -> Patch:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from restride._plan.box import Box, Fill, Loops, Plan, Shape
 from restride._plan.layout import Layout
 
-Piece = tuple[
-    int, int, Loops
-]  # one axis's share of a box: source offset, destination offset, loops
+# One axis's share of a box: source offset, destination offset, loops.
+Piece = tuple[int, int, Loops]
 
 
 class AxisMap(NamedTuple):

@@ -19,7 +19,7 @@ from restride._plan.grid import largest
 
 def picked(x: Any, pick: Pick) -> Any:
     """Output chunks along the axis are as long as the input's."""
-    axis, indices = pick
+    axis, indices, _ = pick
     length = max(x.chunks[axis])
     # Many picks from a short axis, as from a table of embeddings, make chunks that fill out.
     row = math.prod(largest(x.chunks)) // length

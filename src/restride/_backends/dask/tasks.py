@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from restride import _core
-from restride._arrays.library import layout_of
-from restride._backends.cpu import Copy, Host
+from restride._arrays.library import Host, layout_of
+from restride._backends.cpu import Copy
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._plan.box import Box, Fill, Plan, Shape, dense_strides
 from restride._plan.layout import Lookup

@@ -110,7 +110,7 @@ def _from_box(box: Box, units: Units, word: int) -> list[Piece]:
 def _from_lookup(lookup: Lookup, units: Units) -> Piece:
     x, axis, itemsize = lookup.layout, lookup.axis, units.itemsize
     unit = units.sources.get(x.source, itemsize)
-    shape = (*x.shape[:axis], len(lookup.indices), *x.shape[axis + 1 :])
+    shape = lookup.picked_shape
     axes = zip(shape, x.strides, dense_strides(shape), strict=True)
     loops = [(count, src * unit, dst * itemsize) for count, src, dst in axes]
     picks = loops.pop(axis)

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from restride._arrays.library import Spec, View, layout_of, overlaps
+from restride._arrays.library import Spec, View, layout_of
+from restride._backends.targets import check_fit
 from restride._backends.triton.passes import Pass
 from restride._backends.triton.pieces import Units
 from restride._cache import Cache
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._plan.box import Plan, Shape, dense_strides, reach
+from restride._plan.box import Plan, dense_strides, reach
 from restride._trace.graph import Cast
 from restride._trace.stages import Schedule
 
@@ -93,7 +94,7 @@ class Program:
                 )
             device.check_target(out)
             spec = device.describe(out)
-            _check_fit(spec, *result)
+            check_fit(spec, result)
             spans.append(_Span(device.address(out), spec))
         if any(a.shares_memory(b) for a, b in combinations(spans, 2)):
             raise ArgumentError("two arrays in out overlap")
@@ -151,16 +152,6 @@ class _Span:
 
 def _only(units: dict[int, int], work: Any) -> dict[int, int]:
     return {source: units[source] for source in work.sources if source in units}
-
-
-def _check_fit(spec: Spec, wanted_shape: Shape, wanted_dtype: np.dtype[Any]) -> None:
-    shape, strides, dtype = spec
-    if dtype != wanted_dtype:
-        raise ArgumentTypeError(f"out has dtype {dtype}, but the result has {wanted_dtype}")
-    if shape != wanted_shape:
-        raise ArgumentError(f"out has shape {shape}, but the result has {wanted_shape}")
-    if overlaps(spec):
-        raise ArgumentError(f"out has strides {strides}, so its elements may overlap")
 
 
 def _whereabouts(x: Any) -> str:
