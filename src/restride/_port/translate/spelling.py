@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from restride._arrays.dtypes import name_of
 from restride._port.translate.symbols import Spread, Symbol, UnwritableError
-from restride._port.translate.writer import Proposals, Term, Writer
+from restride._port.translate.writer import Proposals, Target, Term, Writer
 
 Ints = tuple[int, ...]
 Pairs = Sequence[tuple[Any, Any]]
@@ -190,3 +191,22 @@ def torch_unfold(
         options += option("padding", one_if_alike([before for before, _ in padding]), 0)
         options += option("stride", one_if_alike(stride), 1)
         yield f"{function}({x}, {one_if_alike(size)}{options})"
+
+
+def add_cuts_and_joins(target: Target, module: str, keyword: str, **functions: str) -> None:
+    """Rules for what a module spells as NumPy does, but for names.
+
+    `functions` are by step. Each takes the step's argument, if any, and then the axis as `keyword`.
+    """
+
+    def along(function: str, x: Term, axis: int, **argument: Any) -> Proposals:
+        given = spread_out([x, *map(list_or_one, argument.values())])
+        yield f"{module}.{function}({given}{option(keyword, axis, 0)})"
+
+    def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
+        yield f"{module}.{name}({x}, {list_or_one(cuts)})"
+
+    for step, function in functions.items():
+        target(step)(partial(along, function))
+    target()(named_split)
+    target.alike(module, "hstack", "vstack", "dstack")

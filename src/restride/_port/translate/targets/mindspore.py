@@ -9,6 +9,7 @@ from restride._port.translate.spelling import (
     Ints,
     Pairs,
     Widths,
+    add_cuts_and_joins,
     call_on,
     diagonal_options,
     dtype_code,
@@ -125,52 +126,24 @@ def select(x: Term, key: tuple[Any, ...]) -> Proposals:
 
 
 @rule()
-def sections(x: Term, count: int, axis: int) -> Proposals:
-    yield f"{_OPS}.tensor_split({x}, {count}{option('axis', axis, 0)})"
-
-
-@rule("chunk", "split_evenly")
-def chunk(x: Term, count: int, axis: int) -> Proposals:
-    yield f"{_OPS}.chunk({x}, {count}{option('axis', axis, 0)})"
-
-
-@rule()
-def cut_at(x: Term, indices: Ints, axis: int) -> Proposals:
-    yield f"{_OPS}.tensor_split({x}, {list(indices)}{option('axis', axis, 0)})"
-
-
-@rule()
-def split_size(x: Term, size: Any, axis: int) -> Proposals:
-    yield f"{_OPS}.split({x}, {size}{option('axis', axis, 0)})"
-
-
-@rule()
 def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
     if -1 not in sizes:
         yield f"{_OPS}.split({x}, {list(sizes)}{option('axis', axis, 0)})"
 
 
-@rule()
-def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-    yield f"{_OPS}.{name}({x}, {list_or_one(cuts)})"
-
-
-@rule()
-def unstack(x: Term, axis: int) -> Proposals:
-    yield f"{_OPS}.unstack({x}{option('axis', axis, 0)})"
-
-
-@rule()
-def concat(xs: Term, axis: int) -> Proposals:
-    yield f"{_OPS}.cat({xs}{option('axis', axis, 0)})"
-
-
-@rule()
-def stack(xs: Term, axis: int) -> Proposals:
-    yield f"{_OPS}.stack({xs}{option('axis', axis, 0)})"
-
-
-rule.alike(_OPS, "hstack", "vstack", "dstack")
+add_cuts_and_joins(
+    rule,
+    _OPS,
+    "axis",
+    sections="tensor_split",
+    chunk="chunk",
+    split_evenly="chunk",
+    cut_at="tensor_split",
+    split_size="split",
+    unstack="unstack",
+    concat="cat",
+    stack="stack",
+)
 
 
 @rule()

@@ -14,6 +14,7 @@ from restride._port.translate.spelling import (
     ALL,
     Ints,
     Widths,
+    add_cuts_and_joins,
     diagonal_options,
     dtype_code,
     fill,
@@ -139,21 +140,6 @@ def sliding_windows(x: Term, size: Ints, axis: Ints, step: Ints) -> Proposals:
 
 
 @rule()
-def sections(x: Term, count: int, axis: int) -> Proposals:
-    yield f"np.array_split({x}, {count}{option('axis', axis, 0)})"
-
-
-@rule()
-def split_evenly(x: Term, count: int, axis: int) -> Proposals:
-    yield f"np.split({x}, {count}{option('axis', axis, 0)})"
-
-
-@rule()
-def cut_at(x: Term, indices: Ints, axis: int) -> Proposals:
-    yield f"np.split({x}, {list(indices)}{option('axis', axis, 0)})"
-
-
-@rule()
 def split_size(x: Term, size: Any, axis: int) -> Proposals:
     if count := even_count(x, size, axis):
         yield x.do("split_evenly", count=count, axis=axis)
@@ -168,27 +154,17 @@ def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
         yield x.do("cut_at", indices=[sum(known[:i]) for i in range(1, len(known))], axis=axis)
 
 
-@rule()
-def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-    yield f"np.{name}({x}, {list_or_one(cuts)})"
-
-
-@rule()
-def unstack(x: Term, axis: int) -> Proposals:
-    yield f"np.unstack({x}{option('axis', axis, 0)})"
-
-
-@rule()
-def concat(xs: Term, axis: int) -> Proposals:
-    yield f"np.concatenate({xs}{option('axis', axis, 0)})"
-
-
-@rule()
-def stack(xs: Term, axis: int) -> Proposals:
-    yield f"np.stack({xs}{option('axis', axis, 0)})"
-
-
-rule.alike("np", "hstack", "vstack", "dstack")
+add_cuts_and_joins(
+    rule,
+    "np",
+    "axis",
+    sections="array_split",
+    split_evenly="split",
+    cut_at="split",
+    unstack="unstack",
+    concat="concatenate",
+    stack="stack",
+)
 
 
 @rule()

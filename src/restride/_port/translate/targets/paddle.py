@@ -11,6 +11,7 @@ from restride._port.translate.spelling import (
     Ints,
     Pairs,
     Widths,
+    add_cuts_and_joins,
     call_on,
     diagonal_options,
     dtype_code,
@@ -18,7 +19,6 @@ from restride._port.translate.spelling import (
     fill,
     is_symmetric,
     last_first,
-    list_or_one,
     on_axes,
     one_if_alike,
     one_or_all,
@@ -138,26 +138,6 @@ def sliding_windows(x: Term, size: Ints, axis: Ints, step: Ints) -> Proposals:
 
 
 @rule()
-def sections(x: Term, count: int, axis: int) -> Proposals:
-    yield f"paddle.tensor_split({x}, {count}{option('axis', axis, 0)})"
-
-
-@rule()
-def split_evenly(x: Term, count: int, axis: int) -> Proposals:
-    yield f"paddle.split({x}, {count}{option('axis', axis, 0)})"
-
-
-@rule()
-def chunk(x: Term, count: int, axis: int) -> Proposals:
-    yield f"paddle.chunk({x}, {count}{option('axis', axis, 0)})"
-
-
-@rule()
-def cut_at(x: Term, indices: Ints, axis: int) -> Proposals:
-    yield f"paddle.tensor_split({x}, {list(indices)}{option('axis', axis, 0)})"
-
-
-@rule()
 def split_size(x: Term, size: Any, axis: int) -> Proposals:
     if count := even_count(x, size, axis):
         yield x.do("split_evenly", count=count, axis=axis)
@@ -166,32 +146,19 @@ def split_size(x: Term, size: Any, axis: int) -> Proposals:
         yield f"paddle.tensor_split({x}, {cuts}{option('axis', axis, 0)})"
 
 
-@rule()
-def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
-    yield f"paddle.split({x}, {list(sizes)}{option('axis', axis, 0)})"
-
-
-@rule()
-def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-    yield f"paddle.{name}({x}, {list_or_one(cuts)})"
-
-
-@rule()
-def unstack(x: Term, axis: int) -> Proposals:
-    yield f"paddle.unbind({x}{option('axis', axis, 0)})"
-
-
-@rule()
-def concat(xs: Term, axis: int) -> Proposals:
-    yield f"paddle.concat({xs}{option('axis', axis, 0)})"
-
-
-@rule()
-def stack(xs: Term, axis: int) -> Proposals:
-    yield f"paddle.stack({xs}{option('axis', axis, 0)})"
-
-
-rule.alike("paddle", "hstack", "vstack", "dstack")
+add_cuts_and_joins(
+    rule,
+    "paddle",
+    "axis",
+    sections="tensor_split",
+    split_evenly="split",
+    chunk="chunk",
+    cut_at="tensor_split",
+    split_sizes="split",
+    unstack="unbind",
+    concat="concat",
+    stack="stack",
+)
 
 
 @rule()

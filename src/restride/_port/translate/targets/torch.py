@@ -9,11 +9,11 @@ from restride._port.translate.spelling import (
     Ints,
     Pairs,
     Widths,
+    add_cuts_and_joins,
     call_on,
     diagonal_options,
     dtype_code,
     is_backward,
-    list_or_one,
     on_axes,
     one_or_all,
     option,
@@ -148,52 +148,24 @@ def sliding_windows(x: Term, size: Ints, axis: Ints, step: Ints) -> Proposals:
 
 
 @rule()
-def sections(x: Term, count: int, axis: int) -> Proposals:
-    yield f"torch.tensor_split({x}, {count}{option('dim', axis, 0)})"
-
-
-@rule("chunk", "split_evenly")
-def chunk(x: Term, count: int, axis: int) -> Proposals:
-    yield f"torch.chunk({x}, {count}{option('dim', axis, 0)})"
-
-
-@rule()
-def cut_at(x: Term, indices: Ints, axis: int) -> Proposals:
-    yield f"torch.tensor_split({x}, {list(indices)}{option('dim', axis, 0)})"
-
-
-@rule()
-def split_size(x: Term, size: Any, axis: int) -> Proposals:
-    yield f"torch.split({x}, {size}{option('dim', axis, 0)})"
-
-
-@rule()
 def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
     if -1 not in sizes:
         yield f"torch.split({x}, {list(sizes)}{option('dim', axis, 0)})"
 
 
-@rule()
-def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-    yield f"torch.{name}({x}, {list_or_one(cuts)})"
-
-
-@rule()
-def unstack(x: Term, axis: int) -> Proposals:
-    yield f"torch.unbind({x}{option('dim', axis, 0)})"
-
-
-@rule()
-def concat(xs: Term, axis: int) -> Proposals:
-    yield f"torch.cat({xs}{option('dim', axis, 0)})"
-
-
-@rule()
-def stack(xs: Term, axis: int) -> Proposals:
-    yield f"torch.stack({xs}{option('dim', axis, 0)})"
-
-
-rule.alike("torch", "hstack", "vstack", "dstack")
+add_cuts_and_joins(
+    rule,
+    "torch",
+    "dim",
+    sections="tensor_split",
+    chunk="chunk",
+    split_evenly="chunk",
+    cut_at="tensor_split",
+    split_size="split",
+    unstack="unbind",
+    concat="cat",
+    stack="stack",
+)
 
 
 @rule()
