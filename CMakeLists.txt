@@ -11,8 +11,9 @@ option(RESTRIDE_REPLAY "Build a test program, which needs no Python, in place of
 
 find_package(Threads REQUIRED)
 set(engine
-  csrc/box.cpp csrc/bundle.cpp csrc/gather.cpp csrc/isa.cpp csrc/program.cpp csrc/routine.cpp
-  csrc/sweep.cpp csrc/threads.cpp csrc/tile.cpp csrc/tiling.cpp)
+  csrc/assembly.cpp csrc/box.cpp csrc/bundle.cpp csrc/footprint.cpp csrc/gather.cpp csrc/isa.cpp
+  csrc/program.cpp csrc/routine.cpp csrc/sweep.cpp csrc/threads.cpp csrc/tile.cpp csrc/tiling.cpp
+  csrc/weave.cpp)
 
 if(RESTRIDE_REPLAY)
   add_executable(_core ${engine} checks/native/replay.cpp)

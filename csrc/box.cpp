@@ -1,6 +1,7 @@
 #include "box.h"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 namespace restride {
@@ -27,6 +28,21 @@ Index checked_multiply(Index a, Index b) {
     Index product;
     const bool overflowed = __builtin_mul_overflow(a, b, &product);
     return within_limit(overflowed, product);
+}
+
+std::vector<std::size_t> source_order(const Loops& loops) {
+    std::vector<std::size_t> order(loops.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto distance = [&](auto i) { return std::uint64_t(std::abs(loops[i].src)) - 1; };
+    std::stable_sort(order.begin(), order.end(),
+                     [&](auto a, auto b) { return distance(a) < distance(b); });
+    return order;
+}
+
+Loops sorted_by_src(Loops loops) {
+    std::sort(loops.begin(), loops.end(),
+              [](Loop a, Loop b) { return std::abs(a.src) < std::abs(b.src); });
+    return loops;
 }
 
 Nest Nest::simplified(Index width, Loops loops) {

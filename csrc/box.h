@@ -50,6 +50,10 @@ struct Source {
     Range readable;
 };
 
+// The loops' places, by growing source step. One that reads the same bytes again comes last.
+std::vector<std::size_t> source_order(const Loops&);
+Loops sorted_by_src(Loops);  // by the size of the step alone
+
 // Throw std::overflow_error rather than wrap.
 Index checked_add(Index a, Index b);
 Index checked_multiply(Index a, Index b);

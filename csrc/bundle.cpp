@@ -14,10 +14,12 @@ constexpr Index kCutsPerBox = 64;  // past this, preparing would take longer tha
 
 using Pieces = std::vector<Piece>;
 
+bool by_dst(const Piece& a, const Piece& b) { return a.inner.dst < b.inner.dst; }
+
 template <class Iterator>
 Iterator largest_of(Iterator first, Iterator last) {
     return std::max_element(first, last, [](const Piece& a, const Piece& b) {
-        return a.inner.nest.bytes() < b.inner.nest.bytes();
+        return a.bytes_read() < b.bytes_read();
     });
 }
 
@@ -105,8 +107,7 @@ class Finder {
         for (auto piece = alone; piece != pieces.end(); ++piece) add({0, {*piece}});
         pieces.erase(alone, pieces.end());
         if (pieces.empty()) return;
-        std::sort(pieces.begin(), pieces.end(),
-                  [](const Piece& a, const Piece& b) { return a.inner.dst < b.inner.dst; });
+        std::sort(pieces.begin(), pieces.end(), by_dst);
         const Index limit = max_cell(*largest_of(pieces.begin(), pieces.end()));
         Bundle open{0, {}};
         const auto box_of = [](const Piece& piece) -> const Box& { return piece.inner; };
@@ -146,6 +147,14 @@ class Finder {
             const Nest& nest = piece.inner.nest;
             if (!nest.loops.empty() && nest.bytes() > most)
                 pitch = nest.loops.back().dst, most = nest.bytes();
+        }
+        // Padding merges into one long loop, whose step may be a fraction of the data's.
+        const Index least = pitch;
+        for (const Piece& piece : pieces) {
+            const Nest& nest = piece.inner.nest;
+            if (!nest.loops.empty() && nest.bytes() >= most / kMaxPieces &&
+                nest.loops.back().dst % least == 0)
+                pitch = std::max(pitch, nest.loops.back().dst);
         }
         std::vector<Column> columns;
         for (const Piece& piece : pieces) append_columns(piece, origin, pitch, cuts_left_, columns);
@@ -187,7 +196,31 @@ Box Piece::whole() const {
             Nest::simplified(inner.nest.width, std::move(loops))};
 }
 
+Index Piece::bytes_read() const {
+    Index total = inner.nest.width;
+    for (const Loops* loops : {&inner.nest.loops, &shared})
+        for (const Loop& loop : *loops) total *= loop.src ? loop.count : 1;
+    return total;
+}
+
 Index Bundle::bytes() const { return Nest{cell, pieces[0].shared}.bytes(); }
+
+Bundle Bundle::in_stretches(Index longest) const {
+    if (cell <= longest) return *this;
+    // A cell of whole rows is best cut between them.
+    const Index least = ceil_div(cell, longest), origin = pieces[0].inner.dst;
+    const Index count = cell % least && cell % (least + 1) == 0 ? least + 1 : least;
+    Bundle result{cell, {}, cell % count ? round_up(ceil_div(cell, count), kLine) : cell / count};
+    for (const Piece& piece : pieces) {
+        std::vector<Box> parts{piece.inner};
+        for (Index at = result.stretch; at < cell; at += result.stretch)
+            for (Box& part : std::exchange(parts, {})) cut(std::move(part), origin + at, parts);
+        for (Box& part : parts) result.pieces.push_back({std::move(part), piece.shared});
+    }
+    if (Index(result.pieces.size()) > kMaxPieces) return *this;
+    std::sort(result.pieces.begin(), result.pieces.end(), by_dst);
+    return result;
+}
 
 const Piece& Bundle::largest() const { return *largest_of(pieces.begin(), pieces.end()); }
 

@@ -14,6 +14,7 @@ struct Piece {
     Loops shared;
 
     Box whole() const;
+    Index bytes_read() const;  // counting once those that it repeats
 };
 
 // Pieces, in output order, that between them fill `cell` bytes and repeat together: their shared
@@ -21,9 +22,12 @@ struct Piece {
 struct Bundle {
     Index cell;
     std::vector<Piece> pieces;
+    Index stretch = 0;  // if set, no piece has bytes on both sides of a multiple of it in the cell
 
+    // The same, cut into even stretches of at most `longest` bytes.
+    Bundle in_stretches(Index longest) const;
     Index bytes() const;
-    const Piece& largest() const;
+    const Piece& largest() const;  // the one that reads the most
 };
 
 struct Bundles {

@@ -13,7 +13,7 @@ struct Options {
     bool stream;  // write around the cache, which pays once the output no longer fits in it
 };
 
-// Per-thread memory, aligned to a cache line and valid until the thread's next call.
+// Per-thread memory, aligned to a page and valid until the thread's next call.
 char* scratch(Index bytes);
 
 class Job {

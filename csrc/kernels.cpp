@@ -6,12 +6,14 @@
 #include "kernels/move.h"
 #include "kernels/shuffle.h"
 #include "kernels/transpose.h"
+#include "kernels/weave.h"
 
 namespace restride {
 
 extern const Kernels RESTRIDE_KERNELS;
-const Kernels RESTRIDE_KERNELS = {kLanes,        kShuffleBytes,   by_width<Move>, by_width<Lookup>,
-                                  shuffle_for<>, transpose_for<>, copy<false>,    copy<true>,
-                                  store_runs,    stream_runs,     settle_all,     fence};
+const Kernels RESTRIDE_KERNELS = {kLanes,        kMasked,         by_width<Move>, by_width<Lookup>,
+                                  shuffle_for<>, transpose_for<>, weave_for<>,    copy<false>,
+                                  copy<true>,    prefetch_all,    flush,          settle_all,
+                                  fence};
 
 }  // namespace restride

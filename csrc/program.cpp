@@ -24,10 +24,11 @@ constexpr Index kWorthTiling = 16 << 10;  // less is copied sooner than a tile i
 constexpr Index kInCache = 2 << 20;
 constexpr double kCheap = 12;
 // Every thread gets a few tasks, so that they finish together.
-constexpr Index kTasksPerThread = 4, kLeastTask = 64 << 10, kLongestTask = 4 << 20;
+constexpr Index kLeastTask = 64 << 10, kLongestTask = 4 << 20, kTasksPerThread = 4;
 // Direct writes prefetch nothing. Narrow pieces ran at 0.39 directly and 0.35 in tiles while they
 // came from L3, but at 0.36 and 0.50 from memory, which is likelier past this size.
 constexpr Index kNearCache = 6 << 20;
+constexpr Index kWidePiece = 128;
 constexpr Index kCrowd = 32;  // more interleaved boxes than this get too little of each window
 constexpr std::size_t kMaxParts = 512;  // a sweep visits every part in every window
 
@@ -52,11 +53,11 @@ bool zigzags(const Nest& nest) {
 }  // namespace
 
 char* scratch(Index bytes) {
-    struct alignas(kLine) Line {
-        char bytes[kLine];
+    struct alignas(kPage) Page {
+        char bytes[kPage];
     };
-    thread_local std::vector<Line> memory;
-    if (Index(memory.size()) * kLine < bytes) memory = std::vector<Line>(ceil_div(bytes, kLine));
+    thread_local std::vector<Page> memory;
+    if (Index(memory.size()) * kPage < bytes) memory = std::vector<Page>(ceil_div(bytes, kPage));
     return reinterpret_cast<char*>(memory.data());
 }
 
@@ -85,7 +86,8 @@ class Program::Builder {
                           lead.nest.bytes());
             } else if (cells.bytes() >= kWorthTiling && cells.run() >= kLine &&
                        !suits_direct(lead, last - first)) {
-                add_tiled(bundle);
+                add_tiled(minds_pages({kernels_, stream_}) ? bundle.in_stretches(kLongestStretch)
+                                                           : bundle);
             } else {
                 for (const Piece& piece : bundle.pieces) found.loose.push_back(piece.whole());
             }
@@ -110,8 +112,9 @@ class Program::Builder {
         if (stream_) return false;
         const Nest& nest = box.nest;
         if (program_.bytes_ > kInCache)
-            return (program_.bytes_ <= kNearCache || nest.width >= 2 * kLine) && boxes <= kCrowd &&
-                   !scatters(nest) && !zigzags(nest);
+            return (program_.bytes_ <= kNearCache || nest.width >= kWidePiece) && boxes <= kCrowd &&
+                   routine_for(nest)->cycles_per_line <= kCheap && !scatters(nest) &&
+                   !zigzags(nest);
         return nest.bytes() < kWorthTiling || !scatters(nest) ||
                routine_for(nest)->cycles_per_line <= kCheap;
     }
@@ -145,10 +148,13 @@ class Program::Builder {
             key.emplace_back(piece.inner.dst - bundle.pieces[0].inner.dst, piece.inner.nest,
                              piece.shared);
         auto& shape = tile_shapes_[std::move(key)];
-        if (!shape) shape = std::make_shared<TileShape>(bundle, task_bytes_, kernels_);
+        if (!shape)
+            shape = std::make_shared<TileShape>(bundle, program_.bytes_, task_bytes_,
+                                                Options{kernels_, stream_});
         for (std::size_t i = 0; i < bundle.pieces.size(); ++i)
-            if (shape->parts[i].routine->overreads)
-                program_.overread_.push_back(bundle.pieces[i].inner.source);
+            for (const TileShape::Form& form : shape->forms)
+                if (form.assembly.overreads(i))
+                    program_.overread_.push_back(bundle.pieces[i].inner.source);
         add(std::make_unique<Tiling>(bundle, shape, task_bytes_, Options{kernels_, stream_}),
             bundle.bytes());
     }

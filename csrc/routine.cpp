@@ -16,7 +16,6 @@ constexpr Index kTableBytes = 1024;   // the most that one period of a shuffle w
 constexpr Index kMaxRows = 4096;      // on each side of a transpose
 constexpr Index kMaxMoves = 256;      // pieces in a unit
 constexpr Index kWorthTables = 2048;  // pieces; moving fewer takes under 1 us, and tables take 20
-constexpr std::uint8_t kZero = 0x80;  // the mask entry that picks no byte
 
 // Cycles for one piece: a load and a store, twice for an odd width, a loop for a large one.
 double move_cycles(Index width) {
@@ -64,10 +63,8 @@ std::vector<Store> cover(const std::vector<Byte>& bytes, Index size, bool blend,
 }
 
 // Whether the loops, in some order and direction, read one contiguous row of the source.
-bool read_one_row(Loops loops, Index width) {
-    std::sort(loops.begin(), loops.end(),
-              [](Loop a, Loop b) { return std::abs(a.src) < std::abs(b.src); });
-    for (const Loop& loop : loops) {
+bool read_one_row(const Loops& loops, Index width) {
+    for (const Loop& loop : sorted_by_src(loops)) {
         if (loop.count > 1 && std::abs(loop.src) != width) return false;
         width *= loop.count;
     }
@@ -106,6 +103,7 @@ std::shared_ptr<Routine> Routine::for_runs(const Nest& nest, Kernel kernel) {
     bytewise.loops.insert(bytewise.loops.end(), nest.loops.begin(), nest.loops.end());
     auto routine = std::make_shared<Routine>(bytewise, 0);
     routine->kernel_ = kernel;
+    routine->cycles_per_line = (kCallCycles + move_cycles(nest.width)) * kLine / double(nest.width);
     return routine;
 }
 
@@ -178,8 +176,8 @@ double Routine::use_moves(Index units, const Usage& usage, const Kernels& kernel
 }
 
 double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& kernels) {
-    const Index size = kernels.shuffle_bytes;
-    const bool masked = size > kLane;
+    const bool masked = kernels.masked;
+    const Index size = masked ? kLine : kLane;
     if (masked) {  // as many units as one store holds
         const Index by_terms = kMaxTerms * size / std::max(Index{1}, std::abs(main.src));
         period = std::max(Index{1}, std::min((size - unit.span()) / main.dst + 1, by_terms));
@@ -229,8 +227,11 @@ double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& ker
 }
 
 double Routine::use_transposes(Index units, const Usage&, const Kernels& kernels) {
-    const Index width = unit.width, slot = width % 3 ? width : width / 3 * 4, edge = kLane / slot;
-    if (!kernels.transpose(width, 1)) return kNever;
+    const Index width = unit.width;
+    if (!kernels.transpose(width, kernels.lanes)) return kNever;
+    Index slot = 1;
+    while (slot < width) slot *= 2;
+    const Index edge = kLane / slot;
     // The inner loops must write one row of the output, and the others read one of the source.
     period = std::min(main.count, round_up(units, kLine / slot));
     const Loops loops = period_loops();
@@ -251,13 +252,16 @@ double Routine::use_transposes(Index units, const Usage&, const Kernels& kernels
                           [&](Index src, Index dst) { writes_[(src - first) / width] = dst; });
         double least = kNever;
         for (int lanes = 1; lanes <= kernels.lanes; lanes *= 2) {
-            const Index side = lanes * edge, steps = __builtin_ctzll(side) + (slot > width ? 4 : 0);
+            const Index side = lanes * edge, repacking = slot == width ? 0 : lanes == 4 ? 1 : 4;
+            const Index steps = __builtin_ctzll(side) + repacking;
             if (side > std::min(rows, columns)) break;
+            if (!kernels.transpose(width, lanes)) continue;
             const double per_vector = (1.2 + 0.3 * double(steps)) * (lanes == 4 ? 1.7 : 1);
             const double cycles = double(ceil_div(rows, side) * ceil_div(columns, side)) *
                                   (3 + double(side) * per_vector);
             if (cycles < least) least = cycles, kernel_ = kernels.transpose(width, lanes);
         }
+        if (least == kNever) return kNever;
         return least * double(units) / double(period);
     }
     return kNever;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace restride {
 
@@ -23,17 +24,14 @@ constexpr Index kShortRow = 640, kJoinedTile = 96 << 10;
 // a task still writes runs of this length. Permuting 1.5 KiB rows ran at 0.56 in output order and
 // at 0.8 this way; runs a quarter as long made transposes 17% slower.
 constexpr Index kMarchRun = 4096;
-constexpr double kWorthPacking = 12;  // cycles per line: two passes take at least this
-constexpr Index kMaxLines = 4096;     // a quarter of L2
+// A march ends at a loop whose steps in the output are shorter than this, so that the lines between
+// its rows can be completed. That made 200 MiB permutations 5% faster.
+constexpr Index kNearRows = 4096;
+// A larger output is likely to have left the cache, so that its lines are worth prefetching too.
+constexpr Index kColdOutput = 6 << 20;
 constexpr Index kEndless = Index{1} << 40;
 
 using Order = std::vector<std::size_t>;
-
-Loops sorted_by_src(Loops loops) {
-    std::sort(loops.begin(), loops.end(),
-              [](Loop a, Loop b) { return std::abs(a.src) < std::abs(b.src); });
-    return loops;
-}
 
 // The bytes that a nest reads side by side.
 Index source_run(const Nest& nest) {
@@ -46,19 +44,14 @@ Index source_run(const Nest& nest) {
 // A tile's extent on each shared loop of a bundle.
 class Blocks {
   public:
-    explicit Blocks(const Bundle& bundle)
+    Blocks(const Bundle& bundle, const Options& options)
         : loops(bundle.largest().shared),
           by_dst(loops.size()),
+          by_src(source_order(loops)),
           cell_(bundle.cell),
           first_run_(source_run(bundle.largest().inner.nest)),
           blocks_(loops.size(), 1) {
         std::iota(by_dst.begin(), by_dst.end(), 0);
-        by_src = by_dst;
-        // A loop that reads the same bytes again gains nothing from being in a tile: it goes last.
-        const auto distance = [&](auto i) { return std::uint64_t(std::abs(loops[i].src)) - 1; };
-        std::stable_sort(by_src.begin(), by_src.end(),
-                         [&](auto a, auto b) { return distance(a) < distance(b); });
-
         while (src_side().run < kLine && grow(src_side().loop, kLargeTile)) continue;
         join_short_rows();
         for (bool grown = true; grown;) {
@@ -71,6 +64,7 @@ class Blocks {
                      std::clamp(Index(bundle.pieces.size()) * kBytesPerPiece, most, kJoinedTile));
         }
         for (const std::size_t i : by_dst) even_out(i);
+        if (minds_pages(options)) fit_pages();
     }
 
     struct Side {
@@ -80,6 +74,12 @@ class Blocks {
     Side src_side() const { return side(by_src, first_run_); }
     Side dst_side() const { return side(by_dst, cell_); }
     Index operator[](std::size_t i) const { return blocks_[i]; }
+    Index runs() const {
+        Index run = cell_;
+        for (const std::size_t i : by_dst)
+            if (loops[i].dst == run) run *= blocks_[i];
+        return bytes() / run;
+    }
     Index tiles_on(std::size_t i) const { return ceil_div(loops[i].count, blocks_[i]); }
 
     const Loops& loops;
@@ -121,87 +121,47 @@ class Blocks {
         }
     }
 
-    // So that the last tile repeats little; but a block of whole lines stays one.
+    // So that the last tile is not much shorter. A transpose works in squares of about a line.
     void even_out(std::size_t i) {
         const Loop& loop = loops[i];
         const Index step = loop.src ? std::min(loop.dst, std::abs(loop.src)) : loop.dst;
-        const Index grain = kLine / std::gcd(kLine, step), even = ceil_div(loop.count, tiles_on(i));
+        const Index even = ceil_div(loop.count, tiles_on(i));
+        Index grain = 1;
+        while (2 * grain * step <= kLine) grain *= 2;
         blocks_[i] = grain <= blocks_[i] ? std::min(blocks_[i], round_up(even, grain)) : even;
+    }
+
+    // Lets the loop that takes a run past a page be broken into even stretches.
+    void fit_pages() {
+        Index run = cell_;
+        for (const std::size_t i : by_dst) {
+            if (loops[i].dst != run || run > kLongestStretch) return;
+            const Index most = kLongestStretch / run;
+            run *= blocks_[i];
+            if (run <= kLongestStretch || divisor_near(blocks_[i], most)) continue;
+            const Index stretches = ceil_div(blocks_[i], most);
+            const Index each = ceil_div(blocks_[i], stretches);
+            if (stretches * each <= loops[i].count)
+                blocks_[i] = stretches * each;
+            else if (i + 1 == loops.size() || blocks_[i + 1] == 1)
+                blocks_[i] = each;
+            return;
+        }
     }
 
     Index cell_, first_run_;
     std::vector<Index> blocks_;
 };
 
-// Offsets that touch every line of the source that a tile reads, whatever its alignment. Taking a
-// line from each row in turn lets the processor fetch most of the others by itself: rows of 256
-// bytes came at 17 GB/s that way, and at 12 GB/s one row after another.
-void list_lines(const Nest& nest, Index onward, TileShape::Part& part) {
-    Nest row{nest.width, {}};
-    Loops apart;
-    for (const Loop& loop : sorted_by_src(nest.loops))
-        (std::abs(loop.src) < row.reach().size() + kLine ? row.loops : apart).push_back(loop);
-    const Range reach = row.reach();
-    if (Nest{ceil_div(reach.size(), kLine), apart}.bytes() > kMaxLines) return;
-    const auto add = [&](Index at) {
-        const Index offset = onward < 0 ? reach.hi - 1 - at : reach.lo + at;
-        for_each_position(apart, [&](Index src, Index) { part.lines.push_back(src + offset); });
-    };
-    for (Index at = (reach.size() - 1) % kLine; at < reach.size(); at += kLine) add(at);
-    part.fresh_lines = Index(part.lines.size());
-    add(0);
-    if (std::abs(onward) > reach.size() + kLine) part.fresh_lines = Index(part.lines.size());
-}
-
-// A transpose needs rows without gaps. Closing them first can beat moving elements one by one: a
-// byte transpose with a step of 3 ran 2.3 times as fast.
-void choose_routines(const Nest& nest, const Kernels& kernels, TileShape::Part& part) {
-    const auto choose = [&](const Nest& pass) {
-        return Routine::choose(Nest::simplified(pass.width, pass.loops), {kEndless, true, true},
-                               kernels);
-    };
-    part.routine = choose(nest);
-    if (part.routine->cycles_per_line < kWorthPacking) return;
-    Nest first{nest.width, sorted_by_src(nest.loops)}, second = first;
-    Index step = nest.width;
-    for (std::size_t i = 0; i < nest.loops.size(); step *= first.loops[i++].count)
-        first.loops[i].dst = second.loops[i].src = step;
-    const auto packing = choose(first), routine = choose(second);
-    if (packing->cycles_per_line + routine->cycles_per_line < 0.8 * part.routine->cycles_per_line)
-        part.packing = packing, part.routine = routine;
-}
-
-// In scratch memory the loops of one output run come first, and the others follow in source order.
-// Returns each loop's step there, and leaves in `depth` how many make up a run.
-std::vector<Index> lay_out(const Blocks& blocks, Index cell, TileShape& shape, std::size_t& depth) {
-    const Loops& loops = blocks.loops;
-    std::vector<Index> steps(loops.size());
-    shape.run_bytes = cell;
-    for (depth = 0; depth < loops.size() && loops[depth].dst == shape.run_bytes;) {
-        steps[depth] = shape.run_bytes;
-        shape.run_bytes *= blocks[depth];
-        if (blocks.tiles_on(depth++) > 1) break;
-    }
-    shape.pitch = (ceil_div(shape.run_bytes, kLine) | 1) * kLine;  // odd, to use every cache set
-    Loops between_runs;
-    for (const std::size_t i : blocks.by_src) {
-        if (i < depth) continue;
-        steps[i] = Nest{shape.pitch, between_runs}.bytes();
-        between_runs.push_back({blocks[i], 0, loops[i].dst});
-    }
-    for_each_position(between_runs, [&](Index, Index dst) { shape.runs.push_back(dst); });
-    return steps;
-}
-
 // Tiles march along the source for a while, and then move on in output order.
 void order_tiles(const Blocks& blocks, const Order& tiled, Index task_bytes, TileShape& shape) {
     std::vector<Index> marched(tiled.size(), 1);
-    const Index longest = task_bytes / kMarchRun / Index(shape.runs.size());
+    const Index longest = task_bytes / kMarchRun / blocks.runs();
     for (const std::size_t i : blocks.by_src) {
         const std::size_t axis = std::find(tiled.begin(), tiled.end(), i) - tiled.begin();
         if (axis == tiled.size()) continue;
         const Index tiles = blocks.tiles_on(i), most = longest / shape.march;
-        if (axis == 0 || !blocks.loops[i].src || most < 2) break;
+        if (axis == 0 || blocks.loops[i].dst < kNearRows || !blocks.loops[i].src || most < 2) break;
         marched[axis] = ceil_div(tiles, ceil_div(tiles, most));
         shape.digits.push_back({axis, marched[axis], blocks[i]});
         shape.march *= marched[axis];
@@ -214,33 +174,49 @@ void order_tiles(const Blocks& blocks, const Order& tiled, Index task_bytes, Til
     for (const TileShape::Digit& digit : shape.digits) shape.tiles *= digit.count;
 }
 
+// Of each piece's source, and then of the output. A tile moves on along the loop `onward`.
+std::vector<Footprint> footprints(const Bundle& bundle, const std::vector<Index>& extents,
+                                  std::size_t onward, bool with_output) {
+    std::vector<Footprint> found;
+    const auto add = [&](Nest nest, const Loops& shared, Index Loop::* side) {
+        bool moves = false;  // a fill does not, and stays in the cache
+        for (std::size_t i = 0; i < shared.size(); ++i) {
+            moves |= shared[i].*side != 0;
+            if (extents[i] > 1) nest.loops.push_back({extents[i], shared[i].*side, 0});
+        }
+        const Index step = onward < shared.size() ? extents[onward] * (shared[onward].*side) : 0;
+        found.push_back(moves ? Footprint(nest, step) : Footprint());
+    };
+    for (const Piece& piece : bundle.pieces) add(piece.inner.nest, piece.shared, &Loop::src);
+    if (with_output) add({bundle.cell, {}}, bundle.pieces[0].shared, &Loop::dst);
+    return found;
+}
+
 }  // namespace
 
-TileShape::TileShape(const Bundle& bundle, Index task_bytes, const Kernels& kernels) {
-    const Blocks blocks(bundle);
-    std::size_t depth;
-    const std::vector<Index> staged = lay_out(blocks, bundle.cell, *this, depth);
+TileShape::TileShape(const Bundle& bundle, Index output_bytes, Index task_bytes,
+                     const Options& options) {
+    const Blocks blocks(bundle, options);
     Order tiled;
+    std::size_t form_count = 1;
     for (const std::size_t i : blocks.by_dst) {
         if (blocks.tiles_on(i) == 1) continue;
         tiled.push_back(i);
-        axes.push_back({blocks.loops[i].count, blocks.loops[i].dst, blocks[i],
-                        i < depth ? staged[i] : 0, i < depth ? 0 : staged[i] / pitch});
+        Axis& axis = axes.emplace_back(Axis{blocks.loops[i].count, blocks[i], {}, 0});
+        for (const Piece& piece : bundle.pieces) axis.steps.push_back(piece.shared[i].src);
+        axis.steps.push_back(blocks.loops[i].dst);
+        if (axis.count % axis.block) axis.last_form = std::exchange(form_count, 2 * form_count);
     }
     order_tiles(blocks, tiled, task_bytes, *this);
 
-    for (const Piece& piece : bundle.pieces) {
-        Part& part = parts.emplace_back();
-        part.offset = piece.inner.dst - bundle.pieces[0].inner.dst;
-        for (const std::size_t i : tiled) part.steps.push_back(piece.shared[i].src);
-        Nest nest = piece.inner.nest;
-        for (const std::size_t i : blocks.by_dst)
-            nest.loops.push_back({blocks[i], piece.shared[i].src, staged[i]});
-        nest = Nest::simplified(nest.width, std::move(nest.loops));
-        choose_routines(nest, kernels, part);
-        if (part.packing)
-            packed_bytes = std::max(packed_bytes, round_up(nest.bytes() + kLane, kLine));
-        list_lines(nest, digits.empty() ? 0 : part.steps[digits[0].axis] * digits[0].scale, part);
+    const std::size_t onward = digits.empty() ? blocks.loops.size() : tiled[digits[0].axis];
+    const bool cold = !options.stream && output_bytes > kColdOutput;
+    for (std::size_t form = 0; form < form_count; ++form) {
+        std::vector<Index> extents;
+        for (const std::size_t i : blocks.by_dst) extents.push_back(blocks[i]);
+        for (std::size_t k = 0; k < axes.size(); ++k)
+            if (form & axes[k].last_form) extents[tiled[k]] = axes[k].count % axes[k].block;
+        forms.push_back({{bundle, extents, options}, footprints(bundle, extents, onward, cold)});
     }
 }
 

@@ -1,45 +1,37 @@
 // The shape of a bundle's tiles, and the order in which they are taken. A tile reads whole lines of
-// the source and writes whole lines of the output, and is small enough to assemble in cache.
+// the source and writes whole lines of the output, and is small enough to build in cache.
 #pragma once
 
-#include "bundle.h"
-#include "routine.h"
+#include "assembly.h"
+#include "footprint.h"
 
 namespace restride {
 
-// At most two loops are cut: one ends the output's runs and one the source's. Their last tile steps
-// back over the one before, so that all tiles have one shape, and writes only what is new.
+// Besides loops that a tile takes one count of, or all, two are cut as a rule: one ends the
+// output's runs and one the source's. The last tile on such a loop may be shorter, and has a form
+// of its own.
 struct TileShape {
     struct Axis {  // a shared loop that has several tiles
-        Index count, dst, block;
-        Index skip_bytes, skip_runs;  // what each count of stepping back takes off the writing
+        Index count, block;
+        std::vector<Index> steps;  // in each piece's source, and last in the output
+        std::size_t last_form;     // what its last tile adds to the form's number
     };
     struct Digit {  // of a tile's number
         std::size_t axis;
         Index count, scale;  // it moves `scale` counts along its axis
     };
-    struct Part {
-        Index offset;              // in scratch memory
-        std::vector<Index> steps;  // in the source, on each axis
-        std::vector<Index> lines;  // of the source
-        Index fresh_lines = 0;     // the first so many, which the tile before it did not read
-        std::shared_ptr<const Routine> routine;
-        // If set, this packs the part's source first, and `routine` reads that.
-        std::shared_ptr<const Routine> packing;
+    struct Form {
+        Assembly assembly;
+        std::vector<Footprint> footprints;  // to prefetch, in the same order as an axis's steps
     };
 
-    TileShape(const Bundle&, Index task_bytes, const Kernels&);
-
-    Index bytes() const { return run_bytes * Index(runs.size()); }
+    TileShape(const Bundle&, Index output_bytes, Index task_bytes, const Options&);
 
     std::vector<Axis> axes;
     std::vector<Digit> digits;  // fastest first
-    std::vector<Part> parts;    // one for each piece
+    std::vector<Form> forms;    // the first is a full tile
     Index tiles = 1;
     Index march = 1;  // tiles along the source before the next one continues the first one's runs
-    Index run_bytes, pitch;   // of the runs in scratch memory
-    std::vector<Index> runs;  // where each goes in the output
-    Index packed_bytes = 0;
 };
 
 }  // namespace restride

@@ -1,5 +1,4 @@
-// Runs a bundle a tile at a time: each is assembled in scratch memory and then written out, while
-// the source of a later one is prefetched.
+// Runs a bundle a tile at a time, prefetching a later tile's lines throughout.
 #pragma once
 
 #include "job.h"
@@ -19,12 +18,14 @@ class Tiling : public Job {
     struct Input {
         Index source, src;
     };
+    struct Workspace;
 
     std::vector<Input> inputs_;
     Index dst_;
     std::shared_ptr<const TileShape> shape_;
     Options options_;
-    Index tiles_per_task_;
+    Index tiles_per_task_, scratch_bytes_;
+    std::size_t lead_;  // tiles
 };
 
 }  // namespace restride

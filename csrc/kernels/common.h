@@ -11,11 +11,20 @@ namespace {
 constexpr int kLanes = RESTRIDE_LANES;
 using Wide = Vec<kLanes>;
 constexpr Index kWide = kLanes * kLane;
+constexpr bool kMasked = kLanes >= 4;
 
 // Into L2 by default, which was 10% faster for tiles than into L1. The place need not exist.
 template <int Locality = 2>
 inline void prefetch(const char* base, Index offset) {
     __builtin_prefetch((const char*)(std::uintptr_t(base) + offset), 0, Locality);
+}
+
+// Hides where a pointer came from. The compiler would otherwise load a table once, ahead of a loop,
+// and keep it in vector registers that the kernel needs.
+template <class T>
+inline T* opaque(T* pointer) {
+    asm volatile("" : "+r"(pointer));
+    return pointer;
 }
 
 // Works on a copy of an Ahead, which the compiler can keep in registers across stores.
@@ -24,7 +33,8 @@ class Fetcher {
     explicit Fetcher(Ahead& ahead) : home_(ahead), now_(ahead) {}
     ~Fetcher() { home_.next = now_.next; }
     void step() {
-        if (now_.next != now_.end) prefetch(now_.base, *now_.next++);
+        for (Index k = now_.rate; k && now_.next != now_.end; --k)
+            prefetch(now_.base, *now_.next++);
     }
 
   private:

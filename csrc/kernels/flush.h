@@ -8,6 +8,11 @@ namespace {
 
 constexpr Index kCopyAhead = 2048;  // prefetching so far ahead made a long copy 10% faster
 
+// A load waits for a recent streamed store to the same place in another page. On Zen 1, tiles
+// that were streamed to 64 bytes past their own place in that sense ran at 0.51 of the copy limit,
+// and at 0.85 from this distance on. So a run that is nearer is streamed from its end.
+constexpr std::uintptr_t kEcho = 256;
+
 inline void copy_few(char* dst, const char* src, Index bytes) {  // at most a line
 #if RESTRIDE_LANES >= 4
     if (bytes) Wide::load(src, first_bytes(bytes)).store(dst, first_bytes(bytes));
@@ -23,7 +28,30 @@ inline void copy_few(char* dst, const char* src, Index bytes) {  // at most a li
 
 inline Index skew(const char* p) { return reinterpret_cast<std::uintptr_t>(p) % kLine; }
 
-// Only whole lines are streamed: a partly written one would cost a read from memory after all.
+struct Halves {  // a line from 64 - n masks the bytes from n on, and one from 128 - n the others
+    std::uint8_t bytes[3 * kLine] = {};
+    constexpr Halves() {
+        for (int i = kLine; i < 2 * kLine; ++i) bytes[i] = 0xff;
+    }
+    const std::uint8_t* from(Index n) const { return bytes + kLine - n; }
+    const std::uint8_t* before(Index n) const { return bytes + 2 * kLine - n; }
+};
+constexpr Halves kHalves;
+
+// Streams the bytes [first, last) of a line, and may read all of `src`'s. An ordinary store would
+// have to read the line from memory: permutations into an unaligned output ran 14% faster this way.
+inline void stream_part(char* line, const char* src, Index first, Index last) {
+    using Lane = Vec<1>;
+    for (Index at = first / kLane * kLane; at < last; at += kLane) {
+        const Lane lane = Lane::load(src + at);
+        if (first <= at && at + kLane <= last)
+            lane.stream(line + at);
+        else
+            lane.stream(line + at, Lane::load(kHalves.from(first) + at) &
+                                       Lane::load(kHalves.before(last) + at));
+    }
+}
+
 template <bool Stream>
 void copy(const Pattern&, char* dst, const char* src, Index bytes, Ahead& ahead) {
     Fetcher fetcher(ahead);
@@ -40,8 +68,8 @@ void copy(const Pattern&, char* dst, const char* src, Index bytes, Ahead& ahead)
                 if (i * kWide % kLine == 0) prefetch<3>(src, at + i * kWide + kCopyAhead);
                 block[i] = Wide::load(src + at + i * kWide);
             }
-            RESTRIDE_UNROLL for (int i = 0; i < kVectors; ++i) block[i].stream(dst + at +
-                                                                               i * kWide);
+            char* to = dst + at;
+            RESTRIDE_UNROLL for (int i = 0; i < kVectors; ++i) block[i].stream(to + i * kWide);
         }
     }
     for (; at + kLine <= bytes; at += kLine) {
@@ -51,114 +79,85 @@ void copy(const Pattern&, char* dst, const char* src, Index bytes, Ahead& ahead)
     copy_few(dst + at, src + at, bytes - at);
 }
 
-// Prefetches what is left of several Aheads, evenly over the `lines` that a flush writes.
-class Finisher {
+void prefetch_all(const Ahead& ahead) {
+    for (const Index* line = ahead.next; line != ahead.end; ++line) prefetch(ahead.base, *line);
+}
+
+// Prefetches an Ahead evenly over at most `steps` steps, and without branching: a step takes
+// `Lines` lines, or takes one again.
+template <int Lines>
+class Pacer {
   public:
-    Finisher(const Ahead* list, const Ahead* end, Index lines)
-        : list_(list), end_(end), lines_(lines) {
-        for (const Ahead* ahead = list; ahead != end; ++ahead) total_ += ahead->end - ahead->next;
+    Pacer(const Ahead& ahead, Index steps) : ahead_(ahead) {
+        const Index lines = ahead.end - ahead.next;
+        if (Lines) rate_ = lines < steps * Lines ? lines * kOne / (steps * Lines) : kOne;
     }
-    ~Finisher() {
-        while (fetch()) continue;
-    }
+    ~Pacer() { prefetch_all({ahead_.base, ahead_.next + at_ / kOne, ahead_.end, 0}); }
     void step() {
-        for (credit_ += total_; credit_ > 0; credit_ -= lines_) fetch();
+        RESTRIDE_UNROLL for (int i = 0; i < Lines; ++i, at_ += rate_)
+            prefetch(ahead_.base, ahead_.next[at_ / kOne]);
     }
 
   private:
-    bool fetch() {
-        while (__builtin_expect(now_.next == now_.end, false)) {
-            if (list_ == end_) return false;
-            now_ = *list_++;
-        }
-        prefetch(now_.base, *now_.next++);
-        return true;
-    }
-
-    const Ahead *list_, *end_;
-    Ahead now_{};
-    Index lines_, total_ = 0, credit_ = 0;
+    static constexpr std::uint64_t kOne = 1 << 16;
+    Ahead ahead_;
+    std::uint64_t at_ = 0, rate_ = 0;
 };
 
-void store_runs(const Runs& given, const Ahead* ahead, const Ahead* end) {
-    const Runs runs = given;
-    Finisher fetcher(ahead, end, runs.count * runs.bytes / kLine + 1);
-    for (Index r = 0; r < runs.count; ++r) {
-        char* to = runs.dst + runs.offsets[r];
-        const char* from = runs.src + r * runs.pitch;
-        if (runs.bytes < kLine) {
-            copy_few(to, from, runs.bytes);
-            continue;
-        }
-        for (Index at = 0, last = runs.bytes - kLine;; at += kLine - skew(to + at)) {
-            if (at > last) at = last;
-            fetcher.step();
-            prefetch(to, at + runs.next);
-            copy_line<false>(to + at, from + at);
-            if (at == last) break;
-        }
+inline void settle(const Tails& tails, Index i) {
+    char* end = tails.ends[i];
+    if (skew(end)) stream_part(end - skew(end), tails.lines + i * kLine, 0, skew(end));
+}
+
+// Streams the line whose first `held` bytes are `older`'s, and the others `newer`'s.
+inline void stream_joined(char* line, const char* older, const char* newer, Index held) {
+    RESTRIDE_UNROLL for (Index i = 0; i < kLine; i += kWide) {
+        const Wide first = Wide::load(older + i) & Wide::load(kHalves.before(held) + i);
+        (first | (Wide::load(newer + i) & Wide::load(kHalves.from(held) + i))).stream(line + i);
     }
 }
 
-inline void settle(Tail& tail) {
-    copy_few(tail.end - skew(tail.end), tail.line, skew(tail.end));
-    tail.end = nullptr;
-}
-
-struct Halves {  // a line from `n` masks the last n bytes, and one from 64 + n the others
-    std::uint8_t bytes[3 * kLine] = {};
-    constexpr Halves() {
-        for (int i = kLine; i < 2 * kLine; ++i) bytes[i] = 0xff;
-    }
-};
-
-void stream_runs(const Runs& given, const Ahead* ahead, const Ahead* end) {
-    static constexpr Halves kHalves;
-    const Runs runs = given;
-    // A line that cannot be streamed must be read first: have those reads overlap.
-    if (runs.tails[0].end != runs.dst + runs.offsets[0]) {
-        for (Index r = 0; r < runs.count; ++r) {
-            if (skew(runs.dst + runs.offsets[r])) prefetch(runs.dst, runs.offsets[r]);
-            if (runs.tails[r].end) prefetch(runs.tails[r].end, 0);
-        }
-    }
-    Finisher fetcher(ahead, end, runs.count * runs.bytes / kLine + 1);
+template <int Lines>
+void stream_runs(const Runs runs, const Ahead& ahead, Index steps) {
+    Pacer<Lines> pacer(ahead, steps);
     for (Index r = 0; r < runs.count; ++r) {
-        char* to = runs.dst + runs.offsets[r];
-        const char* from = runs.src + r * runs.pitch;
-        Tail& tail = runs.tails[r];
-        const Index held = skew(to);
-        Index at = (kLine - held) % kLine;
-        if (tail.end == to && at <= runs.bytes) {
-            fetcher.step();
-            RESTRIDE_UNROLL for (Index i = 0; i < kLine; i += kWide) {
-                const Wide older =
-                    Wide::load(tail.line + i) & Wide::load(kHalves.bytes + kLine + at + i);
-                const Wide newer = Wide::load(from - held + i) & Wide::load(kHalves.bytes + at + i);
-                (older | newer).stream(to - held + i);
-            }
-            tail.end = nullptr;
+        char* const start = runs.dst + runs.offsets[r];
+        char* const tail = runs.tails.lines + r * kLine;
+        const Index held = skew(start), end = held + runs.bytes;
+        // Both sides count from the start of the run's first line in the output.
+        char* const to = start - held;
+        const char* const from = runs.src + r * runs.pitch - held;
+        if (held && runs.tails.ends[r] == start && end >= kLine) {
+            pacer.step();
+            stream_joined(to, tail, from, held);
         } else {
-            if (tail.end) settle(tail);
-            if (at > runs.bytes) at = runs.bytes;
-            if (at) copy_few(to, from, at);
+            settle(runs.tails, r);
+            if (held) stream_part(to, from, held, end < kLine ? end : kLine);
         }
-        for (; at + kLine <= runs.bytes; at += kLine) {
-            fetcher.step();
-            copy_line<true>(to + at, from + at);
+        Index at = held ? kLine : 0;
+        const Index whole = at < end ? (end - at) / kLine * kLine : 0;
+        const bool backward = (std::uintptr_t(to) - std::uintptr_t(from)) % kPage < kEcho;
+        const Index step = backward ? -kLine : kLine, first = backward ? at + whole - kLine : at;
+        for (Index i = first, stop = first + (backward ? -whole : whole); i != stop; i += step) {
+            pacer.step();
+            copy_line<true>(to + i, from + i);
         }
-        if (at < runs.bytes) {
-            copy_line<false>(tail.line, from + at);
-            tail.end = to + runs.bytes;
-        }
+        at += whole;
+        if (at < end) copy_line<false>(tail, from + at);
+        runs.tails.ends[r] = at < end ? to + end : nullptr;
     }
 }
 
-void settle_all(Tail* tails, Index count) {
-    for (Index i = 0; i < count; ++i)
-        if (tails[i].end) prefetch(tails[i].end, 0);
-    for (Index i = 0; i < count; ++i)
-        if (tails[i].end) settle(tails[i]);
+void flush(const Runs& runs, const Ahead& ahead) {
+    const Index steps = runs.count * ((runs.bytes + kLine - 1) / kLine);
+    const Index lines = ahead.end - ahead.next;
+    if (!lines) return stream_runs<0>(runs, ahead, steps);
+    if (lines <= steps + steps / 8) return stream_runs<1>(runs, ahead, steps);
+    lines <= 2 * steps ? stream_runs<2>(runs, ahead, steps) : stream_runs<4>(runs, ahead, steps);
+}
+
+void settle_all(const Tails& tails, Index count) {
+    for (Index i = 0; i < count; ++i) settle(tails, i);
 }
 
 }  // namespace

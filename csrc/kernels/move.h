@@ -29,8 +29,10 @@ struct BothEnds {
 
 template <bool Stream>
 inline void copy_line(char* dst, const char* src) {
-    RESTRIDE_UNROLL for (Index at = 0; at < kLine; at += kWide) {
-        Stream ? Wide::load(src + at).stream(dst + at) : Wide::load(src + at).store(dst + at);
+    Wide parts[kLine / kWide];  // all are loaded first, so that none waits for another's store
+    RESTRIDE_UNROLL for (int i = 0; i < kLine / kWide; ++i) parts[i] = Wide::load(src + i * kWide);
+    RESTRIDE_UNROLL for (int i = 0; i < kLine / kWide; ++i) {
+        Stream ? parts[i].stream(dst + i * kWide) : parts[i].store(dst + i * kWide);
     }
 }
 

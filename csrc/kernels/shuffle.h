@@ -10,8 +10,6 @@ namespace {
 // next, so that its masks stay in registers. The last period steps back over the one before.
 #if RESTRIDE_LANES >= 4
 
-constexpr Index kShuffleBytes = kWide;
-
 template <int Terms, bool>
 void shuffle(const Pattern& pattern, char* dst, const char* src, Index units, Ahead& ahead) {
     const Pattern p = pattern;
@@ -56,8 +54,6 @@ void shuffle(const Pattern& pattern, char* dst, const char* src, Index units, Ah
 }
 
 #else
-
-constexpr Index kShuffleBytes = kLane;
 
 // Builds `Lanes` periods at once, one in each lane, from unit `first` on. Returns where it stopped.
 template <int Lanes, int Terms, bool Blend>
@@ -119,7 +115,7 @@ template <int Terms = kMaxTerms>
 Kernel shuffle_for(int terms, bool blend) {
     if constexpr (Terms > 1)
         if (terms < Terms) return shuffle_for<Terms - 1>(terms, blend);
-    return blend ? shuffle<Terms, true> : shuffle<Terms, (kShuffleBytes > kLane)>;
+    return blend ? shuffle<Terms, true> : shuffle<Terms, kMasked>;
 }
 
 }  // namespace

@@ -20,13 +20,13 @@ namespace {
 
 // Every Vec has:
 //   load, store, stream        the whole vector; stream needs it aligned and bypasses the cache
-//   load_packed, store_packed  the first 12 bytes of each lane, side by side in memory
+//   zip<Width, High>           interleaves the low or the high halves of two vectors' lanes
+// those of up to two lanes have:
+//   load_lanes, store_lanes    lane n at place(n)
+//   store_packed               the first 12 bytes of each lane, side by side in memory
 //   splat                      the same 16 bytes in every lane
 //   pick                       bytes of a lane by position; a position of 0x80 gives zero
-//   zip<Width, High>           interleaves the low or the high halves of two vectors' lanes
-//   swap_lanes                 transposes the lanes of as many vectors as one has lanes
-// and those of up to two lanes have:
-//   load_lanes, store_lanes    lane n at place(n)
+// and the one of a single lane can load 12 bytes, and stream just the bytes that a mask marks.
 template <int Lanes>
 struct Vec;
 
@@ -56,6 +56,7 @@ template <>
 struct Vec<1> {
     RESTRIDE_X86_OPERATIONS(_mm, __m128i, 128)
     void stream(void* p) const { _mm_stream_si128((__m128i*)p, v); }
+    void stream(char* p, Vec mask) const { _mm_maskmoveu_si128(v, mask.v, p); }
     static Vec splat(const void* p) { return load(p); }
     static Vec load_packed(const char* p) {
         std::int32_t rest;
@@ -67,7 +68,6 @@ struct Vec<1> {
         _mm_storel_epi64((__m128i*)p, v);
         std::memcpy(p + 8, &rest, 4);
     }
-    static void swap_lanes(Vec (&)[1]) {}
     template <class Place>
     static Vec load_lanes(Place place) {
         return load(place(0));
@@ -94,17 +94,9 @@ struct Vec<2> {
         Vec<1>{_mm256_castsi256_si128(v)}.store(place(0));
         Vec<1>{_mm256_extracti128_si256(v, 1)}.store(place(1));
     }
-    static Vec load_packed(const char* p) {
-        const Vec ends = load_lanes([&](int n) { return p + 8 * n; });
-        return {_mm256_permutevar8x32_epi32(ends.v, _mm256_setr_epi32(0, 1, 2, 0, 5, 6, 7, 0))};
-    }
     void store_packed(char* p) const {
         const Vec ends{_mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 1, 2, 4, 2, 4, 5, 6))};
         ends.store_lanes([&](int n) { return p + 8 * n; });
-    }
-    static void swap_lanes(Vec (&x)[2]) {
-        const __m256i low = _mm256_permute2x128_si256(x[0].v, x[1].v, 0x20);
-        x[1].v = _mm256_permute2x128_si256(x[0].v, x[1].v, 0x31), x[0].v = low;
     }
 };
 #endif
@@ -135,15 +127,7 @@ struct Vec<4> {
     static Vec load(const char* p, Mask mask) { return {_mm512_maskz_loadu_epi8(mask, p)}; }
     void store(char* p, Mask mask) const { _mm512_mask_storeu_epi8(p, mask, v); }
 #endif
-    static Vec splat(const void* p) { return {_mm512_broadcast_i32x4(Vec<1>::load(p).v)}; }
-    static Vec load_packed(const char* p) {
-        const __m512i at = _mm512_setr_epi32(0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0);
-        return {_mm512_permutexvar_epi32(at, load(p, first_bytes(48)).v)};
-    }
-    void store_packed(char* p) const {
-        const __m512i at = _mm512_setr_epi32(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
-        Vec{_mm512_permutexvar_epi32(at, v)}.store(p, first_bytes(48));
-    }
+    // Transposes the lanes of four vectors.
     static void swap_lanes(Vec (&x)[4]) {
         for (int round = 0; round < 2; ++round) {
             const __m512i a = x[0].v, b = x[1].v, c = x[2].v, d = x[3].v;
@@ -156,6 +140,9 @@ struct Vec<4> {
     Vec with(Mask mask, Vec from, Vec at) const {
         return {_mm512_mask_permutexvar_epi8(v, mask, at.v, from.v)};
     }
+    Vec with(Mask mask, Vec from) const { return {_mm512_mask_blend_epi8(mask, v, from.v)}; }
+    // The bytes at these positions in `low` and `high`, side by side.
+    Vec pick_from(Vec low, Vec high) const { return {_mm512_permutex2var_epi8(low.v, v, high.v)}; }
 };
 #endif
 
@@ -175,6 +162,10 @@ struct Vec<1> {
     }
     void store(void* p) const { std::memcpy(p, &v, kLane); }
     void stream(void* p) const { store(p); }
+    void stream(char* p, Vec mask) const {
+        for (int i = 0; i < kLane; ++i)
+            if (mask.v[i]) p[i] = v[i];
+    }
     static Vec splat(const void* p) { return load(p); }
     static Vec load_packed(const char* p) {
         Vec result{};
@@ -182,7 +173,6 @@ struct Vec<1> {
         return result;
     }
     void store_packed(char* p) const { std::memcpy(p, &v, 12); }
-    static void swap_lanes(Vec (&)[1]) {}
     template <class Place>
     static Vec load_lanes(Place place) {
         return load(place(0));

@@ -20,53 +20,134 @@ __attribute__((always_inline)) inline void transpose_lanes(V (&rows)[Rows]) {
     }
 }
 
-// Elements of 3, 6 or 12 bytes take slots of 4, 8 or 16 while they are in a vector.
+// An element takes a slot of the next power of two while it is in a vector.
+constexpr int slot_of(int width) { return width > 2 ? 2 * slot_of((width + 1) / 2) : width; }
+
+// Between elements of 3, 6 or 12 bytes and their slots. A lane holds 12 bytes of them.
 template <int Width>
 struct Slots {
-    static constexpr bool kPacked = Width % 3 == 0;
-    static constexpr int kBytes = kPacked ? Width / 3 * 4 : Width;
-    std::uint8_t spread[kLane] = {}, pack[kLane] = {};
+    std::uint8_t spread[2][kLane] = {}, pack[kLane] = {};  // from the first 12 bytes, or the last
     constexpr Slots() {
-        for (int i = 0; i < kLane / kBytes * Width; ++i)
-            pack[i] = i / Width * kBytes + i % Width, spread[pack[i]] = i;
+        for (int i = 0; i < 12; ++i) {
+            pack[i] = i / Width * slot_of(Width) + i % Width;
+            spread[0][pack[i]] = i, spread[1][pack[i]] = i + 4;
+        }
     }
 };
 
-// A square of as many rows as a vector has slots: within the lanes first, then across them.
+// A square of as many rows as a vector has slots. Each lane is loaded from a row of its own, so
+// that no element has to change lanes.
 template <int Width, int Lanes>
 __attribute__((always_inline)) inline void transpose_square(char* dst, const Index* writes,
                                                             const char* src, const Index* reads,
                                                             Fetcher& fetcher) {
     using V = Vec<Lanes>;
     static constexpr Slots<Width> kSlots;
-    constexpr int kRows = kLane / kSlots.kBytes;
-    V rows[Lanes][kRows];
-    RESTRIDE_UNROLL for (int n = 0; n < Lanes; ++n) {
+    constexpr int kRows = kLane / slot_of(Width);
+    constexpr bool kPacked = Width < slot_of(Width);
+    RESTRIDE_UNROLL for (int half = 0; half < Lanes; ++half) {
+        V rows[kRows];
         RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
-            const char* from = src + reads[n * kRows + k];
-            if ((n * kRows + k) % (2 * kLine / (Lanes * kLane)) == 0) fetcher.step();
-            rows[n][k] = kSlots.kPacked ? V::load_packed(from) : V::load(from);
-            if (kSlots.kPacked && kRows > 1) rows[n][k] = rows[n][k].pick(V::splat(kSlots.spread));
+            if ((half * kRows + k) % (2 * kLine / (Lanes * kLane)) == 0) fetcher.step();
+            const auto place = [&](int n) {
+                return src + reads[n * kRows + k] + half * (kPacked ? 8 : kLane);
+            };
+            if constexpr (kPacked && Lanes == 1)
+                rows[k] = V::load_packed(place(0));
+            else
+                rows[k] = V::load_lanes(place);
+            if (kPacked && (kRows > 1 || half))
+                rows[k] = rows[k].pick(V::splat(kSlots.spread[half]));
         }
-        transpose_lanes<kSlots.kBytes, kRows>(rows[n]);
+        transpose_lanes<slot_of(Width), kRows>(rows);
+        RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
+            char* to = dst + writes[half * kRows + k];
+            if (kPacked && kRows > 1) rows[k] = rows[k].pick(V::splat(kSlots.pack));
+            kPacked ? rows[k].store_packed(to) : rows[k].store(to);
+        }
+    }
+}
+
+#if RESTRIDE_LANES >= 4
+// Whole lines are transposed within the lanes first, and then across them.
+template <int Width>
+__attribute__((always_inline)) inline void transpose_lines(char* dst, const Index* writes,
+                                                           const char* src, const Index* reads,
+                                                           Fetcher& fetcher) {
+    constexpr int kRows = kLane / Width;
+    Wide rows[kLanes][kRows];
+    RESTRIDE_UNROLL for (int n = 0; n < kLanes; ++n) {
+        RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
+            if ((n * kRows + k) % 2 == 0) fetcher.step();
+            rows[n][k] = Wide::load(src + reads[n * kRows + k]);
+        }
+        transpose_lanes<Width, kRows>(rows[n]);
     }
     RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
-        V columns[Lanes];
-        RESTRIDE_UNROLL for (int n = 0; n < Lanes; ++n) columns[n] = rows[n][k];
-        V::swap_lanes(columns);
-        RESTRIDE_UNROLL for (int n = 0; n < Lanes; ++n) {
-            char* to = dst + writes[n * kRows + k];
-            if (kSlots.kPacked && kRows > 1) columns[n] = columns[n].pick(V::splat(kSlots.pack));
-            kSlots.kPacked ? columns[n].store_packed(to) : columns[n].store(to);
+        Wide columns[kLanes];
+        RESTRIDE_UNROLL for (int n = 0; n < kLanes; ++n) columns[n] = rows[n][k];
+        Wide::swap_lanes(columns);
+        RESTRIDE_UNROLL for (int n = 0; n < kLanes; ++n) {
+            columns[n].store(dst + writes[n * kRows + k]);
         }
     }
+}
+
+// The rows of a square of elements of any width, side by side in a vector.
+template <int Width>
+struct Zips {
+    static constexpr int kRows = kLine / slot_of(Width);
+    std::uint8_t halves[2][kLine] = {};  // positions that interleave a half of each of two rows
+    constexpr Zips() {
+        for (int half = 0; half < 2; ++half)
+            for (int i = 0; i < kRows * Width; ++i)
+                halves[half][i] =
+                    i / Width % 2 * kLine + (half * kRows + i / Width) / 2 * Width + i % Width;
+    }
+};
+
+template <int Width>
+__attribute__((always_inline)) inline void transpose_odd(char* dst, const Index* writes,
+                                                         const char* src, const Index* reads,
+                                                         Fetcher& fetcher) {
+    static constexpr Zips<Width> kZips;
+    constexpr int kRows = kZips.kRows;
+    const Mask row = first_bytes(kRows * Width);
+    const Wide low = Wide::load(kZips.halves[0]), high = Wide::load(kZips.halves[1]);
+    Wide rows[kRows], next[kRows];
+    RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
+        if (k % 2 == 0) fetcher.step();
+        rows[k] = Wide::load(src + reads[k], row);
+    }
+    RESTRIDE_UNROLL for (int round = 1; round < kRows; round *= 2) {
+        RESTRIDE_UNROLL for (int k = 0; k < kRows / 2; ++k) {
+            next[2 * k] = low.pick_from(rows[k], rows[k + kRows / 2]);
+            next[2 * k + 1] = high.pick_from(rows[k], rows[k + kRows / 2]);
+        }
+        RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) rows[k] = next[k];
+    }
+    RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) rows[k].store(dst + writes[k], row);
+}
+#endif
+
+template <int Width, int Lanes>
+constexpr auto square_for() {
+#if RESTRIDE_LANES >= 4
+    if constexpr (Lanes == 4 && Width < slot_of(Width))
+        return transpose_odd<Width>;
+    else if constexpr (Lanes == 4)
+        return transpose_lines<Width>;
+    else
+#endif
+        return transpose_square<Width, Lanes>;
 }
 
 // The last square in each direction steps back over the one before, so no edge is scalar.
 template <int Width, int Lanes>
 void transpose(const Pattern& pattern, char* dst, const char* src, Index units, Ahead& ahead) {
     Fetcher fetcher(ahead);
-    constexpr Index kEdge = Lanes * kLane / Slots<Width>::kBytes;
+    constexpr Index kEdge = Lanes * kLane / slot_of(Width);
+    constexpr auto square = square_for<Width, Lanes>();
     const Pattern p = pattern;
     const auto start = [](Index at, Index size, Index end) {
         return at + size <= end ? at : end - size;
@@ -77,38 +158,22 @@ void transpose(const Pattern& pattern, char* dst, const char* src, Index units, 
             const Index i = start(row, kEdge, p.read_count);
             for (Index column = 0; column < p.write_count; column += kEdge) {
                 const Index j = start(column, kEdge, p.write_count);
-                transpose_square<Width, Lanes>(dst + u * p.dst_step + i * Width, p.writes + j,
-                                               src + u * p.src_step + j * Width, p.reads + i,
-                                               fetcher);
+                square(dst + u * p.dst_step + i * Width, p.writes + j,
+                       src + u * p.src_step + j * Width, opaque(p.reads + i), fetcher);
             }
         }
     }
 }
 
-template <int Lanes = kLanes>
+template <int Lanes = kLanes, int Width = kLane>
 Kernel transpose_for(Index width, int lanes) {
     if constexpr (Lanes > 1)
         if (lanes < Lanes) return transpose_for<Lanes / 2>(width, lanes);
-    switch (width) {
-        case 1:
-            return transpose<1, Lanes>;
-        case 2:
-            return transpose<2, Lanes>;
-        case 3:
-            return transpose<3, Lanes>;
-        case 4:
-            return transpose<4, Lanes>;
-        case 6:
-            return transpose<6, Lanes>;
-        case 8:
-            return transpose<8, Lanes>;
-        case 12:
-            return transpose<12, Lanes>;
-        case 16:
-            return transpose<16, Lanes>;
-        default:
-            return nullptr;
-    }
+    if constexpr (Width > 1)
+        if (width < Width) return transpose_for<Lanes, Width - 1>(width, lanes);
+    if constexpr (Lanes == 4 || kLane % Width == 0 || (Width % 3 == 0 && 12 % Width == 0))
+        if (width == Width) return transpose<Width, Lanes>;
+    return nullptr;
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ def test_chains_large_enough_for_tiles_and_threads(every_kernel):
         chains.check(rng, size=200_000, longest=3)
 
 
-@pytest.mark.parametrize("dtype", ["u1", "u2", "V3", "u4", "u8", "V12", "V16"])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "V3", "u4", "V6", "V7", "u8", "V12", "V13", "V16"])
 def test_transposes_at_every_edge_of_a_tile(every_kernel, dtype):
     rng = random.Random(dtype)
     lengths = [1, 2, 3, 4, 5, 7, 8, 12, 15, 16, 17, 31, 33, 64, 65, 130]

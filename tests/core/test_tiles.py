@@ -23,6 +23,12 @@ CASES = {
     "bands with different boxes": ((61, 67, 19), lambda x: np.roll(np.pad(x, 2), 9, (0, 1, 2))),
     "interleaved and transposed": ((203, 211), lambda x: np.stack([x.T, x[::-1].T], -1)),
     "a crowd of columns": ((999, 80), lambda x: x[:, [i * i % 79 for i in range(60)]]),
+    "columns woven together": ((5, 201, 203), lambda x: np.stack(list(x[::-1]), -1)),
+    "pixels woven with their padding": ((229, 227, 3), lambda x: pad_last(np.roll(x, 1, 2), 1, 2)),
+    "rows of more than a page": (
+        (2, 41, 2999),
+        lambda x: pad_last(x.transpose(1, 2, 0), 0, 1)[:, 1:],
+    ),
     "boxes out of step": ((211, 199), lambda x: np.roll(x.T, 1000)[::-1].T),
     "long runs": ((5, 20_011), lambda x: x[::-1, 3:]),
     "long rows looked up": ((99, 1031), lambda x: rs.take(x, np.arange(300) ** 2 % 97, 0)),
