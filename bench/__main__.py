@@ -13,6 +13,7 @@ import restride as rs
 from bench import kernels, scaling, shapes, small, suite
 from bench.report import NoRows, Report, summary
 from restride._backends import settings
+from restride._backends.machine import cache_bytes
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
@@ -39,8 +40,7 @@ def machine() -> str:
     fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", info, re.MULTILINE))
     name = fields.pop("model name", platform.machine())
     name += "".join(f", {key} {value}" for key, value in fields.items())
-    sizes = sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"))
-    cache = f"{int(sizes[-1].read_text().strip()[:-1]) / 1024:g} MiB" if sizes else "unknown"
+    cache = f"{size / 2**20:g} MiB" if (size := cache_bytes()) else "unknown"
     peers = ", ".join(f"{package} {version(package)}" for package in ("numpy", "torch", "jax"))
     return (
         f"Measured on {name}{' (virtual)' * ('hypervisor' in info)}, with {os.cpu_count()} cores "

@@ -1,12 +1,12 @@
 """How the CPU core is set up: threads, instruction set and the output pool."""
 
-import math
 import operator
 import os
 import sys
 from dataclasses import dataclass
 
 from restride import _core
+from restride._backends import machine
 from restride._cache import clear_caches
 from restride._errors import ArgumentError, ArgumentTypeError
 
@@ -59,31 +59,18 @@ def _number_from(variable: str, low: int, high: int) -> int | None:
     return int(text)
 
 
-def quota_cores(root: str | os.PathLike[str] = "/") -> float:
-    """The tightest CPU quota on this process's control group or those above it."""
-
-    def read(path: str) -> str:  # without pathlib, which would add a quarter to the import's time
-        try:
-            with open(os.path.join(root, path)) as file:
-                return file.read()
-        except OSError:
-            return ""
-
-    cores = math.inf
-    paths = [line.split(":", 2)[-1].split("/") for line in read("proc/self/cgroup").splitlines()]
-    for group in {"", *("/".join(path[: i + 1]) for path in paths for i in range(len(path)))}:
-        fields = read(f"sys/fs/cgroup/{group}/cpu.max").split() or [
-            read(f"sys/fs/cgroup/cpu/{group}/cpu.cfs_{name}_us").strip()
-            for name in ("quota", "period")
-        ]
-        if len(fields) == 2 and all(field.isdecimal() for field in fields):
-            cores = min(cores, int(fields[0]) / int(fields[1]))
-    return cores
-
-
 def _default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, int(min(cores or 1, quota_cores(), _DEFAULT_THREADS)))
+    return max(1, int(min(machine.allowed_cores(), machine.quota_cores(), _DEFAULT_THREADS)))
+
+
+def stream_bytes_for(cache_bytes: int | None) -> int:
+    """The size from which outputs are written around the cache: 3/8 of it, within what was timed.
+
+    With a 32 MiB L3, random chains ran at 0.35 of the copy limit cached and 0.29 streamed at 9 MiB,
+    and at 0.35 and 0.41 at 13 MiB. With 8 MiB, streaming was a fifth faster from 4 MiB.
+    """
+    least, most = 8 << 20, 32 << 20
+    return min(max(cache_bytes or most, least), most) * 3 // 8
 
 
 def _instruction_set() -> str:
@@ -100,12 +87,10 @@ def _instruction_set() -> str:
 @dataclass
 class _Kernels:
     isa: str
-    # Outputs from this size are written around the cache. With a 32 MiB L3, random chains ran at
-    # 0.35 of the copy limit cached and 0.29 streamed at 9 MiB, and at 0.35 and 0.41 at 13 MiB.
-    stream_bytes: int = 12 << 20
+    stream_bytes: int
 
 
-kernels = _Kernels(_instruction_set())
+kernels = _Kernels(_instruction_set(), stream_bytes_for(machine.cache_bytes()))
 _core.set_threads(_number_from("RESTRIDE_THREADS", 1, _MAX_THREADS) or _default_threads())
 _pool_bytes = _number_from("RESTRIDE_POOL_BYTES", 0, 2**62)
 _core.set_pool_limit(_DEFAULT_POOL_BYTES if _pool_bytes is None else _pool_bytes)
