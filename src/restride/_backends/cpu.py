@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from restride import _core
-from restride._arrays.library import Host as Host
+from restride._arrays.library import Host
 from restride._backends.settings import kernels, yield_to_siblings
 from restride._plan.box import Box, Fill, Plan, dense_strides
 from restride._plan.layout import Lookup

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from restride import _core
-from restride._arrays.library import Executable, Library
-from restride._backends.cpu import Copy, Host
+from restride._arrays.library import Executable, Host, Library
+from restride._backends.cpu import Copy
 from restride._backends.targets import check_targets, store
 from restride._errors import ArgumentError
 from restride._plan.box import Plan
@@ -95,8 +95,7 @@ class _Stages:
             None if isinstance(work, Cast) else Copy(work, dtype, work.sources, units)
             for _, work, dtype in stages
         ]
-        by_target = {stage.target: stage for stage in stages}
-        self._results = [(by_target[i].work.shape, by_target[i].dtype) for i in schedule.outputs]
+        self._results = schedule.results
         last_reader = {s: i for i, stage in enumerate(stages) for s in stage.work.sources}
         self._expiring: list[list[int]] = [[] for _ in stages]
         for source in last_reader.keys() - units.keys() - set(schedule.outputs):
