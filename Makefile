@@ -9,7 +9,7 @@ FRAMEWORKS := $(addprefix $(RESTRIDE_FRAMEWORKS)/,paddlepaddle mindspore tensorf
 CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h')
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
-	test-sanitizers test-aarch64 test-large test-packages fuzz records gallery \
+	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
 	bench-assemble bench-files test-cuda
 
 help:
@@ -78,6 +78,9 @@ test-native: $(VENV)/.restride  ## the core alone, under the three sanitizers
 
 test-sanitizers: $(VENV)/.restride $(VENV)/.test  ## the property tests under ASan and UBSan
 	$(BIN)/python -m checks.native.module
+
+test-avx512: $(VENV)/.restride  ## the AVX-512 kernels on any x86, emulated by SIMDe
+	$(BIN)/python -m checks.native.run avx512
 
 test-aarch64: $(VENV)/.restride  ## cross-compile the core, and run it under qemu-user
 	$(BIN)/python -m checks.native.run aarch64

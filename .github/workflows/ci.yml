@@ -28,13 +28,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test-frameworks, test-sanitizers, test-aarch64, test-packages, test-large, fuzz, docs]
+        target:
+          [test-frameworks, test-sanitizers, test-avx512, test-aarch64, test-packages, test-large, fuzz, docs]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: sudo apt-get update && sudo apt-get install -y clang g++-aarch64-linux-gnu qemu-user
+      - run: sudo apt-get update && sudo apt-get install -y clang g++-aarch64-linux-gnu qemu-user libsimde-dev
       - run: make ${{ matrix.target }}
 
   wheels:

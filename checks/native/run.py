@@ -1,6 +1,6 @@
 """Builds the core without Python, and replays the plans of random chains on it.
 
-python -m checks.native.run [address] [thread] [aarch64]
+python -m checks.native.run [address] [thread] [avx512] [aarch64]
 """
 
 import random
@@ -13,15 +13,13 @@ from restride._plan.box import Fill, Plan
 from tests import chains
 
 ROOT = Path(__file__).parents[2]
+SANITIZE = "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 # CMake options, what runs the program, and how many small and large chains it is given.
 BUILDS = {
-    "address": (
-        ["-DCMAKE_CXX_FLAGS=-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"],
-        [],
-        (2000, 100),
-    ),
+    "address": ([f"-DCMAKE_CXX_FLAGS={SANITIZE}"], [], (2000, 100)),
     # ThreadSanitizer cannot place its shadow memory under the widest address randomisation.
     "thread": (["-DCMAKE_CXX_FLAGS=-O1 -fsanitize=thread"], ["setarch", "-R"], (0, 25)),
+    "avx512": (["-DRESTRIDE_EMULATE_AVX512=ON", f"-DCMAKE_CXX_FLAGS={SANITIZE}"], [], (4000, 400)),
     "aarch64": (
         [
             "-DCMAKE_SYSTEM_NAME=Linux",
