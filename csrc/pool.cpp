@@ -48,13 +48,23 @@ Header* reuse(std::size_t size) {
     return best < idle_count ? take(best) : nullptr;
 }
 
+// A large block starts a huge page, which spares its first use up to 500 faults.
 Header* map(std::size_t size) {
-    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const std::size_t slack = size >= 2 * kHugePage ? kHugePage : 0;
+    void* memory =
+        mmap(nullptr, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return nullptr;
+    char* start = static_cast<char*>(memory);
+    if (slack) {
+        const std::size_t before = -reinterpret_cast<std::uintptr_t>(start) % kHugePage;
+        if (before) munmap(start, before);
+        start += before;
+        munmap(start + size, slack - before);
 #ifdef MADV_HUGEPAGE
-    if (size >= 2 * kHugePage) madvise(memory, size, MADV_HUGEPAGE);
+        madvise(start, size, MADV_HUGEPAGE);
 #endif
-    return new (memory) Header{size};
+    }
+    return new (start) Header{size};
 }
 
 // A forked child would copy each idle page before writing to it, so it starts with none.
@@ -72,7 +82,8 @@ void* allocate(std::size_t bytes) {
         if (posix_memalign(&memory, alignof(Header), size)) return nullptr;
         block = new (memory) Header{size};
     } else {
-        const std::size_t pages = (size + kGrain - 1) / kGrain * kGrain;
+        const std::size_t grain = size >= 8 * kHugePage ? kHugePage : kGrain;  // wastes under 1/8
+        const std::size_t pages = (size + grain - 1) / grain * grain;
         if (!(block = reuse(pages)) && !(block = map(pages))) {
             clear();
             block = map(pages);
