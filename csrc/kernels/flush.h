@@ -6,7 +6,9 @@
 namespace restride {
 namespace {
 
-constexpr Index kCopyAhead = 2048;  // prefetching so far ahead made a long copy 10% faster
+// Prefetching so far ahead made a long copy 10% faster on Zen 4. On Zen 1, with AVX2, the shorter
+// distance was 5% faster than the longer.
+constexpr Index kCopyAhead = kLanes == 4 ? 2048 : 768;
 
 // A load waits for a recent streamed store to the same place in another page. On Zen 1, tiles
 // that were streamed to 64 bytes past their own place in that sense ran at 0.51 of the copy limit,
