@@ -130,16 +130,16 @@ __attribute__((always_inline)) inline void transpose_odd(char* dst, const Index*
 }
 #endif
 
-template <int Width, int Lanes>
-constexpr auto square_for() {
+template <int Width, int Lanes, class... Arguments>
+__attribute__((always_inline)) inline void transpose_any(Arguments&&... arguments) {
 #if RESTRIDE_LANES >= 4
     if constexpr (Lanes == 4 && Width < slot_of(Width))
-        return transpose_odd<Width>;
+        transpose_odd<Width>(arguments...);
     else if constexpr (Lanes == 4)
-        return transpose_lines<Width>;
+        transpose_lines<Width>(arguments...);
     else
 #endif
-        return transpose_square<Width, Lanes>;
+        transpose_square<Width, Lanes>(arguments...);
 }
 
 // The last square in each direction steps back over the one before, so no edge is scalar.
@@ -147,7 +147,6 @@ template <int Width, int Lanes>
 void transpose(const Pattern& pattern, char* dst, const char* src, Index units, Ahead& ahead) {
     Fetcher fetcher(ahead);
     constexpr Index kEdge = Lanes * kLane / slot_of(Width);
-    constexpr auto square = square_for<Width, Lanes>();
     const Pattern p = pattern;
     const auto start = [](Index at, Index size, Index end) {
         return at + size <= end ? at : end - size;
@@ -158,8 +157,9 @@ void transpose(const Pattern& pattern, char* dst, const char* src, Index units, 
             const Index i = start(row, kEdge, p.read_count);
             for (Index column = 0; column < p.write_count; column += kEdge) {
                 const Index j = start(column, kEdge, p.write_count);
-                square(dst + u * p.dst_step + i * Width, p.writes + j,
-                       src + u * p.src_step + j * Width, opaque(p.reads + i), fetcher);
+                transpose_any<Width, Lanes>(dst + u * p.dst_step + i * Width, p.writes + j,
+                                            src + u * p.src_step + j * Width, opaque(p.reads + i),
+                                            fetcher);
             }
         }
     }
