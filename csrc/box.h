@@ -58,6 +58,9 @@ Loops sorted_by_src(Loops);  // by the size of the step alone
 Index checked_add(Index a, Index b);
 Index checked_multiply(Index a, Index b);
 
+// What a shuffle or a weave loads and stores at once.
+inline Index shuffle_bytes(const Kernels& kernels) { return kernels.masked ? kLine : kLane; }
+
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 inline Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 

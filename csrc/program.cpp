@@ -66,8 +66,7 @@ class Program::Builder {
   public:
     Builder(Program& program, const Options& options)
         : program_(program),
-          kernels_(options.kernels),
-          stream_(options.stream),
+          options_(options),
           task_bytes_(std::clamp(program.bytes_ / (kTasksPerThread * std::max(2, get_threads())),
                                  kLeastTask, kLongestTask)) {}
 
@@ -81,13 +80,12 @@ class Program::Builder {
         for (const Bundle& bundle : found.bundles) {
             const Box lead = bundle.largest().whole();
             const Nest cells{bundle.cell, bundle.pieces[0].shared};
-            if (stream_ && bundle.pieces.size() == 1 && bundle.cell >= kLongRun) {
+            if (options_.stream && bundle.pieces.size() == 1 && bundle.cell >= kLongRun) {
                 add_sweep({part(lead, true)}, {lead.dst, lead.dst + lead.nest.span()},
                           lead.nest.bytes());
             } else if (cells.bytes() >= kWorthTiling && cells.run() >= kLine &&
                        !suits_direct(lead, last - first)) {
-                add_tiled(minds_pages({kernels_, stream_}) ? bundle.in_stretches(kLongestStretch)
-                                                           : bundle);
+                add_tiled(minds_pages(options_) ? bundle.in_stretches(kLongestStretch) : bundle);
             } else {
                 for (const Piece& piece : bundle.pieces) found.loose.push_back(piece.whole());
             }
@@ -109,7 +107,7 @@ class Program::Builder {
 
     // Through the cache and in output order, direct writes ran at 0.7 and tiles at 0.45.
     bool suits_direct(const Box& box, Index boxes) {
-        if (stream_) return false;
+        if (options_.stream) return false;
         const Nest& nest = box.nest;
         if (program_.bytes_ > kInCache)
             return (program_.bytes_ <= kNearCache || nest.width >= kWidePiece) && boxes <= kCrowd &&
@@ -121,7 +119,7 @@ class Program::Builder {
 
     const std::shared_ptr<const Routine>& routine_for(const Nest& nest) {
         auto& routine = routines_[nest];
-        if (!routine) routine = Routine::choose(nest, Sweep::usage(), kernels_);
+        if (!routine) routine = Routine::choose(nest, Sweep::usage(), options_.kernels);
         return routine;
     }
 
@@ -132,13 +130,13 @@ class Program::Builder {
             return {box.source, box.src, box.dst, routine};
         }
         auto& routine = streams_[box.nest];
-        if (!routine) routine = Routine::streaming(box.nest, kernels_);
+        if (!routine) routine = Routine::streaming(box.nest, options_.kernels);
         return {box.source, box.src, box.dst, routine};
     }
 
     void add_small(const Box* first, const Box* last, Index bytes) {
         for (const Box* box = first; box != last; ++box)
-            series_.push_back(part(*box, stream_ && box->nest.width >= kWorthStreaming));
+            series_.push_back(part(*box, options_.stream && box->nest.width >= kWorthStreaming));
         if ((series_bytes_ += bytes) >= kLeastTask) finish_series();
     }
 
@@ -149,14 +147,12 @@ class Program::Builder {
                              piece.shared);
         auto& shape = tile_shapes_[std::move(key)];
         if (!shape)
-            shape = std::make_shared<TileShape>(bundle, program_.bytes_, task_bytes_,
-                                                Options{kernels_, stream_});
+            shape = std::make_shared<TileShape>(bundle, program_.bytes_, task_bytes_, options_);
         for (std::size_t i = 0; i < bundle.pieces.size(); ++i)
             for (const TileShape::Form& form : shape->forms)
                 if (form.assembly.overreads(i))
                     program_.overread_.push_back(bundle.pieces[i].inner.source);
-        add(std::make_unique<Tiling>(bundle, shape, task_bytes_, Options{kernels_, stream_}),
-            bundle.bytes());
+        add(std::make_unique<Tiling>(bundle, shape, task_bytes_, options_), bundle.bytes());
     }
 
     void add_direct(const Box* first, const Box* last) {
@@ -192,8 +188,7 @@ class Program::Builder {
     }
 
     Program& program_;
-    const Kernels& kernels_;
-    bool stream_;
+    Options options_;
     Index task_bytes_;
     Index batch_bytes_ = 0, series_bytes_ = 0;
     std::vector<Sweep::Part> series_;

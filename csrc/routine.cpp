@@ -177,7 +177,7 @@ double Routine::use_moves(Index units, const Usage& usage, const Kernels& kernel
 
 double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& kernels) {
     const bool masked = kernels.masked;
-    const Index size = masked ? kLine : kLane;
+    const Index size = shuffle_bytes(kernels);
     if (masked) {  // as many units as one store holds
         const Index by_terms = kMaxTerms * size / std::max(Index{1}, std::abs(main.src));
         period = std::max(Index{1}, std::min((size - unit.span()) / main.dst + 1, by_terms));

@@ -18,7 +18,7 @@ constexpr Index kSmallTile = 8 << 10, kBytesPerPiece = 512;
 // Source runs can be shorter than the output's, since the next tile continues them.
 constexpr Index kRunRatio = 4;
 // Output rows this short are taken whole, so that they join into one run. Each that is cut leaves
-// a line that cannot be streamed: joining made byte transposes with such rows 2.4 times as fast.
+// a line that is written in parts: joining made byte transposes with such rows 2.4 times as fast.
 constexpr Index kShortRow = 640, kJoinedTile = 96 << 10;
 // Scattered writes cost little and scattered reads much, so tiles follow the source for as long as
 // a task still writes runs of this length. Permuting 1.5 KiB rows ran at 0.56 in output order and
@@ -27,7 +27,7 @@ constexpr Index kMarchRun = 4096;
 // A march ends at a loop whose steps in the output are shorter than this, so that the lines between
 // its rows can be completed. That made 200 MiB permutations 5% faster.
 constexpr Index kNearRows = 4096;
-// A larger output is likely to have left the cache, so that its lines are worth prefetching too.
+// A larger output is likely to have left the cache: prefetching its lines too paid from this size.
 constexpr Index kColdOutput = 6 << 20;
 constexpr Index kEndless = Index{1} << 40;
 

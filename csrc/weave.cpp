@@ -78,8 +78,9 @@ struct Weave::Design {
         return nest;
     }
 
-    Design(const Pieces& given, std::vector<Index> counts, bool masked)
-        : pieces(&given), extents(std::move(counts)), size(masked ? kLine : kLane) {
+    Design(const Pieces& given, std::vector<Index> counts, const Kernels& kernels)
+        : pieces(&given), extents(std::move(counts)), size(shuffle_bytes(kernels)) {
+        const bool masked = kernels.masked;
         Index bytes = 0;
         for (const Piece& piece : given) bytes += repeat(piece).bytes();
         if (bytes > kMaxTerms * size) return;
@@ -107,7 +108,7 @@ struct Weave::Design {
 };
 
 std::unique_ptr<const Weave> Weave::choose(Pieces pieces, double to_beat, const Kernels& kernels) {
-    const Index size = kernels.masked ? kLine : kLane;
+    const Index size = shuffle_bytes(kernels);
     share_loops(pieces);
     const Loops loops = Bundle{0, pieces}.largest().shared;
 
@@ -134,7 +135,7 @@ std::unique_ptr<const Weave> Weave::choose(Pieces pieces, double to_beat, const 
     }
     std::unique_ptr<Design> best;
     for (const std::vector<Index>& extents : candidates) {
-        Design design(pieces, extents, kernels.masked);
+        Design design(pieces, extents, kernels);
         if (design.cycles >= to_beat) continue;
         to_beat = design.cycles;
         best = std::make_unique<Design>(std::move(design));

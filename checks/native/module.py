@@ -7,8 +7,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-FLAGS = "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+from checks.native.run import ROOT, SANITIZE
 
 
 def runtime(library):
@@ -20,7 +19,7 @@ def main():
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         install = ["pip", "install", "-q", "--no-deps", "--no-build-isolation", "--target", folder]
         options = [f"-Cbuild-dir={ROOT}/build/module-address", "-Ccmake.build-type=None"]
-        building = os.environ | {"CXX": "g++", "CXXFLAGS": FLAGS, "PATH": path}
+        building = os.environ | {"CXX": "g++", "CXXFLAGS": SANITIZE, "PATH": path}
         subprocess.run([sys.executable, "-m", *install, *options, ROOT], env=building, check=True)
         testing = os.environ | {
             "PYTHONPATH": os.pathsep.join([folder, sysconfig.get_path("purelib")]),
