@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import math
+import mmap
 import os
 import statistics
 import subprocess
@@ -65,9 +66,13 @@ def _straight_copy() -> Any:
 
 @functools.lru_cache(maxsize=6)
 def _buffers(nbytes: int) -> list[Any]:
-    """Two arrays that start a cache line, with their pages already in memory."""
-    blocks = [np.ones(nbytes + 64, np.uint8) for _ in range(2)]
-    return [block[-block.ctypes.data % 64 :][:nbytes] for block in blocks]
+    """Two arrays that are already in memory, and each start a page.
+
+    Neighbours on the heap would not, and a target that is a line or two further into its page than
+    the source halves the speed of a copy: each load waits for a store that looks like its own.
+    """
+    blocks = [np.ones(nbytes + mmap.PAGESIZE, np.uint8) for _ in range(2)]
+    return [block[-block.ctypes.data % mmap.PAGESIZE :][:nbytes] for block in blocks]
 
 
 def random_array(shape: tuple[int, ...], dtype: Any, seed: int = 0) -> Any:
