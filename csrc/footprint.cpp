@@ -10,22 +10,27 @@ constexpr Index kMaxLines = 4096;  // a quarter of L2
 
 }  // namespace
 
-// Taking a line from each row in turn lets the processor fetch most of the others by itself: rows
-// of 256 bytes came at 17 GB/s that way, and at 12 GB/s one row after another.
-Footprint::Footprint(const Nest& nest, Index onward) {
+// Taking a line from each row in turn lets Zen 4 fetch most of the others by itself: rows of 256
+// bytes came at 17 GB/s that way, and at 12 GB/s one row after another. Intel's prefetcher needs
+// the second order, in which transposes ran 13% faster.
+Footprint::Footprint(const Nest& nest, Index onward, bool by_rows) {
     Nest row{nest.width, {}};
     Loops apart;
     for (const Loop& loop : sorted_by_src(nest.loops))
         (std::abs(loop.src) < row.reach().size() + kLine ? row.loops : apart).push_back(loop);
     const Range reach = row.reach();
     if (Nest{ceil_div(reach.size(), kLine), apart}.bytes() > kMaxLines) return;
-    const auto add = [&](Index at) {
-        const Index offset = onward < 0 ? reach.hi - 1 - at : reach.lo + at;
-        for_each_position(apart, [&](Index src, Index) { lines.push_back(src + offset); });
+    const auto add = [&](Index first, Index last) {
+        for_each_position(apart, [&](Index src, Index) {
+            for (Index at = first; at < last; at += kLine)
+                lines.push_back(src + (onward < 0 ? reach.hi - 1 - at : reach.lo + at));
+        });
     };
-    for (Index at = (reach.size() - 1) % kLine; at < reach.size(); at += kLine) add(at);
+    const Index together = by_rows ? reach.size() : kLine;
+    for (Index at = (reach.size() - 1) % kLine; at < reach.size(); at += together)
+        add(at, std::min(at + together, reach.size()));
     fresh = Index(lines.size());
-    add(0);
+    add(0, 1);
     if (std::abs(onward) > reach.size() + kLine) fresh = Index(lines.size());
 }
 

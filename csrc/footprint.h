@@ -8,8 +8,8 @@ namespace restride {
 // Offsets that touch every line that a nest reads, whatever its alignment.
 struct Footprint {
     Footprint() = default;
-    // The next tile will be `onward` bytes on.
-    Footprint(const Nest&, Index onward);
+    // The next tile will be `onward` bytes on. `by_rows` lists each row's lines together.
+    Footprint(const Nest&, Index onward, bool by_rows);
 
     std::vector<Index> lines;
     Index fresh = 0;  // the first so many, which the tile before it did not touch

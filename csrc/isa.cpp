@@ -47,4 +47,12 @@ const Kernels& kernels_for(const std::string& instruction_set) {
     throw std::invalid_argument("this processor cannot run " + instruction_set);
 }
 
+bool is_intel() {
+#ifdef __x86_64__
+    return __builtin_cpu_is("intel");
+#else
+    return false;
+#endif
+}
+
 }  // namespace restride

@@ -1,4 +1,4 @@
-// Which instruction sets this processor can run.
+// Which instruction sets this processor can run, and who made it.
 #pragma once
 
 #include <string>
@@ -10,5 +10,6 @@ namespace restride {
 
 std::vector<std::string> instruction_sets();  // narrowest first
 const Kernels& kernels_for(const std::string& instruction_set);
+bool is_intel();
 
 }  // namespace restride

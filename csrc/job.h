@@ -11,6 +11,8 @@ constexpr Index kWorthStreaming = 1024;  // a shorter run is too much partly wri
 struct Options {
     const Kernels& kernels;
     bool stream;  // write around the cache, which pays once the output no longer fits in it
+    // Tune for Intel's caches and prefetchers, as measured on Emerald Rapids, rather than AMD's.
+    bool intel = false;
 };
 
 // Per-thread memory, aligned to a page and valid until the thread's next call.

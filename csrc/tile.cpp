@@ -1,4 +1,5 @@
 // The figures here are shares of the copy limit, on one Zen 4 core with streamed outputs of 32 MiB.
+// Those for Intel are on two cores, with transposes of 4 to 200 MiB.
 #include "tile.h"
 
 #include <algorithm>
@@ -17,6 +18,10 @@ constexpr Index kGoodRun = 1024, kMediumTile = 20 << 10;
 constexpr Index kSmallTile = 8 << 10, kBytesPerPiece = 512;
 // Source runs can be shorter than the output's, since the next tile continues them.
 constexpr Index kRunRatio = 4;
+// Intel's L2 picks a set by the address within a way alone. Rows that lie a large power of two
+// apart share few sets, and if a tile has too many, they evict each other before they are read.
+// Rows 64 KiB apart ran at 0.48 in tiles of 64, and at 0.73 in tiles of 32.
+constexpr Index kWays = 16, kWayBytes = 128 << 10;
 // Output rows this short are taken whole, so that they join into one run. Each that is cut leaves
 // a line that is written in parts: joining made byte transposes with such rows 2.4 times as fast.
 constexpr Index kShortRow = 640, kJoinedTile = 96 << 10;
@@ -28,7 +33,8 @@ constexpr Index kMarchRun = 4096;
 // its rows can be completed. That made 200 MiB permutations 5% faster.
 constexpr Index kNearRows = 4096;
 // A larger output is likely to have left the cache: prefetching its lines too paid from this size.
-constexpr Index kColdOutput = 6 << 20;
+// Intel's L3 is so far that it pays for all beyond L2: 4 to 6 MiB from memory ran 23% faster.
+constexpr Index kColdOutput = 6 << 20, kColdOnIntel = 2 << 20;
 constexpr Index kEndless = Index{1} << 40;
 
 using Order = std::vector<std::size_t>;
@@ -41,6 +47,16 @@ Index source_run(const Nest& nest) {
     return run;
 }
 
+// Intel reads best in long runs. Square tiles ran at 0.61 there and others at 0.52, and marching on
+// through near rows made NCHW to NHWC up to 1.8 times as fast. Both shorten the output's runs,
+// which cost up to half the speed where its rows are not whole lines.
+bool favours_source(const Loops& loops, const Options& options) {
+    if (!options.intel) return false;
+    for (const std::size_t i : source_order(loops))
+        if (loops[i].dst >= kLine) return loops[i].dst % kLine == 0;
+    return false;
+}
+
 // A tile's extent on each shared loop of a bundle.
 class Blocks {
   public:
@@ -48,6 +64,8 @@ class Blocks {
         : loops(bundle.largest().shared),
           by_dst(loops.size()),
           by_src(source_order(loops)),
+          for_source(favours_source(loops, options)),
+          intel_(options.intel),
           cell_(bundle.cell),
           first_run_(source_run(bundle.largest().inner.nest)),
           blocks_(loops.size(), 1) {
@@ -56,11 +74,14 @@ class Blocks {
         join_short_rows();
         for (bool grown = true; grown;) {
             const Side src = src_side(), dst = dst_side();
-            const Index most = dst.run < kLeastRun  ? kLargeTile
-                               : dst.run < kGoodRun ? kMediumTile
-                                                    : kSmallTile;
+            const Index run = for_source ? std::min(src.run, dst.run) : dst.run;
+            const Index most = run < kLeastRun  ? kLargeTile
+                               : run < kGoodRun ? kMediumTile
+                                                : kSmallTile;
+            const bool along_source = src.run * (for_source ? 1 : kRunRatio) <= dst.run ||
+                                      (dst.run >= kLine && would_crowd(dst.loop, 2));
             grown =
-                grow(src.run * kRunRatio <= dst.run ? src.loop : dst.loop,
+                grow(along_source ? src.loop : dst.loop,
                      std::clamp(Index(bundle.pieces.size()) * kBytesPerPiece, most, kJoinedTile));
         }
         for (const std::size_t i : by_dst) even_out(i);
@@ -84,6 +105,7 @@ class Blocks {
 
     const Loops& loops;
     Order by_dst, by_src;
+    bool for_source;
 
   private:
     Side side(const Order& order, Index run) const {
@@ -96,6 +118,18 @@ class Blocks {
 
     Index bytes() const {
         return std::accumulate(blocks_.begin(), blocks_.end(), cell_, std::multiplies<>());
+    }
+
+    // Whether the tile's rows would overflow their sets of L2, with one block so many times longer.
+    bool would_crowd(std::size_t longer, Index times) const {
+        if (!intel_) return false;
+        Index rows = 1, apart = kWayBytes;
+        for (std::size_t i = 0; i < loops.size(); ++i) {
+            const Index count = std::min(loops[i].count, blocks_[i] * (i == longer ? times : 1));
+            if (count > 1 && loops[i].src && loops[i].src % kGoodRun == 0)
+                rows *= count, apart = std::gcd(apart, loops[i].src);
+        }
+        return rows > kWays * kWayBytes / apart;
     }
 
     // Doubles a block if the tile stays within `most`. A loop that is then nearly covered is taken
@@ -117,6 +151,7 @@ class Blocks {
                 while (dst_side().loop < i) grow(dst_side().loop, kEndless);
                 return;
             }
+            if (would_crowd(i, loops[i].count)) return;
             row *= loops[i].count;
         }
     }
@@ -149,6 +184,7 @@ class Blocks {
         }
     }
 
+    bool intel_;
     Index cell_, first_run_;
     std::vector<Index> blocks_;
 };
@@ -161,7 +197,8 @@ void order_tiles(const Blocks& blocks, const Order& tiled, Index task_bytes, Til
         const std::size_t axis = std::find(tiled.begin(), tiled.end(), i) - tiled.begin();
         if (axis == tiled.size()) continue;
         const Index tiles = blocks.tiles_on(i), most = longest / shape.march;
-        if (axis == 0 || blocks.loops[i].dst < kNearRows || !blocks.loops[i].src || most < 2) break;
+        const bool near = !blocks.for_source && blocks.loops[i].dst < kNearRows;
+        if (axis == 0 || near || !blocks.loops[i].src || most < 2) break;
         marched[axis] = ceil_div(tiles, ceil_div(tiles, most));
         shape.digits.push_back({axis, marched[axis], blocks[i]});
         shape.march *= marched[axis];
@@ -176,7 +213,7 @@ void order_tiles(const Blocks& blocks, const Order& tiled, Index task_bytes, Til
 
 // Of each piece's source, and then of the output. A tile moves on along the loop `onward`.
 std::vector<Footprint> footprints(const Bundle& bundle, const std::vector<Index>& extents,
-                                  std::size_t onward, bool with_output) {
+                                  std::size_t onward, bool with_output, const Options& options) {
     std::vector<Footprint> found;
     const auto add = [&](Nest nest, const Loops& shared, Index Loop::* side) {
         bool moves = false;  // a fill does not, and stays in the cache
@@ -185,7 +222,7 @@ std::vector<Footprint> footprints(const Bundle& bundle, const std::vector<Index>
             if (extents[i] > 1) nest.loops.push_back({extents[i], shared[i].*side, 0});
         }
         const Index step = onward < shared.size() ? extents[onward] * (shared[onward].*side) : 0;
-        found.push_back(moves ? Footprint(nest, step) : Footprint());
+        found.push_back(moves ? Footprint(nest, step, options.intel) : Footprint());
     };
     for (const Piece& piece : bundle.pieces) add(piece.inner.nest, piece.shared, &Loop::src);
     if (with_output) add({bundle.cell, {}}, bundle.pieces[0].shared, &Loop::dst);
@@ -210,13 +247,15 @@ TileShape::TileShape(const Bundle& bundle, Index output_bytes, Index task_bytes,
     order_tiles(blocks, tiled, task_bytes, *this);
 
     const std::size_t onward = digits.empty() ? blocks.loops.size() : tiled[digits[0].axis];
-    const bool cold = !options.stream && output_bytes > kColdOutput;
+    const bool cold =
+        !options.stream && output_bytes > (options.intel ? kColdOnIntel : kColdOutput);
     for (std::size_t form = 0; form < form_count; ++form) {
         std::vector<Index> extents;
         for (const std::size_t i : blocks.by_dst) extents.push_back(blocks[i]);
         for (std::size_t k = 0; k < axes.size(); ++k)
             if (form & axes[k].last_form) extents[tiled[k]] = axes[k].count % axes[k].block;
-        forms.push_back({{bundle, extents, options}, footprints(bundle, extents, onward, cold)});
+        forms.push_back(
+            {{bundle, extents, options}, footprints(bundle, extents, onward, cold, options)});
     }
 }
 

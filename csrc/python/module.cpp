@@ -35,7 +35,7 @@ Loops loops_in_bytes(nb::handle loops, Index unit, Index itemsize) {
 }
 
 void prepare(Program* self, const nb::sequence& boxes, const std::vector<Index>& units,
-             Index itemsize, Index bytes, const std::string& isa, bool stream) {
+             Index itemsize, Index bytes, const std::string& isa, bool stream, bool intel) {
     std::vector<Box> all;
     all.reserve(nb::len(boxes));
     for (nb::handle box : boxes) {
@@ -45,7 +45,8 @@ void prepare(Program* self, const nb::sequence& boxes, const std::vector<Index>&
                        checked_multiply(number(box, 2), itemsize),
                        {itemsize, loops_in_bytes(box[3], unit, itemsize)}});
     }
-    new (self) Program(std::move(all), Index(units.size()), bytes, {kernels_for(isa), stream});
+    new (self)
+        Program(std::move(all), Index(units.size()), bytes, {kernels_for(isa), stream, intel});
 }
 
 void run(const Program& program, nb::handle out, nb::handle inputs) {
@@ -87,6 +88,7 @@ NB_MODULE(_core, m) {
     m.def("writes_directly", writes_directly);
     m.def("freeze", freeze, nb::arg().none(), nb::arg());
     m.def("instruction_sets", instruction_sets);
+    m.def("is_intel", is_intel);
     m.def("set_threads", set_threads);
     m.def("get_threads", get_threads);
     m.def("set_pool_limit", pool::set_limit);

@@ -62,7 +62,9 @@ class Copy:
         self._fills = tuple([np.frombuffer(data, np.uint8) for data in fills])
         units = self._units + [itemsize] * len(fills)
         stream = self._nbytes >= kernels.stream_bytes
-        return _core.Program(boxes, units, itemsize, self._nbytes, kernels.isa, stream)
+        return _core.Program(
+            boxes, units, itemsize, self._nbytes, kernels.isa, stream, kernels.intel
+        )
 
     def _gather(self, lookup: Lookup, out: Host, source: Host) -> None:
         x, axis = lookup.layout, lookup.axis

@@ -68,6 +68,7 @@ def stream_bytes_for(cache_bytes: int | None) -> int:
 
     With a 32 MiB L3, random chains ran at 0.35 of the copy limit cached and 0.29 streamed at 9 MiB,
     and at 0.35 and 0.41 at 13 MiB. With 8 MiB, streaming was a fifth faster from 4 MiB.
+    With Intel's 300 MiB it was as much faster there, but whoever read the result next lost more.
     """
     least, most = 8 << 20, 32 << 20
     return min(max(cache_bytes or most, least), most) * 3 // 8
@@ -88,9 +89,10 @@ def _instruction_set() -> str:
 class _Kernels:
     isa: str
     stream_bytes: int
+    intel: bool  # whose caches the tiles are shaped for
 
 
-kernels = _Kernels(_instruction_set(), stream_bytes_for(machine.cache_bytes()))
+kernels = _Kernels(_instruction_set(), stream_bytes_for(machine.cache_bytes()), _core.is_intel())
 _core.set_threads(_number_from("RESTRIDE_THREADS", 1, _MAX_THREADS) or _default_threads())
 _pool_bytes = _number_from("RESTRIDE_POOL_BYTES", 0, 2**62)
 _core.set_pool_limit(_DEFAULT_POOL_BYTES if _pool_bytes is None else _pool_bytes)
