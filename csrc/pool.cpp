@@ -18,8 +18,19 @@ constexpr std::size_t kHugePage = 2 << 20;
 constexpr std::size_t kMaxIdle = 64;
 
 struct alignas(64) Header {
-    std::size_t size;  // with the header; a block of at least kSmallest is a mapping of its own
+    std::size_t size;  // in all; a block of at least kSmallest is a mapping of its own
 };
+
+// In a mapping, the header ends the first page. Other libraries' arrays start just after a page
+// does, and a load waits for a recent store to the same place in another page: with the data a line
+// further on, reversing channels ran at half the speed on Emerald Rapids.
+constexpr std::size_t kMargin = 4096 - sizeof(Header);
+
+void unmap(Header* block) { munmap(reinterpret_cast<char*>(block) - kMargin, block->size); }
+
+std::size_t capacity(const Header& block) {
+    return block.size - sizeof(Header) - (block.size < kSmallest ? 0 : kMargin);
+}
 
 std::mutex mutex;
 Header* idle[kMaxIdle];  // oldest first
@@ -33,10 +44,7 @@ Header* take(std::size_t i) {
 }
 
 void shrink(std::size_t bytes, std::size_t count) {
-    while (idle_total > bytes || idle_count > count) {
-        Header* block = take(0);
-        munmap(block, block->size);
-    }
+    while (idle_total > bytes || idle_count > count) unmap(take(0));
 }
 
 // The closest fit that wastes under a quarter; among equals the newest, which may be in cache.
@@ -64,7 +72,7 @@ Header* map(std::size_t size) {
         madvise(start, size, MADV_HUGEPAGE);
 #endif
     }
-    return new (start) Header{size};
+    return new (start + kMargin) Header{size};
 }
 
 // A forked child would copy each idle page before writing to it, so it starts with none.
@@ -83,7 +91,7 @@ void* allocate(std::size_t bytes) {
         block = new (memory) Header{size};
     } else {
         const std::size_t grain = size >= 8 * kHugePage ? kHugePage : kGrain;  // wastes under 1/8
-        const std::size_t pages = (size + grain - 1) / grain * grain;
+        const std::size_t pages = (size + kMargin + grain - 1) / grain * grain;
         if (!(block = reuse(pages)) && !(block = map(pages))) {
             clear();
             block = map(pages);
@@ -95,7 +103,7 @@ void* allocate(std::size_t bytes) {
 void* reallocate(void* data, std::size_t bytes) {
     void* moved = allocate(bytes);
     if (moved && data) {
-        const std::size_t held = (static_cast<Header*>(data) - 1)->size - sizeof(Header);
+        const std::size_t held = capacity(static_cast<Header*>(data)[-1]);
         std::memcpy(moved, data, std::min(bytes, held));
         release(data);
     }
@@ -107,10 +115,7 @@ void release(void* data) {
     Header* block = static_cast<Header*>(data) - 1;
     if (block->size < kSmallest) return std::free(block);
     const std::lock_guard lock(mutex);
-    if (block->size > limit) {
-        munmap(block, block->size);
-        return;
-    }
+    if (block->size > limit) return unmap(block);
     shrink(limit - block->size, kMaxIdle - 1);
     idle[idle_count++] = block;
     idle_total += block->size;

@@ -1,5 +1,5 @@
-// Memory for outputs, aligned to a cache line. Large blocks are kept for reuse up to a limit,
-// because faulting in fresh pages takes longer than copying to them.
+// Memory for outputs, aligned to a cache line. Large blocks start a page, and are kept for reuse up
+// to a limit, because faulting in fresh pages takes longer than copying to them.
 #pragma once
 
 #include <cstddef>

@@ -135,7 +135,7 @@ def test_results_own_their_data_and_outlive_the_pool():
     x = np.arange(1 << 21)
     kept = rs.flip(x)
     rs.flip(x)
-    assert kept.flags.owndata and _core.pool_bytes() > 0
+    assert kept.flags.owndata and kept.ctypes.data % 4096 == 0 and _core.pool_bytes() > 0
     rs.release_memory()
     assert _core.pool_bytes() == 0 and same(kept, x[::-1])
     kept.resize(1 << 22, refcheck=False)
