@@ -1,16 +1,19 @@
+import itertools
+
 import pytest
 
 import restride as rs
 from restride import _core
 from restride._backends.settings import kernels
 
-KERNELS = [(isa, stream) for isa in _core.instruction_sets() for stream in (False, True)]
+KERNELS = list(itertools.product(_core.instruction_sets(), (False, True), (False, True)))
 
 
-@pytest.fixture(params=KERNELS, ids=lambda p: p[0] + "-streaming" * p[1])
+@pytest.fixture(params=KERNELS, ids=lambda p: p[0] + "-streaming" * p[1] + "-intel" * p[2])
 def every_kernel(request, monkeypatch):
-    """Each instruction set that the machine has, with and without streaming stores."""
-    isa, stream = request.param
+    """Each instruction set that the machine has, streaming or not, with each maker's tiles."""
+    isa, stream, intel = request.param
+    monkeypatch.setattr(kernels, "intel", intel)
     monkeypatch.setattr(kernels, "isa", isa)
     monkeypatch.setattr(kernels, "stream_bytes", 0 if stream else 1 << 62)
     rs.release_memory()  # prepared plans remember their kernels

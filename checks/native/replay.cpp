@@ -68,7 +68,7 @@ std::vector<Range> reaches(const Case& c) {
     return ranges;
 }
 
-bool passes(const Case& c, bool at_end, std::minstd_rand& random) {
+bool passes(const Case& c, bool at_end, bool intel, std::minstd_rand& random) {
     std::vector<std::unique_ptr<Guarded>> inputs;
     std::vector<Source> sources;
     for (const Range range : reaches(c)) {
@@ -87,7 +87,8 @@ bool passes(const Case& c, bool at_end, std::minstd_rand& random) {
     for (const std::string& isa : instruction_sets()) {
         for (const bool stream : {false, true}) {
             std::memset(out.data, 0x5a, c.bytes);
-            Program(c.boxes, c.sources, c.bytes, {kernels_for(isa), stream}).run(out.data, sources);
+            Program(c.boxes, c.sources, c.bytes, {kernels_for(isa), stream, intel})
+                .run(out.data, sources);
             if (std::memcmp(out.data, expected.data(), c.bytes)) return false;
         }
     }
@@ -124,7 +125,9 @@ int main() {
         for (std::size_t i; (i = next++) < cases.size();) {
             std::minstd_rand random(i + 1);
             for (const bool at_end : {false, true}) {
-                if (passes(cases[i], at_end, random) && (i % 8 || gather_passes(at_end, random)))
+                const bool intel = at_end == i % 2;  // each maker's tiles, at one end or the other
+                if (passes(cases[i], at_end, intel, random) &&
+                    (i % 8 || gather_passes(at_end, random)))
                     continue;
                 std::printf("case %zu is wrong\n", i);
                 ++failures;

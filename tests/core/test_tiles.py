@@ -16,6 +16,8 @@ def pad_last(x, before, after):
 CASES = {
     "runs that continue from tile to tile": ((701, 603), lambda x: x.T),
     "short rows joined": ((3, 37, 1501), lambda x: x.mT),
+    "rows that share cache sets": ((67, 32_768), lambda x: x[:, :301].T),
+    "short rows of whole lines": ((2, 64, 16_384), lambda x: x[..., :1201].mT),
     "several loops in a run": ((7, 9, 11, 13, 15), lambda x: x.T),
     "a stepped source, packed first": ((301, 1203), lambda x: x[::-1, 1::3].T),
     "padding that shares the tiles": ((21, 3001), lambda x: pad_last(x.T, 2, 3)),
