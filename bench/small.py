@@ -1,7 +1,6 @@
 """What a call costs besides its copy: 1 KiB inputs against eager torch, and very long joins."""
 
 import gc
-import itertools
 import time
 
 import numpy as np
@@ -91,19 +90,23 @@ def unseen(name, ours, shape=(4, 4, 2)):
     return [name, round(seconds * 1e6), round(seconds / flip)]
 
 
-def join_seconds(make, count, concat=rs.concat):
-    """Concatenating `count` inputs for the first time, and again."""
-    xs = [make(np.full((1, 16), i, np.float32)) for i in range(count)]
-    times = []
-    for fresh in itertools.islice(itertools.cycle([True, False]), 10):
-        if fresh:
+def join_seconds(make, concat=rs.concat):
+    """The times for 10,000 and 100,000 inputs: of a first call, and of a repeated one.
+
+    The sizes take turns, so that a slow spell of the machine hits both.
+    """
+    lists = [[make(np.full((1, 16), i, np.float32)) for i in range(n)] for n in (10_000, 100_000)]
+    times = np.empty((5, len(lists), 2))
+    for turn, size, again in np.ndindex(times.shape):
+        if not again:
             rs.release_memory()
         start = time.process_time()
-        result = concat(xs)
+        result = concat(lists[size])
         gc.collect(0)  # what a call leaves for the collector is part of its cost
-        times.append(time.process_time() - start)
-    check("concat", result[:, 0], np.arange(count, dtype=np.float32))
-    return min(times[::2]), min(times[1::2])
+        times[turn, size, again] = time.process_time() - start
+        check("concat", result[:, 0], np.arange(len(lists[size]), dtype=np.float32))
+        del result
+    return times.min(0).T.tolist()
 
 
 def small(rows):
@@ -114,10 +117,9 @@ def small(rows):
     fresh += [unseen(name, *case) for name, case in HEAVY.items()]
     joins = []
     for library, make in (("NumPy", np.asarray), ("torch", torch.tensor)):
-        times = [join_seconds(make, count) for count in (10_000, 100_000)]
-        for call, few, many in zip(("first call", "repeated"), *times, strict=True):
+        for call, (few, many) in zip(("first call", "repeated"), join_seconds(make), strict=True):
             joins.append([f"{library}, {call}", few * 1e3, many * 1e3, many / few])
-    few, many = (join_seconds(np.asarray, n, np.concatenate)[1] for n in (10_000, 100_000))
+    few, many = join_seconds(np.asarray, np.concatenate)[1]
     joins.append(["`np.concatenate`, for comparison", few * 1e3, many * 1e3, many / few])
 
     def most(what, body, column, target):
