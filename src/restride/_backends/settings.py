@@ -68,9 +68,14 @@ def stream_bytes_for(cache_bytes: int | None) -> int:
 
     With a 32 MiB L3, random chains ran at 0.35 of the copy limit cached and 0.29 streamed at 9 MiB,
     and at 0.35 and 0.41 at 13 MiB. With 8 MiB, streaming was a fifth faster from 4 MiB.
-    With Intel's 300 MiB it was as much faster there, but whoever read the result next lost more.
+
+    A huge cache serves a whole server chip, and seldom still holds the output's memory. With
+    300 MiB, chains of 4 to 12 MiB ran at 0.38 cached and 0.47 streamed. Counting a read of the
+    result, streaming lost a fifth when all was in the cache, and gained 15 to 60% when it was not.
     """
-    least, most = 8 << 20, 32 << 20
+    least, most, huge = 8 << 20, 32 << 20, 128 << 20
+    if cache_bytes and cache_bytes > huge:
+        cache_bytes = least
     return min(max(cache_bytes or most, least), most) * 3 // 8
 
 
