@@ -21,7 +21,7 @@ constexpr Index kRunRatio = 4;
 // Intel's L2 picks a set by the address within a way alone. Rows that lie a large power of two
 // apart share few sets, and if a tile has too many, they evict each other before they are read.
 // Rows 64 KiB apart ran at 0.48 in tiles of 64, and at 0.73 in tiles of 32.
-constexpr Index kWays = 16, kWayBytes = 128 << 10;
+constexpr Index kWays = 16, kWayBytes = 128 << 10, kLeastApart = 1024;
 // Output rows this short are taken whole, so that they join into one run. Each that is cut leaves
 // a line that is written in parts: joining made byte transposes with such rows 2.4 times as fast.
 constexpr Index kShortRow = 640, kJoinedTile = 96 << 10;
@@ -126,7 +126,7 @@ class Blocks {
         Index rows = 1, apart = kWayBytes;
         for (std::size_t i = 0; i < loops.size(); ++i) {
             const Index count = std::min(loops[i].count, blocks_[i] * (i == longer ? times : 1));
-            if (count > 1 && loops[i].src && loops[i].src % kGoodRun == 0)
+            if (count > 1 && loops[i].src && loops[i].src % kLeastApart == 0)
                 rows *= count, apart = std::gcd(apart, loops[i].src);
         }
         return rows > kWays * kWayBytes / apart;
