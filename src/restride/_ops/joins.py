@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from restride._eager import joining
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import Int, axis_of
-from restride._plan.box import Box, Fill, Plan, dense_strides
+from restride._plan.box import Box, Fill, Loops, Plan, dense_strides
 from restride._plan.layout import Layout
 
 __all__ = ["block_diag", "concat", "parallel_concat", "stack"]
@@ -113,8 +113,10 @@ def _check_same_shape(xs: Sequence[Layout]) -> None:
 def _joined(xs: Sequence[Layout], axis: int) -> Plan:
     shape = (*xs[0].shape[:axis], sum(x.shape[axis] for x in xs), *xs[0].shape[axis + 1 :])
     steps, boxes, at = dense_strides(shape), [], 0
+    shared: dict[Loops, Loops] = {}  # so that a long join's plan stays small enough for the cache
     for x in xs:
         if 0 not in x.shape:
-            boxes.append(x.box(at * steps[axis], steps))
+            loops = tuple(zip(x.shape, x.strides, steps, strict=True))
+            boxes.append(Box(x.source, x.offset, at * steps[axis], shared.setdefault(loops, loops)))
         at += x.shape[axis]
     return Plan(shape, tuple(boxes))
