@@ -16,6 +16,10 @@ Pairs = Sequence[Sequence[Int]] | np.ndarray[Any, Any]
 
 MAX_PIECES = 2_000_000
 
+# Not spelt out at each use, where making the union would take longer than the test.
+_SEQUENCES = (list, tuple, range)
+_PLAIN = (int, *_SEQUENCES)
+
 
 def shown(value: object) -> str:
     return reprlib.repr(value)
@@ -23,7 +27,7 @@ def shown(value: object) -> str:
 
 def plain(value: Any) -> Any:
     """An array of any library as Python numbers and lists; anything else unchanged."""
-    if isinstance(value, int | list | tuple | range) or not hasattr(value, "__array__"):
+    if isinstance(value, _PLAIN) or not hasattr(value, "__array__"):
         return value
     return _on_host(value).tolist()
 
@@ -46,7 +50,7 @@ def _on_host(value: Any) -> np.ndarray[Any, Any]:
 
 
 def is_sequence(value: object) -> bool:
-    return isinstance(value, list | tuple | range)
+    return isinstance(value, _SEQUENCES)
 
 
 def integer(value: Any, name: str, least: int | None = None) -> int:
