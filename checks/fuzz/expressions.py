@@ -4,6 +4,7 @@ import contextlib
 import gc
 import inspect
 import json
+import random
 import sys
 import warnings
 from pathlib import Path
@@ -15,10 +16,10 @@ from restride._dialects import ROOTS, dialect_named
 from restride._ops import arguments
 from restride._tracing import trace
 from restride._typed import parse_shape
+from tests.expressions import SHAPES, random_text
 
 DIALECTS = [dialect_named(name) for name in ROOTS]
 ROOT = Path(__file__).parents[2]
-SHAPES = {"x": (4, 2, 2, 4), "y": (2, 3), "z": (0, 3)}
 SEEDS = [
     "a, b = unstack(y); concat([b[i::2] for i in range(2) if i < 9], -1)",
     "x.reshape(*x.shape[:-1], 2, x.shape[-1] // 2)[..., ::-1, [0, 1], None].astype('u1')",
@@ -51,6 +52,7 @@ def main(seconds=600):
     calls = [json.loads(line)["call"] for line in records[::4]]
     apis = [api for dialect in DIALECTS for api in dialect.apis.values()]
     calls += [f"{api.path}(y, 1)" for api in apis] + [f"{name}(x, 1, 0)" for name in rs.__all__]
+    calls += [random_text(random.Random(seed)) for seed in range(5000)]
     for i, call in enumerate(SEEDS + calls):
         (corpus / f"seed{i}").write_text(call)
     limits = [f"-max_total_time={seconds}", "-timeout=25", "-max_len=300", "-rss_limit_mb=3000"]

@@ -1,10 +1,16 @@
 """Expressions: what they may say, how people type them, and their limits."""
 
+import contextlib
+import random
+
 import numpy as np
 import pytest
 from chains import same
+from expressions import SHAPES, random_text
 
 import restride as rs
+from restride._evaluate import budget
+from restride._tracing import trace
 from restride._typed import parse_shape
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -79,6 +85,17 @@ def test_the_dialect_says_whose_methods_they_are():
         ("roll(x, 9**9**9)", "too large"),
         ("concat([x] * 10**9)", "steps"),
         ("[[0 for i in range(9999)] for j in range(9999)]", "steps"),
+        ("a, b = list", "does not match"),
+        ("a, b = np", "does not match"),
+        ("a, b = np.s_", "does not match"),
+        ("list(np.s_)", "not iterable"),
+        ("max(np.s_)", "not iterable"),
+        ("a = x;" + "a = a, a;" * 45, "4000000 items"),
+        ("a = [x];" + "a = zip(a, a);" * 45, "4000000 items"),
+        ("a = x;" + "a = {1: a, 2: a};" * 45, "4000000 items"),
+        ("a = 1;" + "a = slice(a, a);" * 45, "4000000 items"),
+        ("a = range(99999); [a for i in a]", "4000000 items"),
+        ("a = x; [a := [a] for i in range(5000)]; a", "nested"),
         ("x" + ".T" * 5000, "nested"),
         ("(" * 5000, "nested"),
         ("x" + " " * 2_000_000, "limit"),
@@ -89,6 +106,23 @@ def test_the_dialect_says_whose_methods_they_are():
 def test_refusals(call, words):
     with pytest.raises(rs.Error, match=words):
         rs.evaluate(call, {"x": X})
+
+
+def test_a_list_that_is_passed_in_may_be_longer_than_one_that_is_made(monkeypatch):
+    monkeypatch.setattr(budget, "_MAX_ITEMS", 10)
+    rows = [1, 0] * 10
+    assert same(rs.evaluate("x[rows, :]", {"x": X, "rows": rows}), X[rows, :])
+    with pytest.raises(rs.Error, match="over 10 items"):
+        rs.evaluate("x[[1, 0] * 10, :]", {"x": X})
+
+
+def test_any_well_formed_text_gives_a_result_or_a_refusal():
+    results = 0
+    for seed in range(3000):
+        with contextlib.suppress(rs.Error, MemoryError):
+            trace(random_text(random.Random(seed)), SHAPES)
+            results += 1
+    assert results > 50
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from restride._dialects.proxy import Proxy, member_of, refuse
 from restride._dialects.table import Dialect
 from restride._eager import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error, ExpressionError
-from restride._evaluate.names import Module, global_named
+from restride._evaluate.budget import Budget
+from restride._evaluate.names import KEY, Module, global_named
 from restride._evaluate.parse import excerpt, names_in, unsupported
 
-_MAX_STEPS = 1_000_000  # nodes visited and items made, which bounds time and memory
 _MAX_BITS = 128  # of an integer
 _CALL_STEPS = 10  # what calling an operator counts as
 
@@ -42,6 +42,7 @@ _BUILTINS: dict[str, Callable[..., Any]] = {
     for function in (len, range, slice, list, tuple, reversed, zip, min, max, abs, int, float, bool)
 }
 _LAZY = (range, reversed, zip)
+_FAULTS = (TypeError, ValueError, LookupError, ArithmeticError, RuntimeError)
 
 
 class Interpreter:
@@ -49,26 +50,32 @@ class Interpreter:
         """Methods are those of the one dialect; among several, they would be ambiguous."""
         self.names = dict(names)
         self.dialects = dialects
-        self.steps = 0
+        self._budget = Budget(names.values())
 
     def run(self, statements: list[ast.Assign | ast.Expr]) -> Any:
         for statement in statements:
             result = self.value(statement.value)
             for target in getattr(statement, "targets", ()):
-                self._assign(target, result)
+                try:
+                    self._assign(target, result)
+                except Error:
+                    raise
+                except _FAULTS as error:
+                    raise _refusal(target, error) from error
         if isinstance(result, Module) or callable(result):
             raise ExpressionError(f"{excerpt(statements[-1].value)} is not called on an input")
         return result
 
     def value(self, node: ast.expr) -> Any:
-        self._spend(1)
+        self._budget.spend(1)
         try:
-            return self._value(node)
+            result = self._value(node)
+            self._budget.check(result)
         except Error:
             raise
-        except (TypeError, ValueError, LookupError, ArithmeticError, RuntimeError) as error:
-            refusal = ArgumentTypeError if isinstance(error, TypeError) else ArgumentError
-            raise refusal(f"{excerpt(node)}: {error}") from error
+        except _FAULTS as error:
+            raise _refusal(node, error) from error
+        return result
 
     def _value(self, node: ast.expr) -> Any:
         match node:
@@ -104,11 +111,6 @@ class Interpreter:
                 return self._comprehension(item, loops)
         raise unsupported(node)
 
-    def _spend(self, steps: int) -> None:
-        self.steps += steps
-        if self.steps > _MAX_STEPS:
-            raise ExpressionError(f"the expression takes more than {_MAX_STEPS} steps")
-
     def _named(self, name: str) -> Any:
         if name in self.names:
             return self.names[name]
@@ -117,7 +119,7 @@ class Interpreter:
         return global_named(name, self.dialects[0], self.names)
 
     def _sequence(self, value: Any) -> list[Any]:
-        self._spend(len(value))
+        self._budget.spend(len(value))
         return list(value)
 
     def _items(self, nodes: list[ast.expr]) -> list[Any]:
@@ -140,7 +142,7 @@ class Interpreter:
 
     def _unpacked(self, target: ast.Tuple | ast.List, value: Any) -> list[Any]:
         """An item for each part of the target; a starred part takes a list."""
-        is_sized = hasattr(value, "__len__") and getattr(value, "ndim", None) != 0
+        is_sized = isinstance(value, Sized) and getattr(value, "ndim", None) != 0
         items = self._sequence(value) if is_sized else []
         stars = [i for i, part in enumerate(target.elts) if isinstance(part, ast.Starred)]
         if len(stars) == 1 and (spare := len(items) - len(target.elts) + 1) >= 0:
@@ -188,10 +190,10 @@ class Interpreter:
     def _subscript(self, base: Any, key: Any, node: ast.expr) -> Any:
         if is_array(base):
             return self._member(base, "__getitem__")(key)
-        if base is np.s_:
+        if base is KEY:
             return key
         if isinstance(base, list | tuple | dict):
-            self._spend(len(base) if isinstance(key, slice) else 0)
+            self._budget.spend(len(base) if isinstance(key, slice) else 0)
             return base[key]
         raise unsupported(node)
 
@@ -205,15 +207,19 @@ class Interpreter:
             raise unsupported(node)
         if not any(function is builtin for builtin in _BUILTINS.values()):
             result = function(*args, **kwargs)
-            self._spend(_CALL_STEPS + (len(result) if isinstance(result, list | tuple) else 0))
+            self._budget.spend(
+                _CALL_STEPS + (len(result) if isinstance(result, list | tuple) else 0)
+            )
             return result
         if kwargs:
             raise unsupported(node)
         if function is not len:
-            self._spend(sum(len(arg) for arg in args if isinstance(arg, list | tuple | Proxy)))
+            self._budget.spend(
+                sum(len(arg) for arg in args if isinstance(arg, list | tuple | Proxy))
+            )
         result = function(*args)
         if function is range:
-            self._spend(len(result))
+            self._budget.spend(len(result))
         return list(result) if function in _LAZY else _bounded(result)
 
     def _arithmetic(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
@@ -226,10 +232,15 @@ class Interpreter:
             raise unsupported(node)
         if sequences:
             times = numbers[0] if numbers and isinstance(numbers[0], int) else 1
-            self._spend(sum(map(_deep_length, sequences)) * max(times, 1))
+            self._budget.spend(sum(map(_deep_length, sequences)) * max(times, 1))
         elif isinstance(sign, ast.Pow) and abs(operands[1]) > _MAX_BITS:
             raise ExpressionError(f"{excerpt(node)} is too large")
         return _bounded(_ARITHMETIC[type(sign)](*operands))
+
+
+def _refusal(node: ast.expr, error: Exception) -> Error:
+    kind = ArgumentTypeError if isinstance(error, TypeError) else ArgumentError
+    return kind(f"{excerpt(node)}: {error}")
 
 
 def _deep_length(value: Any) -> int:

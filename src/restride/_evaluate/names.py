@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from restride import _ops
 from restride._dialects import ROOTS, dialect_named
@@ -25,11 +27,22 @@ _SHORT = {
 _DIALECT_OF_ROOT = {root: name for name, roots in ROOTS.items() for root in roots}
 
 
-class Module(NamedTuple):
-    """A dotted name on its way to a function."""
+class IndexExpression:
+    """Stands for `np.s_`, which has every index, so that a loop over it would never end."""
 
-    path: str
-    dialect: Dialect | None = None
+    def __repr__(self) -> str:
+        return "np.s_"
+
+
+KEY = IndexExpression()
+
+
+class Module:
+    """A dotted name on its way to a function. Not a tuple, which an expression could take apart."""
+
+    def __init__(self, path: str, dialect: Dialect | None = None) -> None:
+        self.path = path
+        self.dialect = dialect
 
     def __repr__(self) -> str:
         return self.path
@@ -46,7 +59,8 @@ class Module(NamedTuple):
             return Module(path, self.dialect)
         if path not in known:
             raise _unknown(path, known)
-        return self.dialect.constant(path, self.dialect.apis.get(path))
+        found = self.dialect.constant(path, self.dialect.apis.get(path))
+        return KEY if found is np.s_ else found
 
     def callee(self) -> Any:
         """`mindspore.Tensor` is a function as well as the home of methods."""

@@ -10,7 +10,7 @@ from restride._errors import ArgumentTypeError, ExpressionError
 from restride._typed import to_ascii
 
 _MAX_LENGTH = 200_000
-_MAX_DEPTH = 200
+MAX_DEPTH = 200
 
 
 def parse(text: str) -> list[ast.Assign | ast.Expr]:
@@ -34,12 +34,12 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
     except ValueError as error:
         raise ExpressionError(f"cannot read the expression: {error}") from None
     except (RecursionError, MemoryError):
-        raise _too_deep() from None
+        raise too_deep() from None
     level: list[ast.AST] = [tree]
-    for _ in range(_MAX_DEPTH):
+    for _ in range(MAX_DEPTH):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
-        raise _too_deep()
+        raise too_deep()
     statements: list[ast.Assign | ast.Expr] = []
     for statement in tree.body:
         if isinstance(statement, ast.Return) and statement.value:
@@ -68,5 +68,5 @@ def excerpt(node: ast.AST) -> str:
     return f"`{text[:60]}{'...' * (len(text) > 60)}`"
 
 
-def _too_deep() -> ExpressionError:
-    return ExpressionError(f"the expression is nested more than {_MAX_DEPTH} deep")
+def too_deep() -> ExpressionError:
+    return ExpressionError(f"the expression is nested more than {MAX_DEPTH} deep")
