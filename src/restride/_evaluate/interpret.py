@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Callable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_ALWAYS_QUICK = _ARITHMETIC.keys() - {ast.Pow}  # on integers, which then need no other check
 _BUILTINS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (len, range, slice, list, tuple, reversed, zip, min, max, abs, int, float, bool)
@@ -68,6 +69,11 @@ class Interpreter:
 
     def value(self, node: ast.expr) -> Any:
         self._budget.spend(1)
+        # Most nodes are these two, and they decide how soon the last step is reached.
+        if type(node) is ast.Constant:
+            return node.value
+        if type(node) is ast.Name:
+            return self.names[node.id] if node.id in self.names else self._global(node.id)
         try:
             result = self._value(node)
             self._budget.check(result)
@@ -79,14 +85,13 @@ class Interpreter:
 
     def _value(self, node: ast.expr) -> Any:
         match node:
-            case ast.Constant(value):
-                return value
-            case ast.Name(name):
-                return self._named(name)
-            case ast.Tuple(items):
-                return tuple(self._items(items))
-            case ast.List(items):
-                return self._items(items)
+            case ast.BinOp():
+                left, right = self.value(node.left), self.value(node.right)
+                return self._arithmetic(node, node.op, left, right)
+            case ast.Tuple():
+                return tuple(self._items(node.elts))
+            case ast.List():
+                return self._items(node.elts)
             case ast.Dict(keys, values) if None not in keys:
                 return dict(zip(self._items(keys), self._items(values), strict=True))  # type: ignore[arg-type]
             case ast.Slice(lower, upper, step):
@@ -99,7 +104,7 @@ class Interpreter:
                 return self._call(node)
             case ast.UnaryOp(sign, operand):
                 return self._arithmetic(node, sign, self.value(operand))
-            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
+            case ast.Compare(left, [sign], [right]):
                 return self._arithmetic(node, sign, self.value(left), self.value(right))
             case ast.IfExp(test, yes, no):
                 return self.value(yes if self.value(test) else no)
@@ -111,9 +116,7 @@ class Interpreter:
                 return self._comprehension(item, loops)
         raise unsupported(node)
 
-    def _named(self, name: str) -> Any:
-        if name in self.names:
-            return self.names[name]
+    def _global(self, name: str) -> Any:
         if name in _BUILTINS:
             return _BUILTINS[name]
         return global_named(name, self.dialects[0], self.names)
@@ -156,20 +159,23 @@ class Interpreter:
         """As in Python, its loops' variables are its own, and what `:=` assigns outlives it."""
         own = names_in([loop.target for loop in loops])
         hidden = {name: self.names[name] for name in own if name in self.names}
-        results = [self.value(item) for _ in self._loop(loops)]
+        results: list[Any] = []
+        self._loop(item, loops, results)
         for name in own:
             self.names.pop(name, None)
         self.names |= hidden
         return results
 
-    def _loop(self, loops: list[ast.comprehension]) -> Iterator[None]:
-        if not loops:
-            yield
-            return
-        for item in self._sequence(self.value(loops[0].iter)):
-            self._assign(loops[0].target, item)
-            if all(self.value(test) for test in loops[0].ifs):
-                yield from self._loop(loops[1:])
+    def _loop(self, item: ast.expr, loops: list[ast.comprehension], results: list[Any]) -> None:
+        loop, *inner = loops
+        for each in self._sequence(self.value(loop.iter)):
+            self._assign(loop.target, each)
+            if loop.ifs and not all(map(self.value, loop.ifs)):
+                continue
+            if inner:
+                self._loop(item, inner, results)
+            else:
+                results.append(self.value(item))
 
     def _member(self, array: Any, name: str) -> Any:
         if len(self.dialects) > 1 and name not in ("shape", "ndim", "__getitem__"):
@@ -223,6 +229,8 @@ class Interpreter:
         return list(result) if function in _LAZY else _bounded(result)
 
     def _arithmetic(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
+        if type(operands[0]) is type(operands[-1]) is int and type(sign) in _ALWAYS_QUICK:
+            return _bounded(_ARITHMETIC[type(sign)](*operands))
         operands = tuple([x.item() if isinstance(x, np.number) else x for x in operands])
         if any(map(is_array, operands)):
             refuse(f"arithmetic ({excerpt(node)})")
