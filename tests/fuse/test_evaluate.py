@@ -116,6 +116,10 @@ def test_a_list_that_is_passed_in_may_be_longer_than_one_that_is_made(monkeypatc
         rs.evaluate("x[[1, 0] * 10, :]", {"x": X})
 
 
+def test_numpys_key_maker_may_be_passed_in():
+    assert same(rs.evaluate("x[s[1, ::2]]", {"x": X, "s": np.s_}), X[1, ::2])
+
+
 def test_any_well_formed_text_gives_a_result_or_a_refusal():
     results = 0
     for seed in range(3000):

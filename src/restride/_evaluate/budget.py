@@ -1,4 +1,4 @@
-"""What one expression may use, so that any text is answered promptly and in little memory."""
+"""What one expression may use, so that any text is answered in bounded time and memory."""
 
 from collections.abc import Iterable
 from typing import Any

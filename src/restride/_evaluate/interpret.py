@@ -196,7 +196,7 @@ class Interpreter:
     def _subscript(self, base: Any, key: Any, node: ast.expr) -> Any:
         if is_array(base):
             return self._member(base, "__getitem__")(key)
-        if base is KEY:
+        if base is KEY or base is np.s_:  # the real one can come as an input
             return key
         if isinstance(base, list | tuple | dict):
             self._budget.spend(len(base) if isinstance(key, slice) else 0)
