@@ -91,8 +91,9 @@ test-large: $(VENV)/.restride $(VENV)/.test  ## past 2**32 elements (10 GiB), an
 test-packages: $(VENV)/.build  ## the sdist, a wheel and a git install, with GCC and Clang
 	$(BIN)/python -m checks.packages.run $(PYTHONS)
 
-fuzz: $(VENV)/.restride  ## a million chains, then ten minutes of expressions
+fuzz: $(VENV)/.restride  ## large chains on every kernel, a million small ones, and expressions
 	$(PIP) atheris
+	$(BIN)/python -m checks.fuzz.kernels
 	$(BIN)/python -m checks.fuzz.planner
 	$(BIN)/python -m checks.fuzz.expressions
 

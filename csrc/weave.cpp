@@ -47,8 +47,10 @@ std::vector<Index> cover(std::vector<Range> ranges, Index size, bool exactly) {
         Range range = *next++;
         for (; next != ranges.end() && next->lo == range.hi; ++next) range.hi = next->hi;
         if (exactly && range.size() < size) return {};
-        for (Index at = std::max(range.lo, covered); at < range.hi; at = covered)
-            starts.push_back(exactly ? std::min(at, range.hi - size) : at), covered = at + size;
+        for (Index at = std::max(range.lo, covered); at < range.hi; at = covered) {
+            starts.push_back(exactly ? std::min(at, range.hi - size) : at);
+            covered = starts.back() + size;
+        }
     }
     return starts;
 }

@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import restride as rs
+from restride._arrays.numpy import NUMPY
+from restride._dialects import proxy_for
+from restride._fuse.program import Program, add_input
+from restride._trace.graph import Graph
 
 DTYPES = ["u1", "u2", "f4", "i8", "c16", "V3", "V6", "V12", "V5"]
 # `randbytes` overflows from 256 MiB. Pieces of whole 32-bit words give the same bytes.
@@ -77,10 +81,16 @@ def same(a, b):
     return a.shape == b.shape and a.dtype == b.dtype and a.tobytes() == b.tobytes()
 
 
-def random_chain(rng, shape, length, limit=20_000):
+def in_one_pass(function, x, out=None):
+    """The function's plan, run in the core whatever its size."""
+    graph = Graph(NUMPY, proxy_for(NUMPY))
+    return Program(graph, function(graph.wrap(add_input(graph, x)))).run([x], out)
+
+
+def random_chain(rng, shape, length, limit=20_000, steps=None):
     chain, x = Chain(), np.zeros(shape, bool)
     while len(chain) < length:
-        step = rng.choice(STEPS)(rng, x.shape) if x.ndim else reshape(rng, ())
+        step = rng.choice(steps or STEPS)(rng, x.shape) if x.ndim else reshape(rng, ())
         if step and (y := step.numpy(x)).size <= max(limit, x.size) and y.ndim <= 7:
             chain.append(step)
             x = y

@@ -1,12 +1,8 @@
-import itertools
-
 import pytest
+from kernel_fuzz import KERNELS
 
 import restride as rs
-from restride import _core
 from restride._backends.settings import kernels
-
-KERNELS = list(itertools.product(_core.instruction_sets(), (False, True), (False, True)))
 
 
 @pytest.fixture(params=KERNELS, ids=lambda p: p[0] + "-streaming" * p[1] + "-intel" * p[2])

@@ -5,19 +5,9 @@ import sys
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 
-from restride._arrays.numpy import NUMPY
-from restride._dialects import proxy_for
-from restride._fuse.program import Program, add_input
-from restride._trace.graph import Graph
 from tests import chains
 
 BATCH = 2000
-
-
-def run_fused(function, x):
-    """As `fuse` does, less the guards, which would take a third of the time."""
-    graph = Graph(NUMPY, proxy_for(NUMPY))
-    return Program(graph, function(graph.wrap(add_input(graph, x)))).run([x])
 
 
 def failing_seeds(seeds):
@@ -27,7 +17,7 @@ def failing_seeds(seeds):
         x = chains.random_input(rng, rng.choice([30, 100, 600]))
         chain = chains.random_chain(rng, x.shape, rng.randint(1, 6), 4000)
         try:
-            assert chains.same(run_fused(chain.ours, x), chain.numpy(x))
+            assert chains.same(chains.in_one_pass(chain.ours, x), chain.numpy(x))
         except Exception:
             print(
                 f"seed {seed}: {x.shape} {x.strides} {chain}\n{traceback.format_exc()}", flush=True
