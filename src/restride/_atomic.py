@@ -2,32 +2,62 @@
 
 import errno
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+
+UNFINISHED = re.compile(r"\..*\.[0-9a-f]{8}\.part(\.[^.]*)?", re.DOTALL)
+
+
+def unfinished_name(target: Path, suffix: str = "") -> Path:
+    return target.parent / f".{target.stem[:40]}.{secrets.token_hex(4)}.part{suffix}"
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A new, empty file that takes the place of `path` if the block ends without an exception."""
-    target = Path(os.path.realpath(path))  # a link stays a link
-    temporary = target.parent / f".{target.stem[:40]}.{secrets.token_hex(4)}.part{target.suffix}"
+def replacing(path: str | os.PathLike[str], through_link: bool = True) -> Iterator[Path]:
+    """A new, empty file that takes the place of `path` if the block ends without an exception.
+
+    If `path` is a link, either the file behind it is replaced or the link itself.
+    """
+    target = Path(os.path.realpath(path) if through_link else path)
+    temporary = unfinished_name(target, target.suffix)
     try:
         if target.is_dir():
             raise IsADirectoryError(errno.EISDIR, "Is a directory")
         if target.exists() and not target.is_file():  # a pipe or a device would be destroyed
             raise OSError(errno.EINVAL, "Not a regular file")
-        temporary.touch(exist_ok=False)
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     try:
         yield temporary
         with temporary.open("rb+") as file:
+            if target.exists():
+                inherit(target, temporary)
             os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def inherit(old: Path, new: Path, strict: bool = True) -> None:
+    """Gives `new` the owner, mode and extended attributes of `old`. Unless `strict`, it may keep
+    its own owner, as a copy of another user's file does."""
+    now = new.stat()
+    with nullcontext() if strict else suppress(PermissionError):
+        take_owner(old, new)
+    shutil.copystat(old, new)
+    os.utime(new, ns=(now.st_atime_ns, now.st_mtime_ns))  # its contents are new
+
+
+def take_owner(old: Path, new: Path) -> None:
+    before, now = old.lstat(), new.lstat()
+    if (before.st_uid, before.st_gid) != (now.st_uid, now.st_gid):
+        try:
+            os.chown(new, before.st_uid, before.st_gid, follow_symlinks=False)
+        except PermissionError:
+            problem = "you cannot give a new file its owner and group; write to another name"
+            raise PermissionError(errno.EPERM, problem, str(old)) from None

@@ -14,16 +14,13 @@ import pytest
 import safetensors.numpy
 import zarr
 from chains import same
+from folders import snapshot
 
 from restride._cli.run import parse_size
 from restride._files import blocks
 
 X = np.arange(200 * 300, dtype="f4").reshape(200, 300)
 OUTPUTS = ["out.npy", "out.npz", "out.safetensors", "out.zarr"]
-
-
-def snapshot():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
 @pytest.fixture
@@ -143,10 +140,9 @@ def test_only_zarr_is_replaced_by_zarr(run, files):
 
 def test_the_output_may_be_the_input(run, files):
     os.chmod("in.npy", 0o640)
-    os.symlink("in.npy", "link.npy")
-    run("x.T", "x=in.npy", "-o", "link.npy", "--memory", "192K")
+    run("x.T", "x=in.npy", "-o", "in.npy", "--memory", "192K")
     assert same(np.load("in.npy"), X.T)
-    assert Path("link.npy").is_symlink() and os.stat("in.npy").st_mode & 0o777 == 0o640
+    assert os.stat("in.npy").st_mode & 0o777 == 0o640
 
 
 def at_the_third_block(monkeypatch, action):
@@ -181,9 +177,43 @@ def test_an_input_that_changes_while_it_is_read(run, files, monkeypatch):
     assert Path("out.npy").read_bytes() == before
 
 
+@pytest.mark.parametrize("source", ["g.zarr:a", "g.zarr/a", "g.zarr --each a"])
+@pytest.mark.parametrize("change", ["write", "remove", "describe"])
+def test_a_zarr_input_that_changes_while_it_is_read(run, monkeypatch, source, change):
+    array = zarr.create_array("g.zarr", name="a", data=X, chunks=(50, 50))
+    action = {
+        "write": lambda: array.set_basic_selection((0, 0), -1),
+        "remove": lambda: os.remove("g.zarr/a/c/0/0"),
+        "describe": lambda: array.update_attributes({"units": "m"}),
+    }
+    at_the_third_block(monkeypatch, action[change])
+    arguments = f"x.T x={source} -o out.zarr --memory 192K".split()
+    assert "changed" in run.refused(*arguments) and os.listdir() == ["g.zarr"]
+
+
+def test_a_file_that_is_added_to_the_output_meanwhile_is_not_lost(run, files, monkeypatch):
+    at_the_third_block(monkeypatch, Path("out.zarr/notes").touch)
+    arguments = ["x.T", "x=in.npy", "-o", "out.zarr", "--memory", "192K", "--chunks", "50,50"]
+    assert "changed" in run.refused(*arguments) and Path("out.zarr/notes").exists()
+
+
+def test_zarr_is_on_the_disk_before_it_is_published(run, files, monkeypatch):
+    fsync, synced = os.fsync, {}
+
+    def noting(fd):
+        fsync(fd)
+        synced[os.fstat(fd).st_ino] = os.path.exists("new.zarr")
+
+    monkeypatch.setattr(os, "fsync", noting)
+    run("{'a/b': x}", "x=in.npy", "-o", "new.zarr", "--chunks", "50,50")
+    made = [Path("new.zarr"), *snapshot("new.zarr")]
+    assert len(made) > 24 and all(synced[path.stat().st_ino] is False for path in made)
+    assert synced[Path().stat().st_ino] is True
+
+
 def command(prelude, *arguments, **options):
     script = f"{prelude}\nimport sys\nfrom restride._cli import main\nsys.exit(main(sys.argv[1:]))"
-    argv = [sys.executable, "-B", "-c", script, "run", *arguments, "--memory", "192K"]
+    argv = [sys.executable, "-B", "-c", script, "run", "--memory", "192K", *arguments]
     return subprocess.run(argv, **{"stderr": subprocess.PIPE, **options}, text=True, timeout=120)
 
 
@@ -193,6 +223,17 @@ def test_the_system_refusing_to_grow_a_file(files, output):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))"
     done = command(limit, "x.T", "x=in.npy", "-o", output)
     assert (done.returncode, done.stderr) == (2, f"restride run: {output}: File too large\n")
+    assert snapshot() == before
+
+
+def test_a_thousand_chunks_that_all_fail(files):
+    before = snapshot()
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    np.save("noise.npy", np.random.default_rng(0).random((1000, 200)))
+    arguments = "x", "x=noise.npy", "-o", "out.zarr", "--chunks", "1,all", "--memory", "1G"
+    done = command(limit, *arguments)
+    os.remove("noise.npy")
+    assert (done.returncode, done.stderr) == (2, "restride run: out.zarr: File too large\n")
     assert snapshot() == before
 
 

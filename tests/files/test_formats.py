@@ -6,7 +6,6 @@ import subprocess
 import sys
 import zipfile
 
-import ml_dtypes
 import numpy as np
 import pytest
 import safetensors
@@ -67,7 +66,7 @@ def test_each_rearranges_the_matches_and_keeps_the_rest(run, source, target):
     assert_holds(f"out.{target}", expected)
     if "npz" not in (source, target):
         assert load(f"out.{target}")[1] == {"format": "pt", "note": "权重"}
-    assert ("metadata" in printed.err) == (target == "npz" and source != "npz")
+    assert printed.err == ""
 
 
 @pytest.mark.parametrize("suffix", ARCHIVES)
@@ -87,7 +86,7 @@ def test_names_of_arrays(run, suffix):
     save(path, {"w": X, "other": X[0]})
     run("unstack(x)", f"x={path}:w", "-o", out)
     assert_holds(out, {"arr_0": X[0], "arr_1": X[1]})
-    run("{'first': x[0], 'rest': x[1:]}", f"x={path}:w", "-o", out)
+    run("{'first': x[0], 'rest': x[1:]}", f"x={path}:w", "-o", out, "--force")
     assert_holds(out, {"first": X[0], "rest": X[1:]})
     assert "would drop its 2 other" in run.refused("x", f"x={path}:w", "-o", f"{out}:w")
     out = f"one.{suffix}"
@@ -108,8 +107,6 @@ def test_types_that_numpy_lacks(run, kind):
     y = load_file("out.safetensors")["layer.weight"]
     assert y.dtype == x.dtype
     assert torch.equal(y.float(), torch.nn.functional.pad(x.float().T, (1, 1, 1, 1), value=2))
-    assert "raw bytes" in run("x", "x=in.safetensors:other", "-o", "out.npy").err
-    assert np.load("out.npy").view(getattr(ml_dtypes, kind)).tolist() == [0, 1, 2, 3]
 
 
 def test_each_keeps_tensors_that_it_could_not_rearrange(run, tmp_path):
@@ -198,7 +195,8 @@ def test_each_keeps_nested_zarr_groups_attributes_and_consolidated_metadata(run)
     zarr.consolidate_metadata("in.zarr")
     run("x.T", "x=in.zarr", "--each", "*/w", "-o", "out.zarr")
     out = zarr.open_consolidated("out.zarr")
-    assert same(out["layer/w"][...], X.T) and dict(out["layer/w"].attrs) == {"units": "m"}
+    assert same(out["layer/w"][...], X.T)
+    assert dict(out["layer/w"].attrs) == {"units": "m", "_ARRAY_DIMENSIONS": list("cba")}
     assert out["layer"].attrs["kind"] == "linear"
 
 

@@ -8,6 +8,7 @@ import pytest
 import safetensors.numpy
 import zarr
 from chains import same
+from folders import snapshot
 
 X = np.arange(24, dtype="f4").reshape(4, 6)
 
@@ -27,17 +28,76 @@ def test_each_does_not_drop_the_neighbours_of_its_indices(run):
     np.savez("model.npz", w=X)
     np.savez("orders.npz", rows=[1, 0], columns=[0, 1])
     arguments = "take(x, i, 0)", "x=model.npz", "i=orders.npz:rows", "--each", "w"
-    assert "drop its 1 other" in run.refused(*arguments, "-o", "orders.npz")
+    assert "(rows, columns)" in run.refused(*arguments, "-o", "orders.npz")
 
 
 def test_a_named_output_replaces_its_own_pieces_and_not_a_layers_weights(run):
     np.save("x.npy", X)
     np.savez("model.npz", **{"fc.weight": X, "fc.bias": X[0]})
     assert "drop its 2 other" in run.refused("x.T", "x=x.npy", "-o", "model.npz:fc")
-    for count in 3, 2:
+    for count in 2, 3:
         run(f"tensor_split(x, {count})", "x=x.npy", "-o", "parts.npz:p")
-        run("{'q': x, 'k': x}", "x=x.npy", "-o", "dict.npz:p")
-    assert list(contents("parts.npz")) == ["p.0", "p.1"]
+    assert "(p.2)" in run.refused("tensor_split(x, 2)", "x=x.npy", "-o", "parts.npz:p")
+
+
+@pytest.mark.parametrize("suffix", ["npz", "safetensors", "zarr"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "x x=x.npy",
+        "{'a':x} x=x.npy",
+        "x x=m.@:a",
+        "concat([x,y]) x=m.@:a y=m.@:b",
+        "{'a':x[:len(y)]} x=m.@:a y=m.@:b",
+        "x x=other.npz --each a",
+    ],
+)
+def test_no_array_is_removed_without_force(run, suffix, arguments):
+    np.save("x.npy", X)
+    np.savez("other.npz", a=X)
+    output = f"m.{suffix}"
+    run("{'a': x, 'b': x.T.T}", "x=x.npy", "-o", output)
+    before, arguments = snapshot(), [*arguments.replace("@", suffix).split(), "-o", output]
+    assert "--force" in run.refused(*arguments)
+    assert snapshot() == before
+    run(*arguments, "--force")
+    run("x[:4]", f"x={output}", "-o", "only.npy")
+    assert same(np.load("only.npy"), X)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("expression", ["x.T", "{'a': x.T}"])
+def test_an_array_does_not_replace_the_group_that_it_is_in(run, version, expression):
+    root = zarr.create_group("g.zarr", zarr_format=version)
+    for name in "s/a", "s/b", "c":
+        root.create_array(name, data=X)
+    before, arguments = snapshot(), (expression, "x=g.zarr:s/a", "-o", "g.zarr/s")
+    assert "--force" in run.refused(*arguments)
+    assert snapshot() == before
+    run(*arguments, "--force")
+    assert same(root["s" if expression == "x.T" else "s/a"][...], X.T) and same(root["c"][...], X)
+    assert "s/b" not in root
+
+
+def test_a_file_that_cannot_be_read_may_hold_anything(run):
+    np.save("x.npy", X)
+    Path("m.safetensors").write_bytes(safetensors.numpy.save({"w": X, "b": X})[:-1])
+    assert "truncated" in run.refused("x", "x=x.npy", "-o", "m.safetensors")
+    Path("g.zarr").mkdir()
+    Path("g.zarr/zarr.json").write_text("{")
+    assert "--force" in run.refused("x", "x=x.npy", "-o", "g.zarr")
+    run("x", "x=x.npy", "-o", "g.zarr", "--force")
+    np.savez("ab.npz", a=X, b=X)
+    Path("ab.npz").rename("ab.npy")
+    assert "(a, b)" in run.refused("x", "x=x.npy", "-o", "ab.npy")
+
+
+@pytest.mark.parametrize("name", ["../up", "/root", "a//b", "zarr.json", "a/b"])
+def test_a_name_that_zarr_cannot_hold(run, name):
+    np.save("x.npy", X)
+    before = snapshot()
+    run.refused(f"{{'a': x, '{name}': x}}", "x=x.npy", "-o", "out.zarr")
+    assert snapshot() == before
 
 
 @pytest.mark.parametrize("expression", ["x.shape", "[x, 3]", "x.ndim", "{'a\\0b': x}"])
@@ -45,17 +105,6 @@ def test_what_is_no_array_is_refused_and_not_left_out(run, expression):
     np.savez("x.npz", x=X)
     assert "result" in run.refused(expression, "x=x.npz", "-o", "x.npz")
     assert same(contents("x.npz")["x"], X)
-
-
-@pytest.mark.filterwarnings("ignore:Consolidated metadata")
-@pytest.mark.parametrize("version", [2, 3])
-def test_a_groups_consolidated_metadata_is_not_left_stale(run, version):
-    zarr.create_group("g.zarr", zarr_format=version).create_array("deep/a", data=X)
-    arguments = "x.T", "x=g.zarr/deep/a", "-o", "g.zarr/deep/a"
-    run(*arguments)
-    zarr.consolidate_metadata("g.zarr")
-    assert "consolidated" in run.refused(*arguments)
-    assert same(zarr.open("g.zarr")["deep/a"][:], X.T)
 
 
 @pytest.mark.parametrize("name", [None, "a"])

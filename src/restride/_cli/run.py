@@ -12,10 +12,17 @@ from contextlib import closing, contextmanager
 from restride._cli.inputs import split_inputs
 from restride._cli.progress import Bar
 from restride._errors import ArgumentError
+from restride._files.choices import Choices
 from restride._files.job import Request, run
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?b?)|b?)\s*", re.IGNORECASE)
 _LEAST_MEMORY = 1 << 10
+_CHOICES = [
+    ("--axes", "[GLOB=]A,B", "names for the results' axes, or none; by default names follow axes"),
+    ("--chunks", "[GLOB=]N,N", "Zarr chunks for the results; all is a whole axis"),
+    ("--shards", "[GLOB=]N,N", "Zarr shards for the results, or none"),
+    ("--drop", "KEY,KEY", "attributes to leave out, such as units; filters means Zarr's filters"),
+]
 _EXAMPLES = """examples:
   restride run "batch_to_space_nd(x, [2, 2])" x=in.npy -o out.npy
   restride run "tensor_split(x, 3)" x=model.safetensors:qkv.weight -o parts.npz
@@ -46,6 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="GLOB",
         help="apply EXPR to each matching array of a checkpoint and keep the rest; may be repeated",
     )
+    for option, metavar, summary in _CHOICES:
+        parser.add_argument(option, action="append", default=[], metavar=metavar, help=summary)
+    parser.add_argument(
+        "--force", action="store_true", help="replace the output even if arrays in it are then lost"
+    )
     parser.add_argument(
         "--memory", default="1GiB", metavar="SIZE", help="resident memory to stay within (1GiB)"
     )
@@ -58,8 +70,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     inputs, memory = split_inputs(args.inputs), parse_size(args.memory)
+    dropped = [key.strip() for keys in args.drop for key in keys.split(",")]
     request = Request(
-        args.expression, inputs, args.output, memory, args.each, args.dialect, args.scheduler
+        args.expression,
+        inputs,
+        args.output,
+        memory,
+        args.each,
+        args.dialect,
+        args.scheduler,
+        Choices(args.axes, args.chunks, args.shards, dropped),
+        args.force,
     )
     with (
         _exiting_on_signals(),

@@ -34,20 +34,20 @@ def find_input(text: str) -> Place:
             path, name = text[: cuts[-1]], text[cuts[-1] + 1 :]
         elif match := _NAMED_OUTPUT.fullmatch(text):
             path = match[1]
-    return Place(Path(path), name, _format_of(path))
+    return Place(Path(path), name, format_of(Path(path)))
 
 
-def _format_of(path: str) -> ModuleType:
+def format_of(path: Path) -> ModuleType:
     mode = os.stat(path).st_mode
     if stat.S_ISDIR(mode):
-        if not zarr.is_store(Path(path)):
+        if not zarr.is_store(path):
             raise FileError(path, "it is a folder, and not a Zarr array or group")
         return zarr
     if not stat.S_ISREG(mode):
         raise FileError(path, "it is not a regular file, so it cannot be read out of order")
     with open(path, "rb") as file:
         start = file.read(len(_LFS))
-    suffix = Path(path).suffix.lower()
+    suffix = path.suffix.lower()
     if start.startswith(b"\x93NUMPY"):
         return npy
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
@@ -67,9 +67,11 @@ def find_output(text: str) -> Place:
     match = _NAMED_OUTPUT.fullmatch(text)
     path, name = (Path(match[1]), match[2]) if match else (Path(text), None)
     format = zarr if zarr.is_store(path) else _BY_SUFFIX.get(path.suffix.lower())
+    if format is None and zarr.is_group(path.parent):
+        format = zarr
     if format is None:
         raise FileError(path, "an output's name must end in .npy, .npz, .safetensors or .zarr")
-    if not Path(os.path.realpath(path)).parent.is_dir():
+    if not path.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(path.parent))
     if not path.exists():
         return Place(path, name, format)
@@ -77,6 +79,6 @@ def find_output(text: str) -> Place:
         raise FileError(path, "it exists and is not a regular file")
     if format is zarr and not zarr.is_store(path) and (not path.is_dir() or any(path.iterdir())):
         raise FileError(path, "it exists and is not Zarr, so it is not replaced")
-    if not os.access(path, os.W_OK):
+    if not path.is_symlink() and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     return Place(path, name, format)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from restride._files import npz, zarr
 from restride._files.formats import Place
 from restride._files.store import Archive, FileError, Member
+from restride._files.trees import stamp
 
 _LISTED = 5  # names in a message
 
@@ -46,23 +47,19 @@ def open_inputs(places: Mapping[str, Place], stack: ExitStack) -> dict[str, Inpu
     return {name: Input(place, archives[place.path]) for name, place in places.items()}
 
 
-def watch(paths: Iterable[Path]) -> Callable[[], None]:
-    """A check that the files are still as they are now."""
-    stamps = {path: _stamp(path) for path in paths}
+def watch(places: Iterable[Place]) -> Callable[[], None]:
+    """A check that the files are still as they are now. Other arrays of a Zarr group may change."""
+    paths = [
+        path / name if name and zarr.is_store(path / name) else path for path, name, _ in places
+    ]
+    stamps = {path: stamp(path) for path in paths}
 
     def verify() -> None:
-        for path, stamp in stamps.items():
-            if _stamp(path) != stamp:
+        for path, before in stamps.items():
+            if stamp(path) != before:
                 raise FileError(path, "it changed while it was being read")
 
     return verify
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return (
-        (status.st_ino,) if path.is_dir() else (status.st_ino, status.st_size, status.st_mtime_ns)
-    )
 
 
 def listing(names: Sequence[str], wanted: str) -> str:

@@ -2,22 +2,22 @@
 
 import errno
 import re
-import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, Protocol
 
 from restride._errors import ArgumentError, Error
 from restride._evaluate import Expression
-from restride._files import npy, npz
+from restride._files import checksums, npy, safetensors, zarr
+from restride._files.choices import Choices, matches
 from restride._files.engine import Threads, Workers
 from restride._files.formats import Place, find_input, find_output
 from restride._files.inputs import Input, listing, open_inputs, watch
-from restride._files.losses import check_nothing_is_lost, contains
+from restride._files.losses import is_output, loss, rewritten
+from restride._files.meaning import describe, merged
 from restride._files.pipeline import Context, Pipeline, Program, compile_program, copy_program
-from restride._files.store import Contents, FileError, Member, Result
+from restride._files.store import Archive, Contents, FileError, Member, Result
 from restride._files.unfinished import Workspace
 from restride._optional import require
 
@@ -39,6 +39,8 @@ class Request(NamedTuple):
     each: Sequence[str] = ()
     dialect: str | None = None
     scheduler: str | None = None
+    choices: Choices = Choices()
+    force: bool = False
 
 
 def run(request: Request, progress: Progress) -> list[Result]:
@@ -48,13 +50,21 @@ def run(request: Request, progress: Progress) -> list[Result]:
         require("ml_dtypes", "files")  # importing it teaches NumPy their names
     output = find_output(request.output)
     places = {name: find_input(text) for name, text in request.inputs.items()}
-    verify = watch([place.path for place in places.values()])
+    watched = list(places.values())
+    if output.format is zarr:  # what is added to it meanwhile would be lost in the swap
+        watched.append(Place(zarr.swapped_for(output.path), None, zarr))
+    elif request.choices.chunks or request.choices.shards:
+        raise FileError(output.path, "only Zarr has chunks and shards")
+    elif request.choices.axes and output.format is not safetensors:
+        raise FileError(output.path, f"{output.path.suffix} has no place for the names of axes")
+    verify = watch(watched)
     with ExitStack() as stack:
         inputs = open_inputs(places, stack)
         workspace = Workspace(output.path, request.scheduler is not None, verify)
         stack.callback(workspace.close)
         workers = stack.enter_context(closing(_workers(request)))
-        job = _Job(expression, inputs, output, Context(workspace, workers, progress.advance))
+        context = Context(workspace, workers, progress.advance)
+        job = _Job(request, expression, inputs, output, context)
         try:
             contents = job.each(request.each) if request.each else job.once()
             progress.total = job.nbytes
@@ -76,35 +86,45 @@ def _workers(request: Request) -> Workers:
 
 class _Job:
     def __init__(
-        self, expression: Expression, inputs: Mapping[str, Input], output: Place, context: Context
+        self,
+        request: Request,
+        expression: Expression,
+        inputs: Mapping[str, Input],
+        output: Place,
+        context: Context,
     ) -> None:
         self._expression, self._inputs, self._output = expression, inputs, output
-        self._context = context
+        self._context, self._choices, self._force = context, request.choices, request.force
         self.made: list[Result] = []
         self.nbytes = 0
 
     def once(self) -> Contents:
+        output = self._output
         used = {name: x for name, x in self._inputs.items() if name in self._expression.names}
+        own = [x for x in used.values() if is_output(x.place.path, output)]
+        # The output's own array comes first, so that it keeps its description and its storage.
+        used = dict(sorted(used.items(), key=lambda item: item[1] not in own))
         members = {name: x.member() for name, x in used.items()}
         program = compile_program(self._expression, members, self._context.scratch)
-        output = self._output
-        own = [x for x in used.values() if contains(output.path, x.place.path)]
         given = {x.name if own else x.place.name for x in own or used.values()}
         name = output.name
         if not name and len(given) == 1 and not program.is_sequence:
             (name,) = given
         plain = program.keys or [f"arr_{i}" for i in range(len(program.outputs))]
-        names = _numbered(name, program) if name else plain
-        check_nothing_is_lost(output, own, names)
-        self.made = self._results(program, members, names)
-        if own and name == own[0].name and own[0].place.format is output.format:
-            archive = own[0].archive
-            if list(archive.names) == [name] and not program.is_sequence:
-                # An array that is rewritten in place keeps how it is stored, as under --each.
-                made = [self.made[0]._replace(name=name)]
-                return Contents(made, archive.metadata, archive, {name: made}, named=True)
+        self.made = self._results(program, members, _numbered(name, program) if name else plain)
+        self._choices.check_all_apply([result.name for result in self.made])
         named = program.is_sequence or output.name is not None or bool(own and name)
-        return Contents(self.made, own[0].archive.metadata if own else {}, named=named)
+        sources = [x for n, x in used.items() if any(n in y.sources for y in program.lineages)]
+        archives = [x.archive for x in own + sources]
+        if output.format is zarr and not named:  # a group's attributes are not its array's
+            archives = [x for x in archives if not isinstance(x, zarr.Reader)]
+        contents = Contents(self.made, self._metadata(x.metadata for x in archives), named=named)
+        replaced = rewritten(output, sources)
+        if own and own[0].place.format is output.format and output.format is not zarr:
+            archive = own[0].archive
+            if set(archive.names) == replaced:  # it keeps how it is stored, as under --each
+                contents = contents._replace(base=archive, replaced={own[0].name: self.made})
+        return self._checked(contents, replaced)
 
     def each(self, patterns: Sequence[str]) -> Contents:
         variable, (place, archive) = self._checkpoint()
@@ -112,42 +132,63 @@ class _Job:
         if format is npy or self._output.name:
             raise FileError(path, "--each writes a whole .npz, .safetensors or .zarr")
         for pattern in patterns:
-            if not any(_matches(name, pattern) for name in archive.names):
+            if not any(matches(name, pattern) for name in archive.names):
                 hint = listing(archive.names, pattern)
                 raise FileError(place.path, f"no array matches {pattern!r}{hint}")
-        extra = {n: x for n, x in self._inputs.items() if n != variable}
-        check_nothing_is_lost(self._output, extra.values(), kept=place.path)
-        others = {n: x.member() for n, x in extra.items()}
+        others = {n: x.member() for n, x in self._inputs.items() if n != variable}
         programs: dict[Any, Program] = {}
         replaced: dict[str, list[Result]] = {}
         for name in archive.names:
-            if any(_matches(name, pattern) for pattern in patterns):
+            if any(matches(name, pattern) for pattern in patterns):
                 member = archive.member(name)
                 members = {variable: member, **others}
-                key = member.shape, member.dtype, member.fortran
-                if key not in programs:
-                    programs[key] = self._compile_for(name, members)
-                program = programs[key]
-                replaced[name] = self._results(program, members, _numbered(name, program))
+                try:
+                    key = member.shape, member.dtype, member.fortran, bool(member.axes)
+                    if key not in programs:
+                        programs[key] = self._compile(members)
+                    names = _numbered(name, programs[key])
+                    replaced[name] = self._results(programs[key], members, names)
+                except Error as error:
+                    raise ArgumentError(f"{name}: {error}") from error
                 self.made += replaced[name]
+        self._choices.check_all_apply([result.name for result in self.made])
         names = [r.name for r in self.made] + [n for n in archive.names if n not in replaced]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise FileError(path, f"two arrays would be named {twice[0]}")
         if format is place.format:
             self.nbytes += sum(archive.sizes.get(n, 0) for n in archive.names if n not in replaced)
-            advance = self._context.advance
-            return Contents(
-                self.made, archive.metadata, archive, replaced, named=True, advance=advance
-            )
-        if format is npz and archive.metadata:
-            warnings.warn(f".npz has no place for the metadata of {place.path}", stacklevel=1)
-        results = []
+            metadata, advance = self._metadata([archive.metadata]), self._context.advance
+            contents = Contents(self.made, metadata, archive, replaced, named=True, advance=advance)
+        else:
+            contents = self._converted(archive, replaced)
+        return self._checked(contents, replaced if is_output(place.path, self._output) else ())
+
+    def _converted(self, archive: Archive, replaced: Mapping[str, list[Result]]) -> Contents:
+        """A whole checkpoint, for another format."""
+        results, tables = [], [archive.metadata]
         for name in archive.names:
-            if name not in replaced:
+            if name in replaced:
+                results += replaced[name]
+            else:
                 member = archive.member(name)
-                replaced[name] = self._results(copy_program(member, "x"), {"x": member}, [name])
-            results += replaced[name]
-        return Contents(results, archive.metadata, named=True)
+                results += self._described(copy_program(member, "x"), {"x": member}, [name])
+        if isinstance(archive, zarr.Reader):
+            inner = [(name, group.attrs) for name, group in archive.groups.items() if name]
+            tables += [{f"{name}.{k}": v for k, v in attrs.items()} for name, attrs in inner]
+        return Contents(results, self._metadata(tables), named=True)
+
+    def _metadata(self, tables: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """A .safetensors has its checksums made again. Elsewhere they would be of nothing."""
+        dropped = {*self._choices.dropped}
+        if self._output.format is not safetensors:
+            dropped.update(checksums.KEYS)
+        return {key: value for key, value in merged(tables).items() if key not in dropped}
+
+    def _checked(self, contents: Contents, replaced: Iterable[str]) -> Contents:
+        problem = loss(self._output, contents, set(replaced))
+        if problem and not self._force:
+            raise FileError(self._output.path, f"{problem}; --force replaces all of it")
+        return contents._replace(wipes=problem is not None)
 
     def _checkpoint(self) -> tuple[str, Input]:
         found = [
@@ -164,27 +205,28 @@ class _Job:
             raise ArgumentError(f"the expression does not use {found[0][0]}, the checkpoint")
         return found[0]
 
-    def _compile_for(self, name: str, members: Mapping[str, Member]) -> Program:
-        try:
-            program = compile_program(self._expression, members, self._context.scratch)
-        except Error as error:
-            raise ArgumentError(f"{name}: {error}") from error
+    def _compile(self, members: Mapping[str, Member]) -> Program:
+        program = compile_program(self._expression, members, self._context.scratch)
         if not program.outputs:
-            raise ArgumentError(f"{name}: the expression gives no array for it")
+            raise ArgumentError("the expression gives no array for it")
         return program
 
     def _results(
         self, program: Program, members: Mapping[str, Member], names: list[str]
     ) -> list[Result]:
+        return [self._choices.apply(x) for x in self._described(program, members, names)]
+
+    def _described(
+        self, program: Program, members: Mapping[str, Member], names: list[str]
+    ) -> list[Result]:
         pipeline = Pipeline(program, members, self._context)
         self.nbytes += pipeline.nbytes
-        return pipeline.results(names)
+        return [
+            describe(result, lineage, members, self._choices.dropped)
+            for result, lineage in zip(pipeline.results(names), program.lineages, strict=True)
+        ]
 
 
 def _numbered(name: str, program: Program) -> list[str]:
     parts = program.keys or range(len(program.outputs))
     return [f"{name}.{part}" for part in parts] if program.is_sequence else [name]
-
-
-def _matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)

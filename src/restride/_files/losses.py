@@ -1,57 +1,60 @@
-"""Refusing an output whose replacement would destroy what the user meant to keep."""
+"""Finding what the replacement of an output would destroy."""
 
 import os
 from collections.abc import Collection, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-from restride._errors import Error
-from restride._files import zarr
-from restride._files.formats import Place
+from restride._files import npy, npz, zarr
+from restride._files.formats import Place, format_of
 from restride._files.inputs import Input, open_inputs
-from restride._files.store import FileError
+from restride._files.store import Contents, FileError
+
+_LISTED = 3
 
 
-def contains(outer: Path, inner: Path) -> bool:
-    return Path(os.path.realpath(inner)).is_relative_to(os.path.realpath(outer))
+def is_output(path: Path, output: Place) -> bool:
+    return output.path.exists() and path.samefile(output.path)
 
 
-def check_nothing_is_lost(
-    output: Place, inputs: Iterable[Input], written: Collection[str] = (), kept: Path | None = None
-) -> None:
-    """`written` names the results. All the arrays of the file `kept` are carried over."""
+def rewritten(output: Place, sources: Iterable[Input]) -> set[str]:
+    """The output's own array that the results are made from. They take its place, whatever their
+    names. Of several arrays, nothing says that the results hold each."""
+    names, real = set(), Path(os.path.realpath(output.path))
+    for x in sources:
+        array = Path(os.path.realpath(x.place.path / x.name))
+        if is_output(x.place.path, output):
+            names.add(x.name)
+        elif x.place.format is zarr and array.is_relative_to(real):
+            names.add("/".join(array.relative_to(real).parts))
+    return names if len(names) == 1 else set()
+
+
+def loss(output: Place, contents: Contents, replaced: Collection[str]) -> str | None:
+    """What is in the output's place and would be gone, but for the arrays in `replaced`."""
     path = output.path
-    own = [x for x in inputs if contains(path, x.place.path)]
-    is_kept = kept is not None and contains(path, kept)
-    for inner in [x.place.path for x in own] + ([kept] if kept and is_kept else []):
-        if not inner.samefile(path):
-            raise FileError(path, f"replacing it would delete all that lies beside {inner}")
-    if own and not is_kept and (others := set(own[0].archive.names) - {x.name for x in own}):
-        raise FileError(
-            path,
-            f"replacing it would drop its {len(others)} other arrays; to keep them, "
-            f"give the whole file as the input, with --each {own[0].name!r}",
-        )
-    if output.name and path.exists():
-        _check_only_one_is_replaced(output, written)
-    if output.format is zarr and (group := zarr.consolidating_parent(path)):
-        raise FileError(
-            path,
-            f"the consolidated metadata of {group} would then be wrong; write elsewhere, "
-            "or give that group as the input and the output, with --each",
-        )
-
-
-def _check_only_one_is_replaced(output: Place, written: Collection[str]) -> None:
-    """FILE:NAME can be mistaken for adding an array to a file."""
-    names: set[str] = set()
-    with ExitStack() as stack, suppress(Error):  # what cannot be read has no arrays to lose
-        names = set(open_inputs({"": output}, stack)[""].archive.names)
-    # An earlier run may have cut it into more pieces.
-    others = [
-        name
-        for name in names.difference(written, [output.name])
-        if not (name.startswith(f"{output.name}.") and name[len(f"{output.name}.") :].isdigit())
-    ]
-    if others:
-        raise FileError(output.path, f"replacing it would drop its {len(others)} other arrays")
+    if not (zarr.is_store(path) or (path.is_file() and path.stat().st_size)):
+        return None
+    if contents.is_bare and zarr.is_group(path):
+        return f"one array would delete this group; to add it to the group, write {path}/NAME"
+    with ExitStack() as stack:
+        try:
+            old = open_inputs({"": Place(path, None, format_of(path))}, stack)[""].archive
+        except FileError as error:
+            is_one_array = output.format is npy
+            return None if is_one_array else f"what it holds cannot be told ({error})"
+        names = list(old.names)
+        is_base = contents.base is not None and is_output(contents.base.path, output)
+        if isinstance(old, npz.Reader) and not is_base:
+            names += [info.filename for info in old.others if not info.is_dir()]
+    is_lone = output.format is npy or (output.format is zarr and contents.is_bare)
+    held = {*replaced, *([""] if is_lone else contents.names)}
+    lost = [name or "unnamed" for name in names if name not in held]
+    if not lost:
+        return None
+    shown = ", ".join(lost[:_LISTED]) + ", ..." * (len(lost) > _LISTED)
+    keep = f"write {path}/NAME" if zarr.is_group(path) else "use --each on the whole file"
+    return (
+        f"replacing it would drop its {len(lost)} other array{'s' * (len(lost) > 1)} ({shown}); "
+        f"to keep the rest, {keep}"
+    )

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from restride._files.flat import FlatFile
-from restride._files.store import Contents, FileError, Member, Result, Scratch
+from restride._files.meaning import check_is_plain
+from restride._files.store import Contents, FileError, Member, Result, Scratch, extra_type
 from restride._plan.box import Shape
 
 _MAX_HEADER = 1 << 20
@@ -82,7 +83,19 @@ def write(path: Path, contents: Contents, scratch: Scratch) -> None:
     if len(contents.results) != 1:
         count = len(contents.results)
         raise FileError(path, f"a .npy holds one array, and there are {count}; write a .npz")
+    check_fits(path, contents.results[0])
     scratch.publish(write_scratch(contents.results[0], scratch, final=True), path)
+
+
+def check_fits(path: Path, result: Result) -> None:
+    """The format holds NumPy's own types, and nothing about what the numbers mean."""
+    if dtype := extra_type(result.dtype):
+        raise FileError(
+            path,
+            f"{path.suffix} has no type for {result.name}, of {dtype}; write a .safetensors, "
+            "or convert it with .astype('float32')",
+        )
+    check_is_plain(path, result)
 
 
 def write_scratch(result: Result, scratch: Scratch, final: bool = False) -> Path:
@@ -102,14 +115,7 @@ class _Escaped(list[Any]):
 
 
 def _header_for(result: Result) -> bytes:
-    dtype = result.dtype
-    if dtype.isbuiltin == 2:
-        warnings.warn(
-            f".npy has no {dtype}, so it is stored as raw bytes; .safetensors keeps the type",
-            stacklevel=1,
-        )
-        dtype = np.dtype((np.void, dtype.itemsize))
-    descr: Any = npy.dtype_to_descr(dtype)
+    descr: Any = npy.dtype_to_descr(result.dtype)
     descr = _Escaped(descr) if isinstance(descr, list) else descr
     fields = {"descr": descr, "fortran_order": False, "shape": result.shape}
     stream = io.BytesIO()

@@ -39,6 +39,8 @@ class Reader:
             if problem := _OTHER_ZIPS.get(name.rpartition("/")[2]):
                 self.close()
                 raise FileError(path, problem)
+        arrays = set(self.infos.values())
+        self.others = [info for info in self._zip.infolist() if info not in arrays]
         self.names = list(self.infos)
         self.sizes = {name: info.file_size for name, info in self.infos.items()}
 
@@ -46,12 +48,13 @@ class Reader:
         self._zip.close()
 
     @contextmanager
-    def stream(self, name: str) -> Iterator[IO[bytes]]:
-        with refusing(f"{self.path}:{name}", _DAMAGED), self._zip.open(self.infos[name]) as file:
+    def stream(self, info: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+        label = f"{self.path}:{info.filename.removesuffix('.npy')}"
+        with refusing(label, _DAMAGED), self._zip.open(info) as file:
             yield file
 
     def member(self, name: str) -> Member:
-        with self.stream(name) as file:
+        with self.stream(self.infos[name]) as file:
             header = npy.read_header(file, self.infos[name].file_size, f"{self.path}:{name}")
         return Member(
             header.shape,
@@ -63,7 +66,7 @@ class Reader:
     def _open(self, name: str, header: npy.Header, scratch: Scratch) -> Store:
         """A stored member is read where it lies, once zipfile has checked its sum."""
         info = self.infos[name]
-        with self.stream(name) as member:
+        with self.stream(info) as member:
             if info.compress_type != zipfile.ZIP_STORED:
                 path = scratch.file(info.file_size)
                 with path.open("rb+") as file:
@@ -83,24 +86,37 @@ class Reader:
 
 def write(path: Path, contents: Contents, scratch: Scratch) -> None:
     """A zip is written in order and blocks are not, so each array passes through a scratch file."""
+    for result in contents.results:
+        npy.check_fits(path, result)
     base: Reader | None = contents.base
-    methods = {info.compress_type for info in base.infos.values()} if base else set()
-    method = max(methods, default=zipfile.ZIP_STORED)
+    olds = {new.name: old for old, results in contents.replaced.items() for new in results}
     unfinished = scratch.file(0)
-    with unfinished.open("rb+") as file, zipfile.ZipFile(file, "w", method) as archive:
+    with unfinished.open("rb+") as file, zipfile.ZipFile(file, "w") as archive:
         archive.comment = base.comment if base else b""
         for entry in contents.in_order():
             if isinstance(entry, str):
                 assert base is not None
-                with base.stream(entry) as data:
+                with base.stream(base.infos[entry]) as data:
                     _add(archive, copy(base.infos[entry]), data)
                 contents.advance(base.sizes[entry])
                 continue
             part = npy.write_scratch(entry, scratch)
             with part.open("rb") as data:
-                _add(archive, f"{entry.name}.npy", data)
+                name = f"{entry.name}.npy"
+                _add(archive, _like(base.infos[olds[entry.name]], name) if base else name, data)
             scratch.discard(part)
+        if base:
+            for info in base.others:
+                with base.stream(info) as data:
+                    _add(archive, copy(info), data)
     scratch.publish(unfinished, path)
+
+
+def _like(old: zipfile.ZipInfo, name: str) -> zipfile.ZipInfo:
+    info = zipfile.ZipInfo(name)
+    info.compress_type, info.comment = old.compress_type, old.comment
+    info.create_system, info.external_attr = old.create_system, old.external_attr
+    return info
 
 
 def _add(archive: zipfile.ZipFile, name: str | zipfile.ZipInfo, data: IO[bytes]) -> None:

@@ -17,6 +17,7 @@ from restride._evaluate import Expression
 from restride._files.blocks import BlockMaker
 from restride._files.engine import Workers, stream
 from restride._files.flat import FlatFile
+from restride._files.lineage import Lineage, lineages
 from restride._files.store import Member, Result, Scratch, Store
 from restride._fuse.program import finish
 from restride._fuse.tree import leaves
@@ -42,6 +43,7 @@ class Program(NamedTuple):
     outputs: tuple[int, ...]
     keys: list[str] | None  # of a dict of results
     is_sequence: bool
+    lineages: list[Lineage]  # one for each output
 
 
 class Context(NamedTuple):
@@ -94,7 +96,8 @@ def _trace(
 
     def bind(graph: Graph) -> dict[str, Any]:
         names = {}
-        for name, (shape, dtype, _, fortran, _) in members.items():
+        for name, member in members.items():
+            shape, dtype, fortran = member.shape, member.dtype, member.fortran
             check_copyable(dtype)
             strides = dense_strides(shape[::-1])[::-1] if fortran else dense_strides(shape)
             value = graph.add_input(Layout(shape, strides, 0, 0, dtype), dtype.itemsize or 1)
@@ -119,7 +122,9 @@ def _trace(
                 raise ArgumentError(f"a result cannot be named {key!r}")
             if not is_array(returned[key]):
                 raise ArgumentError("a dict of results must have one array for each name")
-    return Program(to_steps(fused), inputs, graph.captured, fused.outputs, keys, is_sequence)
+    with_axes = any(member.zarr is not None or member.axes for member in members.values())
+    found = lineages(graph, inputs, outputs, with_axes)
+    return Program(to_steps(fused), inputs, graph.captured, fused.outputs, keys, is_sequence, found)
 
 
 def copy_program(member: Member, name: str) -> Program:
@@ -183,14 +188,14 @@ class Pipeline:
                 self._stores[number] = store
         return self._stores[number]
 
-    def _chunk(self, number: int) -> Shape | None:
+    def _chunk(self, number: int, shards: bool = False) -> Shape | None:
         """The block of the result that its inputs' chunks become, if they have chunks."""
         step, grids, size = self._program.steps[number], {}, 0
         for source in step.plan.sources:
             member = self._members.get(self._program.inputs.get(source, ""))
-            if member and member.chunk:
-                grids[source] = Grid(regular_chunks(member.shape, member.chunk))
-                size = max(size, math.prod(member.chunk))
+            if member and (block := member.shard if shards else member.chunk):
+                grids[source] = Grid(regular_chunks(member.shape, block))
+                size = max(size, math.prod(block))
         if not grids or 0 in step.shape:
             return None
         shape = step.plan.shape

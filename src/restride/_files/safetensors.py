@@ -6,13 +6,16 @@ one, so the header is handled here and the data is streamed.
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from restride._files import checksums, index
+from restride._files.annotations import Annotations, to_table
 from restride._files.flat import FlatFile, write_all
+from restride._files.meaning import AXES
 from restride._files.store import Contents, FileError, Member, Result, Scratch
 from restride._optional import require
 from restride._plan.box import Shape
@@ -63,11 +66,13 @@ class Reader:
                 raise FileError(path, f"it is truncated or no .safetensors: {problem}")
             try:
                 header = json.loads(file.read(length))
-                self.metadata = dict(header.pop(_METADATA, None) or {})
+                table = dict(header.pop(_METADATA, None) or {})
                 self.entries = {name: _entry(name, e, 8 + length) for name, e in header.items()}
             except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
                 raise FileError(path, f"it has no valid .safetensors header ({error})") from None
         self.names = list(self.entries)
+        self.annotations = Annotations(table, self.entries)
+        self.metadata = self.annotations.of_file
         self.sizes = {name: entry.nbytes for name, entry in self.entries.items()}
         end = 8 + length
         for name, entry in sorted(self.entries.items(), key=lambda item: item[1].place):
@@ -85,7 +90,9 @@ class Reader:
             raise FileError(f"{self.path}:{name}", f"type {code} can be kept but not rearranged")
         scalar = getattr(np if hasattr(np, known) else require("ml_dtypes", "files"), known)
         dtype = np.dtype(scalar)
-        return Member(shape, dtype, lambda _: FlatFile(self.path, start, shape, dtype))
+        attributes, axes = self.annotations.split(name, shape)
+        store = FlatFile(self.path, start, shape, dtype)
+        return Member(shape, dtype, lambda _: store, attributes=attributes, axes=axes)
 
 
 def _entry(name: str, fields: Any, base: int) -> _Entry:
@@ -101,32 +108,51 @@ def write(path: Path, contents: Contents, scratch: Scratch) -> None:
     base: Reader = contents.base
     entries: dict[str, _Entry] = {}
     fills: dict[str, Callable[[Path, int], None]] = {}
+    attributes: dict[str, Mapping[str, Any]] = {}
     for item in contents.in_order():
         if isinstance(item, str):
             entries[item], fills[item] = base.entries[item], _copier(base, item, contents.advance)
+            attributes[item] = base.annotations.of(item)
         else:
             entries[item.name], fills[item.name] = _describe(path, item), _filler(item)
-    header: dict[str, Any] = {}
-    if contents.metadata:
-        header[_METADATA] = {
-            key: value if isinstance(value, str) else json.dumps(value)
-            for key, value in contents.metadata.items()
-        }
+            axes = {AXES: item.axes} if item.axes and any(item.axes) else {}
+            attributes[item.name] = {**item.attributes, **axes}
+    table = to_table(contents.metadata, attributes, base.annotations if base else None)
+    sums = {key: text for key, text in checksums.LONGEST.items() if key in table}
+    table = {key: text for key, text in table.items() if key not in checksums.KEYS}
+    index.updates(path, _sizes(entries), _read_sizes)  # it may refuse
     # The widest types go first, so that each tensor is aligned with no padding between.
-    starts, end = {}, 0
-    for name in sorted(entries, key=lambda name: -_TYPES.get(entries[name].code, (8,))[0]):
-        starts[name], end = end, end + entries[name].nbytes
-    for name, (code, shape, _, nbytes) in entries.items():
-        offsets = [starts[name], starts[name] + nbytes]
-        header[name] = {"dtype": code, "shape": shape, "data_offsets": offsets}
-    text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    unfinished = scratch.file(8 + len(text) + end)
+    order, end = sorted(entries, key=lambda name: -_TYPES.get(entries[name].code, (8,))[0]), 0
+    for name in order:
+        entries[name], end = entries[name]._replace(start=end), end + entries[name].nbytes
+    length = -(-len(_header(table | sums, entries)) // 8) * 8
+    if length > _MAX_HEADER:
+        raise FileError(path, f"its header would take {length} bytes, more than the format allows")
+    unfinished, spans = scratch.file(8 + length + end), {}
+    for name in order:
+        code, shape, start, nbytes = entries[name]
+        spans[name] = checksums.Span(8 + length + start, nbytes, code[0] in "IU" and not shape)
+        fills[name](unfinished, spans[name].start)
+    header = _header(table | checksums.compute(sums, unfinished, spans), entries)
     with unfinished.open("rb+") as file:
-        file.write(len(text).to_bytes(8, "little") + text)
-    for name, start in starts.items():
-        fills[name](unfinished, 8 + len(text) + start)
-    scratch.publish(unfinished, path)
+        file.write(length.to_bytes(8, "little") + header.ljust(length))
+    with index.updating(path, _sizes(entries), _read_sizes):
+        scratch.publish(unfinished, path)
+
+
+def _header(table: Mapping[str, str], entries: Mapping[str, _Entry]) -> bytes:
+    header: dict[str, Any] = {_METADATA: table} if table else {}
+    for name, (code, shape, start, nbytes) in entries.items():
+        header[name] = {"dtype": code, "shape": shape, "data_offsets": [start, start + nbytes]}
+    return json.dumps(header, separators=(",", ":")).encode()
+
+
+def _sizes(entries: Mapping[str, _Entry]) -> index.Sizes:
+    return {name: (entry.nbytes, math.prod(entry.shape)) for name, entry in entries.items()}
+
+
+def _read_sizes(path: Path) -> index.Sizes:
+    return _sizes(Reader(path).entries)
 
 
 def _describe(path: Path, result: Result) -> _Entry:

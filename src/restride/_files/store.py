@@ -14,6 +14,8 @@ from restride._plan.box import Shape
 from restride._plan.regions import Region
 from restride._plan.windows import Window
 
+Names = tuple[str | None, ...]  # of an array's axes
+
 
 class FileError(Error, ValueError):
     """A file is not what it claims to be, or cannot hold what it is given."""
@@ -33,6 +35,13 @@ def refusing(label: object, problem: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise
         raise FileError(str(label), f"{problem} ({error})") from None
+
+
+def extra_type(dtype: np.dtype[Any]) -> str | None:
+    """The name of a type in it that is not NumPy's own, such as bfloat16."""
+    if dtype.names:
+        return next(filter(None, (extra_type(dtype[name].base) for name in dtype.names)), None)
+    return dtype.name if dtype.isbuiltin == 2 else None
 
 
 class Store(Protocol):
@@ -72,6 +81,10 @@ class Member(NamedTuple):
     open: Callable[[Scratch], Store]
     fortran: bool = False
     chunk: Shape | None = None
+    shard: Shape | None = None
+    attributes: Mapping[str, Any] = {}
+    axes: Names | None = None
+    zarr: Any = None  # zarr-python's array, which says how it is stored
 
 
 class Archive(Protocol):
@@ -79,10 +92,18 @@ class Archive(Protocol):
 
     path: Path
     names: Sequence[str]
-    metadata: Mapping[str, Any]
+    metadata: Mapping[str, Any]  # what describes the whole file, and no array of it
     sizes: Mapping[str, int]  # the bytes to copy to keep a member, where that is quickly known
 
     def member(self, name: str) -> Member: ...
+
+
+class Storage(NamedTuple):
+    """What the user changes on purpose."""
+
+    chunks: Shape | None = None
+    shards: Shape | None = None  # empty for none
+    filters: bool = True
 
 
 class Result(NamedTuple):
@@ -92,7 +113,13 @@ class Result(NamedTuple):
     shape: Shape
     dtype: np.dtype[Any]
     fill: Callable[[Store], None]
-    chunk: Callable[[], Shape | None]  # what its inputs' chunks suggest for its own
+    chunk: Callable[[bool], Shape | None]  # what its inputs' chunks, or shards, become in it
+    attributes: Mapping[str, Any] = {}
+    axes: Names | None = None  # None if no input has names; empty if the user wants none
+    model: Member | None = None  # the Zarr input whose way of storing it keeps
+    follows: tuple[int | None, ...] = ()  # for each axis, which of the model's it is
+    fill_value: Any = None  # the one that was chosen for a Zarr input, in this type
+    storage: Storage = Storage()
 
 
 class Contents(NamedTuple):
@@ -103,8 +130,17 @@ class Contents(NamedTuple):
     # A file of the same format whose members are kept, but for those replaced by results.
     base: Any = None
     replaced: Mapping[str, Sequence[Result]] = {}
+    wipes: bool = False  # whether all that is in the output's place is to be removed
     named: bool = False  # whether a lone result still needs its name
     advance: Callable[[float], None] = lambda nbytes: None  # told of the bytes that are kept
+
+    @property
+    def is_bare(self) -> bool:
+        return len(self.results) == 1 and not self.named
+
+    @property
+    def names(self) -> list[str]:
+        return [entry if isinstance(entry, str) else entry.name for entry in self.in_order()]
 
     def in_order(self) -> list[Result | str]:
         """The results, and in their places among them the names of the members that are kept."""

@@ -2,13 +2,13 @@
 
 import errno
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from restride._atomic import replacing
+from restride._atomic import UNFINISHED, replacing, unfinished_name
+from restride._files.trees import remove, sync_path
 
 _OWN_FILES = Path("/proc/self/fd")
 
@@ -22,7 +22,7 @@ class Workspace:
     def __init__(self, output: Path, shared: bool, verify: Callable[[], None]) -> None:
         """`verify` may refuse a finished output, just before it is published."""
         self._shared, self.verify = shared, verify
-        self._folder = Path(os.path.realpath(output)).parent
+        self._folder = Path(os.path.realpath(output.parent))
         self._open: dict[Path, int] = {}
 
     def file(self, nbytes: int) -> Path:
@@ -43,7 +43,7 @@ class Workspace:
             with suppress(OSError):  # not every file system has it
                 fd = os.open(self._folder, os.O_TMPFILE | os.O_RDWR, 0o666)
                 return _OWN_FILES / str(fd), fd
-        path = self._folder / f".restride.{secrets.token_hex(4)}.part"
+        path = unfinished_name(self._folder / "restride")
         return path, os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
 
     def discard(self, path: Path) -> None:
@@ -55,43 +55,47 @@ class Workspace:
     def owns(self, name: object) -> bool:
         """Whether a name in an error is one of those that mean nothing to the user."""
         path = Path(str(name))
-        return path.parent == _OWN_FILES or any(part.endswith(".part") for part in path.parts)
+        return path.parent == _OWN_FILES or any(map(UNFINISHED.fullmatch, path.parts))
 
     def close(self) -> None:
         for path in list(self._open):
             self.discard(path)
 
     def publish(self, path: Path, output: Path) -> None:
-        """Puts a finished file in the output's place."""
+        """Puts a finished file in the output's place. Others may share what a link points to, as
+        in a Hugging Face cache, so it is the link that is replaced."""
         os.fsync(self._open[path])  # the slow part comes while it has no name
         self.verify()
-        with replacing(output) as temporary:
-            if path.parent != _OWN_FILES:
-                path.replace(temporary)
-                return
-            temporary.unlink()
-            try:
-                # With a folder's descriptor Python calls linkat, which follows the link.
-                os.link(path, temporary, src_dir_fd=self._open[path], follow_symlinks=True)
-            except OSError:
-                shutil.copyfile(path, temporary)
+        with replacing(output, through_link=False) as temporary:
+            self._name(path, temporary)
+        sync_path(self._folder)
+
+    def _name(self, path: Path, name: Path) -> None:
+        if path.parent != _OWN_FILES:
+            path.replace(name)
+            return
+        name.unlink()
+        try:
+            # With a folder's descriptor Python calls linkat, which follows the link.
+            os.link(path, name, src_dir_fd=self._open[path], follow_symlinks=True)
+        except OSError:
+            shutil.copyfile(path, name)
 
 
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
     """A new, empty folder that takes the place of `path` if the block ends without an exception."""
-    target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{target.stem[:40]}.{secrets.token_hex(4)}.part")
-    temporary.mkdir()
+    temporary = unfinished_name(path)
+    temporary.mkdir(0o700 if path.exists() else 0o777)
     try:
         yield temporary
-        if target.exists():
-            shutil.copymode(target, temporary)
-            _exchange(temporary, target)
+        if os.path.lexists(path):
+            _exchange(temporary, path)
         else:
-            temporary.rename(target)
+            temporary.rename(path)
+        sync_path(path.parent)
     finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+        remove(temporary)
 
 
 def _exchange(a: Path, b: Path) -> None:
