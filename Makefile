@@ -10,7 +10,7 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h')
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-assemble bench-files test-cuda
+	bench-assemble bench-files test-cuda test-files
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -57,6 +57,10 @@ test-ascend: $(VENV)/.restride $(VENV)/.test $(RESTRIDE_FRAMEWORKS)/triton-ascen
 test-cuda: $(VENV)/.restride $(VENV)/.test  ## compiled kernels in an emulator, and the launcher
 	$(PIP) cupy-cuda13x
 	$(BIN)/python -m pytest checks/cuda
+
+test-files: $(VENV)/.restride $(VENV)/.test $(addprefix $(RESTRIDE_FRAMEWORKS)/,mindspore zarr-2)  ## rewritten files in their own readers
+	$(PIP) transformers
+	$(BIN)/python -m pytest checks/files
 
 docs: $(VENV)/.restride $(VENV)/.docs  ## build the manual into site/
 	$(BIN)/restride pages -o docs/reference
@@ -117,6 +121,10 @@ tensorflow-cpu := 2.22.0
 $(FRAMEWORKS):
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet $(@F)==$($(@F)) || { rm -r $@; false; }
+
+$(RESTRIDE_FRAMEWORKS)/zarr-2:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet 'zarr==2.18.*' 'numcodecs<0.16' || { rm -r $@; false; }
 
 $(RESTRIDE_FRAMEWORKS)/triton-ascend:
 	$(PYTHON) -m venv $@
