@@ -10,7 +10,7 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h')
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-assemble bench-files test-cuda test-files
+	bench-assemble bench-files test-cuda test-files census
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -101,6 +101,12 @@ fuzz: $(VENV)/.restride  ## large chains on every kernel, a million small ones, 
 	$(BIN)/python -m checks.fuzz.planner
 	$(BIN)/python -m checks.fuzz.expressions
 
+census: $(RESTRIDE_FRAMEWORKS)/census  ## fuse on other packages' functions and models
+	$</bin/pip install --quiet --config-settings build-dir=build/census .
+	$</bin/python -m checks.census.equal
+	$</bin/python -m checks.census.models
+	$</bin/python -m checks.census.speed
+
 $(VENV)/.pip:
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) 'pip>=25.1'
@@ -129,3 +135,8 @@ $(RESTRIDE_FRAMEWORKS)/zarr-2:
 $(RESTRIDE_FRAMEWORKS)/triton-ascend:
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet -r checks/ascend/requirements.txt || { rm -r $@; false; }
+
+$(RESTRIDE_FRAMEWORKS)/census: checks/census/requirements.txt
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet -r $< || { rm -r $@; false; }
+	touch $@
