@@ -3,13 +3,13 @@
 import functools
 import gc
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
 import numpy as np
 
 from restride import _core
-from restride._arrays import LENDERS, compiling, find_library, library_of, uncompiled
+from restride._arrays import LENDERS, compiled_call, compiling, find_library, is_symbolic, library_of
 from restride._arrays.library import NO_VIEWS, Library, Spec, View, check_copyable, layout_of
 from restride._arrays.numpy import NUMPY
 from restride._backends.prepare import Piece, Prepared, prepare, weight_of
@@ -25,12 +25,14 @@ A = TypeVar("A")
 P = ParamSpec("P")
 
 OPERATORS: dict[str, Operator] = {}
+_DECLARED: dict[str, Operator] = {}  # the private ones too
 _VIEWING: set[Operator] = set()  # those that return views where they can
 _prepared: Cache[Prepared] = Cache(64 << 20)
 _MAX_KEY_BYTES = 1 << 16  # a longer array of indices is unlikely to come again
 # Planning makes several tuples for each input and no cycles. With the garbage collector walking
 # them again and again, 100,000 inputs took 15 times as long as 10,000.
 _MANY_INPUTS = 1000
+_SEQUENCES = (list, tuple)
 
 
 class ViewOperator(Protocol[P]):
@@ -81,7 +83,8 @@ def _declare(operator: Operator, takes_out: bool) -> Any:
     @functools.wraps(operator.define)
     def call(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         if compiling():
-            return uncompiled(call)(x, *args, **kwargs)
+            data = list(x) if joins and isinstance(x, Iterator) else x
+            return compiled_call(run_operator, title, (data, *args), kwargs)
         out = kwargs.pop("out", None) if takes_out else None
         if not joins:
             arrays: Any = (x,)
@@ -119,15 +122,25 @@ def _declare(operator: Operator, takes_out: bool) -> Any:
             return tuple([_make(library, x, piece) for piece in prepared])
         return _call(operator, arrays if joins else x, args, kwargs, out, key)
 
-    joins, ndarray = operator.joins, np.ndarray
+    joins, title, ndarray = operator.joins, operator.name, np.ndarray
     call_key, empty, lookup = _core.call_key, _core.empty, _prepared.get
     call.__signature__ = _public_signature(operator, takes_out)  # type: ignore[attr-defined]
     call.autograph_info__ = None  # type: ignore[attr-defined]  # or tf.function rewrites it
+    # torch.compile keeps only a few variants of one code object.
+    call.__code__ = call.__code__.replace(co_name=title)
+    _DECLARED[title] = operator
     if not takes_out:
         _VIEWING.add(operator)
     if not operator.name.startswith("_"):
         OPERATORS[operator.name] = operator
     return call
+
+
+def run_operator(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A call as a compiler's graph can hold it."""
+    operator, kwargs = _DECLARED[name], dict(kwargs)
+    out = None if operator in _VIEWING else kwargs.pop("out", None)
+    return _call(operator, args[0], tuple(args[1:]), kwargs, out, None)
 
 
 def _public_signature(operator: Operator, takes_out: bool) -> inspect.Signature:
@@ -141,6 +154,10 @@ class _Uncacheable(Exception):
     pass
 
 
+class _SymbolicArgument(_Uncacheable):
+    pass
+
+
 def _token(value: object) -> Hashable:
     if isinstance(value, np.ndarray | np.generic) and type(value).__module__ == "numpy":
         if value.nbytes <= _MAX_KEY_BYTES and not value.dtype.hasobject:
@@ -149,13 +166,15 @@ def _token(value: object) -> Hashable:
         return _core.freeze(tuple(value), _token)
     elif type(value) is range:
         return value
-    raise _Uncacheable
+    raise _SymbolicArgument if is_symbolic(value) else _Uncacheable
 
 
 def _call(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any, key: Hashable) -> Any:
     """`key` is the call's, if it has been worked out."""
     specs: list[Spec] = []
     try:
+        if operator.joins and not isinstance(first, _SEQUENCES) and _has_no_shape(first):
+            return _call_symbolic(operator, first, args, kwargs, out)  # perhaps a list of arrays
         arrays = _sequence_of(first) if operator.joins else (first,)
         if len(arrays) > _MANY_INPUTS and gc.isenabled():
             gc.disable()
@@ -168,6 +187,8 @@ def _call(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any, key:
                 raise TraceError("out= is an in-place write, which cannot be traced")
             return _record(graph, operator, arrays, args, kwargs)
         library = library_of(arrays)
+        if library.symbolic:
+            return _call_symbolic(operator, arrays if operator.joins else first, args, kwargs, out)
         if operator in _VIEWING:
             specs = [library.inspect(first)]
             prepared = _prepare_once(operator, library.ways(first), specs, args, kwargs, key)
@@ -187,10 +208,40 @@ def _call(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any, key:
         runner = _prepare_once(operator, NO_VIEWS, specs, args, kwargs, key)
         assert isinstance(runner, Runner)
         return runner.run(library, arrays, None if out is None else [out])[0]
+    except _SymbolicArgument:
+        return _call_symbolic(operator, arrays if operator.joins else first, args, kwargs, out)
     except Error as error:
         if "_fact" not in vars(error):
             add_context(error, operator.name, [spec[0] for spec in specs])
         raise
+
+
+def _call_symbolic(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any) -> Any:
+    from restride._arrays.symbolic import calls  # which few programs need
+
+    def body(graph: Graph, arguments: Any) -> Any:
+        x, others = arguments
+        return _record(graph, operator, x if operator.joins else (x,), *others)
+
+    try:
+        library: Any = calls.library_in((first, args, kwargs))
+        if not library.has_shapes:
+            kwargs = kwargs if out is None else {**kwargs, "out": out}
+            return library.defer(run_operator, operator.name, (first, *args), kwargs)
+        data = library_of(first if operator.joins else [first])
+        if data is not library and not library.absorbs(data):
+            raise ArgumentTypeError(f"an argument is symbolic, so arrays of {data} cannot be moved")
+        result = calls.lower_call(library, body, calls.StandIn, first, (args, kwargs))
+        return result if out is None else library.write(out, result)
+    except Error as error:
+        if "_fact" not in vars(error):
+            add_context(error, operator.name, ())
+        raise
+
+
+def _has_no_shape(x: object) -> bool:
+    library = find_library(x)
+    return library is not None and not library.has_shapes
 
 
 def _make(library: Library, x: Any, piece: Piece) -> Any:
@@ -204,7 +255,7 @@ def _make(library: Library, x: Any, piece: Piece) -> Any:
 
 
 def _sequence_of(xs: Any) -> Sequence[Any]:
-    if isinstance(xs, list | tuple):
+    if isinstance(xs, _SEQUENCES):
         return tuple(xs)
     if not isinstance(xs, Iterable) or is_array(xs):
         raise ArgumentTypeError(f"xs must be a sequence of arrays, not {type(xs).__name__}")
@@ -222,6 +273,8 @@ def _prepare_once(
     if key is None:
         try:
             key = (operator, ways, *specs, *_core.freeze((args, kwargs), _token))
+        except _SymbolicArgument:
+            raise
         except _Uncacheable:
             return prepare(operator, ways, specs, args, kwargs)
         except RecursionError:
@@ -257,7 +310,8 @@ def as_value(graph: Graph, x: Any) -> Value:
     if library.name != graph.library.name and not graph.library.absorbs(library):
         # An expression's constants are NumPy's. A trace that knows its inputs' values runs once,
         # so a copy of them cannot go stale.
-        if library is not NUMPY or not (graph.known and graph.library.in_core):
+        takes_hosts = graph.library.in_core or graph.library.symbolic
+        if library is not NUMPY or not (graph.known and takes_hosts):
             raise ArgumentTypeError(f"arrays of {library} cannot join those of {graph.library}")
         check_copyable(x.dtype)
         x = graph.library.wrap(np.array(x, order="C"), ())

@@ -1,5 +1,6 @@
 """One adapter for each array library, loaded when its first array is seen."""
 
+import functools
 import importlib
 import sys
 from collections.abc import Callable, Iterable
@@ -39,6 +40,12 @@ def load_adapter(module: str) -> _Finder:
     return finder
 
 
+@functools.cache
+def symbolic_adapter(module: str) -> Library:
+    library: Library = importlib.import_module(f"{__name__}.symbolic.{module}").LIBRARY
+    return library
+
+
 def _finder_for(kind: type) -> _Finder:
     if issubclass(kind, np.ndarray | np.generic):
         return lambda x: NUMPY
@@ -55,6 +62,13 @@ def find_library(x: object) -> Library | None:
             _finders.clear()
         finder = _finders[type(x)] = _finder_for(type(x))
     return finder(x)
+
+
+def is_symbolic(x: object) -> bool:
+    """Whether it is an array with no elements to move: a JAX tracer, a tensor in a TensorFlow graph,
+    a proxy of torch.fx, a fake or meta tensor, or any tensor while torch is recording a graph."""
+    library = find_library(x)
+    return library is not None and library.symbolic
 
 
 def library_of(arrays: Iterable[Any], backend: str | None = None) -> Library:
@@ -94,8 +108,15 @@ def shapes_of(arrays: Iterable[Any]) -> list[tuple[int, ...]]:
 
 
 def compiling() -> bool:
-    """Whether torch.compile is reading the caller. If so, go on through `uncompiled`."""
+    """Whether torch.compile is reading the caller. If so, go on through `compiled_call`."""
     return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def compiled_call(entry: Callable[..., Any], name: str, args: Any, kwargs: Any) -> Any:
+    """`entry(name, args, kwargs)`, as a part of torch.compile's graph. `entry` is a global."""
+    from restride._arrays.symbolic import dynamo  # the compiler runs an import for real
+
+    return dynamo.call(entry, name, args, kwargs)
 
 
 def uncompiled(function: F) -> F:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from restride._arrays import symbolic_adapter
 from restride._arrays.library import Host, Library, Spec, dense_spec
 from restride._errors import ArgumentTypeError
 
@@ -18,11 +19,6 @@ class _Jax(Library):
     aligned = True  # or JAX copies it
 
     def describe(self, x: Any) -> Spec:
-        if isinstance(x, jax.core.Tracer):
-            raise ArgumentTypeError(
-                "under jax.jit, grad or vmap an array is symbolic, and has no elements to move; "
-                "call restride outside the transform, or through jax.pure_callback"
-            )
         if not isinstance(x, jax.Array) or not isinstance(x.dtype, np.dtype):
             raise ArgumentTypeError(f"{type(x).__name__} is not a dense array of numbers")
         if x.is_deleted():
@@ -66,5 +62,6 @@ JAX = _Jax()
 
 
 def adapter(x: Any) -> Library | None:
-    arraylike = isinstance(x, jax.Array | jax.core.Tracer) or hasattr(x, "todense")
-    return JAX if arraylike else None
+    if isinstance(x, jax.core.Tracer):
+        return symbolic_adapter("jax")
+    return JAX if isinstance(x, jax.Array) or hasattr(x, "todense") else None

@@ -87,6 +87,8 @@ class Library(ABC):
     name: str
     in_core = True
     has_views = True  # if not, a view operator's result is made as a copy
+    symbolic = False  # whether its arrays are parts of a framework's graph, with no elements
+    has_shapes = True  # if not, calls can only be put off, by `defer`
     aligned = False  # whether it needs even small results aligned to 64 bytes
     steps: Mapping[str, Callable[..., Any]] = {}  # its own view operations, named as in views.py
 
@@ -121,6 +123,10 @@ class Library(ABC):
 
     def compile(self, schedule: Schedule, chunks: Any) -> Executable:
         """Called once for each schedule. A single operator is a schedule of one stage."""
+        raise NotImplementedError
+
+    def defer(self, entry: Callable[..., Any], name: str, args: Any, kwargs: Any) -> Any:
+        """Puts `entry(name, args, kwargs)` in a graph whose arrays do not even have shapes."""
         raise NotImplementedError
 
     def tracks(self, arrays: Sequence[Any]) -> bool:

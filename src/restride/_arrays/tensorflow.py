@@ -7,9 +7,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import record
 
+from restride._arrays import symbolic_adapter
 from restride._arrays.dtypes import is_native
 from restride._arrays.hosted import Function, Hosted
-from restride._arrays.library import Host, Spec, dense_spec, realigned
+from restride._arrays.library import Host, Library, Spec, dense_spec, realigned
 from restride._backends.runner import Runner
 from restride._errors import ArgumentTypeError
 
@@ -19,24 +20,14 @@ class _TensorFlow(Hosted):
     has_views = False
 
     def inspect(self, x: Any) -> Spec:
-        if not isinstance(x, tf.Tensor | tf.Variable):
-            raise ArgumentTypeError(f"a {type(x).__name__} has no strides; make it a dense tensor")
-        if tf.is_symbolic_tensor(x) or not tf.executing_eagerly():
-            raise ArgumentTypeError(
-                "in a graph a tensor is symbolic, and has no elements to move; "
-                "call restride eagerly, or through tf.py_function"
-            )
-        if x.dtype.is_quantized:
-            raise ArgumentTypeError(f"{x.dtype.name} is quantised; dequantize the tensor first")
-        if x.dtype in (tf.string, tf.resource, tf.variant):
-            raise ArgumentTypeError(f"dtype {x.dtype.name} cannot be copied as bytes")
+        dtype = dtype_of(x)
         if x.device and ":CPU:" not in x.device:
             raise ArgumentTypeError(f"TensorFlow tensors must be on the CPU, not on {x.device}")
-        return dense_spec(tuple(x.shape), np.dtype(x.dtype.as_numpy_dtype))
+        return dense_spec(tuple(x.shape), dtype)
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
         with tf.device("CPU"):
-            return tf.cast(x, _tensorflow_dtype(dtype))
+            return tf.cast(x, tensorflow_dtype(dtype))
 
     def needs_gradient(self, x: Any) -> bool:
         return True  # only the tapes know
@@ -64,7 +55,7 @@ class _TensorFlow(Hosted):
         return [np.asarray(tf.convert_to_tensor(x)._numpy()) for x in arrays]
 
     def wrap(self, host: Host, like: Sequence[Any]) -> Any:
-        dtype = _tensorflow_dtype(host.dtype)
+        dtype = tensorflow_dtype(host.dtype)
         host = realigned(host)  # TensorFlow aborts the process on anything else
         with tf.device("CPU"):
             if is_native(host.dtype):
@@ -74,7 +65,18 @@ class _TensorFlow(Hosted):
             return tf.constant(host, dtype)  # a copy: bitcast does not know the 8-bit floats
 
 
-def _tensorflow_dtype(dtype: np.dtype[Any]) -> Any:
+def dtype_of(x: Any) -> np.dtype[Any]:
+    """Refuses a tensor that is not a dense array of plain numbers."""
+    if not isinstance(x, tf.Tensor | tf.Variable):
+        raise ArgumentTypeError(f"a {type(x).__name__} has no strides; make it a dense tensor")
+    if x.dtype.is_quantized:
+        raise ArgumentTypeError(f"{x.dtype.name} is quantised; dequantize the tensor first")
+    if x.dtype in (tf.string, tf.resource, tf.variant):
+        raise ArgumentTypeError(f"dtype {x.dtype.name} cannot be copied as bytes")
+    return np.dtype(x.dtype.as_numpy_dtype)  # type: ignore[no-any-return]
+
+
+def tensorflow_dtype(dtype: np.dtype[Any]) -> Any:
     try:
         return tf.as_dtype(dtype)
     except TypeError:
@@ -84,6 +86,9 @@ def _tensorflow_dtype(dtype: np.dtype[Any]) -> Any:
 TENSORFLOW = _TensorFlow()
 
 
-def adapter(x: Any) -> Hosted | None:
+def adapter(x: Any) -> Library | None:
     kinds = tf.Tensor, tf.Variable, tf.SparseTensor, tf.RaggedTensor, tf.IndexedSlices
-    return TENSORFLOW if isinstance(x, kinds) else None
+    if not isinstance(x, kinds):
+        return None
+    in_graph = tf.is_symbolic_tensor(x) or not tf.executing_eagerly()
+    return symbolic_adapter("tensorflow") if in_graph else TENSORFLOW

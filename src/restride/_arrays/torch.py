@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch.autograd import forward_ad
+from torch.utils import _python_dispatch as _modes
 
 from restride import _core
-from restride._arrays import LENDERS, load_adapter, torch_autograd
+from restride._arrays import LENDERS, load_adapter, symbolic_adapter, torch_autograd
 from restride._arrays.dtypes import dtype_named, is_native, name_of
 from restride._arrays.library import Host, Library, Spec, View, dense_spec, overlaps
 from restride._backends.runner import Runner
@@ -20,6 +21,7 @@ _STRIDED = torch.strided
 _transforming = torch._C._are_functorch_transforms_active
 _jit_tracing = torch._C._get_tracing_state
 _dispatch_modes = torch._C._len_torch_dispatch_stack
+_KEYS = torch._C._TorchDispatchModeKey
 _unwatched = torch._C.DisableTorchFunction
 _DTYPES: dict[torch.dtype, np.dtype[Any]] = {}  # those that have passed `describe`
 
@@ -115,6 +117,8 @@ class Torch(Library):
     def lend(self, arrays: Sequence[Any]) -> tuple[Host, ...] | None:
         if _transforming() or forward_ad._current_level >= 0 or _jit_tracing() or _dispatch_modes():
             return None
+        if _modes._is_in_torch_dispatch_mode:  # a mode before dispatch is not on that stack
+            return None
         hosts = []
         try:
             for x in arrays:
@@ -164,7 +168,7 @@ class Torch(Library):
         torch.autograd.graph.increment_version(out)
 
 
-def _check_plain(x: Any) -> None:
+def check_dense(x: Any) -> None:
     if type(x) not in _PLAIN and torch.nn.parameter.is_lazy(x):
         raise ArgumentTypeError("a lazy module's tensor has no elements until its first call")
     if x.layout is not _STRIDED or x.is_nested:
@@ -172,21 +176,30 @@ def _check_plain(x: Any) -> None:
         raise ArgumentTypeError(f"a {kind} tensor has no strides; make it a dense one first")
     if x.is_quantized:
         raise ArgumentTypeError("a quantised tensor would lose its scales; dequantize() it first")
-    if x.is_meta or _jit_tracing() or (_dispatch_modes() and _exporting()):
-        raise ArgumentTypeError(
-            "a symbolic tensor (on the meta device, or under torch.export, make_fx or jit.trace) "
-            "has no elements to move"
-        )
+
+
+def _check_plain(x: Any) -> None:
+    check_dense(x)
     if type(x) not in _PLAIN and type(x).__torch_dispatch__ != torch.Tensor.__torch_dispatch__:
-        raise ArgumentTypeError(f"{type(x).__name__} is symbolic or has rules of its own")
+        raise ArgumentTypeError(f"{type(x).__name__} has rules of its own")
     if not (x.is_cpu or x.is_cuda):
         raise ArgumentTypeError(f"tensors on {x.device} are not supported")
     if not _transforming() and not _has_memory(x):
         raise ArgumentTypeError("the tensor has no memory of its own, or its storage was freed")
 
 
-def _exporting() -> bool:
-    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+def _is_recording() -> bool:
+    """Whether a mode is on that builds a graph, or that makes fake tensors."""
+    modes = [torch._C._get_dispatch_mode(_KEYS.PROXY), torch._C._get_dispatch_mode(_KEYS.FAKE)]
+    modes.append(torch._ops._get_dispatch_mode_pre_dispatch(_KEYS.PROXY))  # type: ignore[no-untyped-call]
+    return any(mode is not None for mode in modes)
+
+
+def is_symbolic(x: Any) -> bool:
+    has_mode = _dispatch_modes() or _modes._is_in_torch_dispatch_mode
+    if x.is_meta or _jit_tracing() or (has_mode and _is_recording()):
+        return True
+    return type(x) not in _PLAIN and isinstance(x, torch._subclasses.FakeTensor)
 
 
 def _has_memory(x: Any) -> bool:
@@ -212,5 +225,7 @@ LENDERS.update(dict.fromkeys(_PLAIN, TORCH))
 
 def adapter(x: Any) -> Library | None:
     if not isinstance(x, torch.Tensor):
-        return None
+        return symbolic_adapter("fx") if isinstance(x, torch.fx.Proxy) else None
+    if is_symbolic(x):
+        return symbolic_adapter("torch")
     return load_adapter("cuda")(x) if x.is_cuda else TORCH

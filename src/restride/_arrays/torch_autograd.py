@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
+from restride._arrays import compiled_call, compiling, is_symbolic, library_of
 from restride._arrays.dtypes import name_of
 from restride._arrays.library import Library, Spec
-from restride._backends.gradient import Derivative, Gradient, gradient_of
+from restride._backends.gradient import NAMED, Derivative, Gradient, gradient_of
 from restride._backends.runner import Runner
 from restride._plan.box import Shape
 
@@ -40,6 +41,8 @@ class _Algebra:
         return torch.zeros(shape, dtype=getattr(torch, name_of(dtype)), device=self.device)
 
     def strided(self, dense: Any, offset: int, shape: Shape, strides: Shape) -> Any:
+        if self.library.symbolic:  # its graph will take tensors at any offset
+            return dense.view(-1)[offset:].as_strided(shape, strides)
         return dense.as_strided(shape, strides, dense.storage_offset() + offset)
 
     def flip(self, x: Any, axes: Shape) -> Any:
@@ -76,9 +79,10 @@ class _Linear:
 
     def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
         dense = [_dense(x) for x in arrays]
+        library = library_of(dense) if any(map(is_symbolic, dense)) else self.library
         for x in dense:
-            self.library.inspect(x)
-        results = self._derivative(_Algebra(self.library, dense[0].device), dense)
+            library.inspect(x)
+        results = self._derivative(_Algebra(library, dense[0].device), dense)
         return [x.detach() for x in results]  # autograd forbids writes to a function's views
 
 
@@ -94,7 +98,24 @@ def _apply(work: _Run | _Linear, arrays: Sequence[Any]) -> Sequence[Any]:
     return _Node.apply(work, *arrays)  # type: ignore[no-any-return,no-untyped-call]
 
 
+def _derive(library: Library, derivative: Derivative, operands: Sequence[Any]) -> Sequence[Any]:
+    """An operand of None stands for zeros. A result that only those would reach is None too."""
+    given = tuple([i for i, x in enumerate(operands) if x is not None])
+    whole = _Linear(library, derivative)
+    if len(given) == len(operands) and derivative.is_lone:
+        return _apply(whole, operands)
+    part, places = derivative.part(given)
+    results = _apply(_Linear(library, part), [operands[i] for i in given]) if given and places else ()
+    return _spread(results, places if results else (), len(whole.carried))
+
+
+def run_derivative(name: str, operands: Sequence[Any], kwargs: Any) -> Sequence[Any]:
+    """A backward pass as the graph of compiled autograd can hold it."""
+    return _derive(library_of(x for x in operands if x is not None), NAMED[name], operands)
+
+
 def _set_up(ctx: Any, work: _Run | _Linear, outputs: Sequence[Any]) -> None:
+    ctx.set_materialize_grads(False)
     ctx.work, ctx.outputs = work, len(outputs)
     if len(work.carried) < len(outputs):
         carried = set(work.carried)
@@ -115,15 +136,19 @@ class _Node(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
         work = ctx.work
-        results = _apply(_Linear(work.library, work.backward), [grads[i] for i in work.carried])
+        carried = [grads[i] for i in work.carried]
+        if compiling():
+            results = compiled_call(run_derivative, work.backward.name, carried, {})
+        else:
+            results = _derive(work.library, work.backward, carried)
         return None, *_spread(results, work.wanted, len(ctx.needs_input_grad) - 1)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
         work, results = ctx.work, ()
         if work.carried and work.wanted:
-            linear = _Linear(work.library, work.backward.transposed)
-            results = tuple(_apply(linear, [tangents[i] for i in work.wanted]))
+            given = [tangents[i] for i in work.wanted]
+            results = tuple(_derive(work.library, work.backward.transposed, given))
         return tuple(_spread(results, work.carried, ctx.outputs))
 
 

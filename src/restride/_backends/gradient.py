@@ -4,9 +4,11 @@ Apart from its fill values a schedule is a linear map. So its gradient is that m
 the gradient of the gradient is the map again: two classes give every order.
 """
 
+import itertools
 import math
+import weakref
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from restride._arrays.dtypes import is_inexact
@@ -17,12 +19,28 @@ from restride._plan.box import Box, Fill, Plan, Shape, reach
 from restride._plan.layout import Layout, Lookup
 from restride._trace.stages import Schedule, Stage
 
+# A compiler's graph can hold a derivative only by its name.
+NAMED: "weakref.WeakValueDictionary[str, Derivative]" = weakref.WeakValueDictionary()
+_numbers = itertools.count()
+_MAX_PARTS = 64
+Places = tuple[int, ...]
+Part = tuple["Derivative", Sequence[int]]  # and which of the whole's results it gives
+
+
+def _enrol(derivative: "Derivative") -> str:
+    name = f"derivative {next(_numbers)}"
+    NAMED[name] = derivative
+    return name
+
 
 class Gradient:
     """From the gradients of the outputs in `carried` to those of the inputs in `wanted`."""
 
     def __init__(self, schedule: Schedule, specs: Sequence[Spec], wanted: Sequence[int]) -> None:
-        self.schedule, self.wanted = schedule, wanted
+        self.schedule, self.specs, self.wanted = schedule, specs, wanted
+        self.name = _enrol(self)
+        # A lone result hangs on all the inputs, as in a framework, even if it reads none.
+        self.is_lone = len(schedule.outputs) == 1
         self.inputs = [
             Layout(shape, tuple([s // dtype.itemsize for s in strides]), 0, number, dtype)
             for number, (shape, strides, dtype) in zip(schedule.units, specs, strict=True)
@@ -31,15 +49,31 @@ class Gradient:
         stages = []
         for stage in schedule.stages:
             sources = stage.work.sources
-            # A lone result hangs on all the inputs, as in a framework, even if it reads none.
-            reads = not sources or len(schedule.outputs) == 1 or not self._live.isdisjoint(sources)
+            reads = not sources or self.is_lone or not self._live.isdisjoint(sources)
             if is_inexact(stage.dtype) and reads:
                 self._live.add(stage.target)
                 stages.append(stage)
         self._stages = stages
         self.carried = [i for i, number in enumerate(schedule.outputs) if number in self._live]
         self._reverses: dict[int, Reverse] | None = None  # not until a gradient is asked for
+        self._parts: dict[Places, Part] = {}
         self.transposed = Tangent(self)
+
+    def part(self, given: Places) -> Part:
+        """For when only those of its operands are there: what no such output reads gets nothing."""
+        return _remembered(self._parts, given, self._part)
+
+    def _part(self, given: Places) -> Part:
+        outputs = tuple([self.schedule.outputs[self.carried[i]] for i in given])
+        read = set(outputs)
+        for stage in reversed(self._stages):
+            if stage.target in read:
+                # What reads nothing, such as an empty slice, may have come from any input.
+                is_blank = stage.target in outputs and not stage.work.sources
+                read.update(self.schedule.units if is_blank else stage.work.sources)
+        places = [k for k, i in enumerate(self.wanted) if self.inputs[i].source in read]
+        schedule = Schedule(self.schedule.units, _needed(self.schedule.stages, outputs), outputs)
+        return Gradient(schedule, self.specs, [self.wanted[k] for k in places]), places
 
     def __call__(self, algebra: Algebra, grads: Sequence[Any]) -> list[Any]:
         """`grads` are dense."""
@@ -87,7 +121,18 @@ class Tangent:
 
     def __init__(self, gradient: Gradient) -> None:
         self.transposed = gradient
+        self.name, self.is_lone = _enrol(self), gradient.is_lone
         self._runner: Runner | None = None
+        self._parts: dict[Places, Part] = {}
+
+    def part(self, given: Places) -> Part:
+        """For when only those of its operands are there: an output that reads none gets nothing."""
+        return _remembered(self._parts, given, self._part)
+
+    def _part(self, given: Places) -> Part:
+        whole = self.transposed
+        part = Gradient(whole.schedule, whole.specs, [whole.wanted[i] for i in given])
+        return part.transposed, list(map(whole.carried.index, part.carried))
 
     def __call__(self, algebra: Algebra, tangents: Sequence[Any]) -> list[Any]:
         """`tangents` are dense."""
@@ -100,6 +145,22 @@ class Tangent:
 
 
 Derivative = Gradient | Tangent
+
+
+def _remembered(parts: dict[Places, Part], given: Places, make: Callable[[Places], Part]) -> Part:
+    if (part := parts.get(given)) is None:
+        if len(parts) >= _MAX_PARTS:
+            parts.clear()
+        part = parts[given] = make(given)
+    return part
+
+
+def _needed(stages: Sequence[Stage], outputs: Sequence[int]) -> tuple[Stage, ...]:
+    needed = set(outputs)
+    for stage in reversed(stages):
+        if stage.target in needed:
+            needed.update(stage.work.sources)
+    return tuple([stage for stage in stages if stage.target in needed])
 
 
 def gradient_of(runner: Runner, specs: Sequence[Spec], needs: Sequence[bool]) -> Gradient:

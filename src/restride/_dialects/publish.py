@@ -58,4 +58,5 @@ def _function(api: Api, module_name: str) -> Any:
     call.__doc__ = "\n".join(f"{api.path}{signature}" for signature in signatures)
     if len(signatures) == 1:
         call.__signature__ = signatures[0]  # type: ignore[attr-defined]
+    call.autograph_info__ = None  # type: ignore[attr-defined]  # or tf.function rewrites it
     return call

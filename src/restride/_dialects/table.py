@@ -3,15 +3,15 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from restride._arrays import compiling, uncompiled
+from restride._arrays import compiled_call, compiling, is_symbolic
 from restride._dialects.dtypes import DTYPES
 from restride._dialects.kinds import Kind
 from restride._eager import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
-from restride._trace.graph import Value, snapshot
+from restride._trace.graph import Graph, Value, snapshot
 
 F = TypeVar("F", bound=Callable[..., Any])
 # A layer is made from its arguments, then called on the entry's first parameter. A factory makes
@@ -105,8 +105,10 @@ class Api:
     def run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """A refusal's `traps` attribute lists those that apply to the call."""
         if compiling():
-            return uncompiled(self.run)(args, kwargs)
+            return compiled_call(run_api, self.path, args, kwargs)
         arrays, traps = list(_arrays_in([*args, *kwargs.values()])), []
+        if any(map(is_symbolic, arrays)):
+            return self._run_symbolic(args, kwargs)
         try:
             overload, bound = self.resolve(args, kwargs)
             traps = [trap for trap in self.traps if trap.applies(bound.arguments)]
@@ -126,6 +128,25 @@ class Api:
             add_context(refusal, self.path, _shapes_of(arrays))
             vars(refusal)["traps"] = traps
             raise refusal.with_traceback(error.__traceback__) from error.__cause__
+
+    def _run_symbolic(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        from restride._arrays.symbolic.calls import library_in, lower_call
+        from restride._dialects.proxy import Proxy  # which needs this module
+
+        def body(_: Graph, arguments: Any) -> Any:
+            first, (others, keywords) = arguments
+            return self.run((*first, *others), keywords)
+
+        library, dialect = library_in((args, kwargs)), _dialect_at(self.path)
+        if not library.has_shapes:
+            return library.defer(run_api, self.path, args, kwargs)
+        try:
+            wrap = partial(Proxy, dialect=dialect)
+            return lower_call(library, body, wrap, args[:1], (args[1:], kwargs))
+        except Error as error:
+            if "traps" not in vars(error):
+                add_context(error, self.path, ())
+            raise
 
     def resolve(
         self, args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -157,6 +178,8 @@ class Layer:
         if len(inputs) != 1:
             raise ArgumentTypeError(f"{self.api.path}: takes one input, not {len(inputs)}")
         return self.api.run((*inputs, *self.args), self.kwargs)
+
+    __call__.autograph_info__ = None  # type: ignore[attr-defined]  # or tf.function rewrites it
 
 
 @dataclass(eq=False)
@@ -212,6 +235,17 @@ class Dialect:
         from restride._dialects.proxy import Proxy  # which needs this module
 
         return self.load_proxy() if self.load_proxy else lambda value: Proxy(value, self)
+
+
+def run_api(path: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """A call as a compiler's graph can hold it."""
+    return _dialect_at(path).apis[path].run(args, kwargs)
+
+
+def _dialect_at(path: str) -> Dialect:
+    from restride._dialects import dialect_named  # which needs this module
+
+    return dialect_named(path.partition(".")[0])
 
 
 def _arrays_in(values: Sequence[Any]) -> Iterator[Any]:

@@ -1,20 +1,24 @@
 """`evaluate`: running an expression, given as text, in one pass."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from restride._arrays import compiling, find_library, library_of, uncompiled
+from restride._arrays import compiled_call, compiling, find_library, is_symbolic, library_of
 from restride._arrays.library import Library
 from restride._dialects import dialect_named, dialect_of
 from restride._dialects.proxy import Proxy
+from restride._dialects.table import Dialect
+from restride._eager import as_value, is_array
 from restride._errors import ArgumentError
 from restride._evaluate.interpret import Interpreter
 from restride._evaluate.names import dialects_in
 from restride._evaluate.parse import names_in, parse
 from restride._fuse.program import Program, add_input
 from restride._fuse.tree import leaves, map_leaves
+from restride._ops import copy
 from restride._trace.graph import Graph
 from restride._typed import check_names
 
@@ -25,13 +29,18 @@ class Expression:
         self.names = names_in(self._statements)
         self._dialects = [dialect] if dialect else dialects_in(self.names.difference(inputs))
 
+    def dialects(self, library: Library) -> list[Dialect]:
+        return [*map(dialect_named, self._dialects)] or [dialect_of(library)]
+
+    def run(self, library: Library, inputs: Mapping[str, Any]) -> Any:
+        return Interpreter(inputs, self.dialects(library)).run(self._statements)
+
     def trace(
         self, library: Library, bind: Callable[[Graph], Mapping[str, Any]]
     ) -> tuple[Graph, Any]:
         """`bind` adds the inputs to the graph, and gives what each name stands for."""
-        dialects = [*map(dialect_named, self._dialects)] or [dialect_of(library)]
-        graph = Graph(library, lambda value: Proxy(value, dialects[0]))
-        return graph, Interpreter(bind(graph), dialects).run(self._statements)
+        graph = Graph(library, partial(Proxy, dialect=self.dialects(library)[0]))
+        return graph, self.run(library, bind(graph))
 
 
 def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None) -> Any:
@@ -47,7 +56,7 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
            [1, 0]])
     """
     if compiling():
-        return uncompiled(evaluate)(call, inputs, dialect=dialect)
+        return compiled_call(run_expression, call, (dict(inputs),), {"dialect": dialect})
     check_names(inputs, "evaluate: inputs")
     expression = Expression(call, dialect, inputs)
     used = {name: value for name, value in inputs.items() if name in expression.names}
@@ -55,6 +64,8 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
         given = [x for x in leaves(used) if find_library(x) and not isinstance(x, np.generic)]
     except RecursionError:
         raise ArgumentError("evaluate: an input contains itself, or is nested too deeply") from None
+    if any(map(is_symbolic, given)):
+        return _evaluate_symbolic(call, expression, used, dialect)
     # Beside another library's tensors, a NumPy array can still be an index or a block shape.
     data = [x for x in given if not isinstance(x, np.ndarray)] or given
     chosen, arrays = set(map(id, data)), []
@@ -72,3 +83,30 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
         return {**inputs, **map_leaves(traced, used)}
 
     return Program(*expression.trace(library_of(data), bind)).run(arrays)
+
+
+evaluate.autograph_info__ = None  # type: ignore[attr-defined]  # or tf.function rewrites it
+
+
+def run_expression(call: str, args: Any, kwargs: Any) -> Any:
+    """`evaluate`, as a compiler's graph can hold it."""
+    return evaluate(call, *args, **kwargs)
+
+
+def _evaluate_symbolic(
+    call: str, expression: Expression, inputs: Mapping[str, Any], dialect: str | None
+) -> Any:
+    """Each step becomes the framework's own operators, which its compiler can fuse."""
+    from restride._arrays.symbolic.calls import library_in, lower_call, mapped
+
+    def body(graph: Graph, arguments: Any) -> Any:
+        def new(x: Any) -> Any:
+            return copy(graph.wrap(as_value(graph, x))) if is_array(x) else x
+
+        return mapped(new, expression.run(library, arguments[1]))
+
+    library = library_in(inputs)
+    if not library.has_shapes:
+        return library.defer(run_expression, call, (inputs,), {"dialect": dialect})
+    wrap = partial(Proxy, dialect=expression.dialects(library)[0])
+    return lower_call(library, body, wrap, (), inputs)

@@ -9,6 +9,7 @@ import numpy as np
 
 from restride._errors import ArgumentError, ArgumentTypeError, AxisError, Error
 from restride._plan.operator import MAX_RANK
+from restride._plan.sizes import Size
 
 Int = SupportsIndex
 Ints = Int | Sequence[Int] | np.ndarray[Any, Any]
@@ -18,7 +19,7 @@ MAX_PIECES = 2_000_000
 
 # Not spelt out at each use, where making the union would take longer than the test.
 _SEQUENCES = (list, tuple, range)
-_PLAIN = (int, *_SEQUENCES)
+_PLAIN = (int, *_SEQUENCES, Size)
 
 
 def shown(value: object) -> str:
@@ -54,7 +55,7 @@ def is_sequence(value: object) -> bool:
 
 
 def integer(value: Any, name: str, least: int | None = None) -> int:
-    if type(value) is not int:
+    if type(value) is not int and type(value) is not Size:
         try:
             number = plain(value)
             if isinstance(number, bool):
@@ -155,6 +156,25 @@ def resolve_shape(value: Any, size: int, name: str) -> tuple[int, ...]:
     if size % known if -1 in shape and known else size != known:
         raise ArgumentError(f"{name} {shape} cannot hold exactly {size} elements")
     return tuple([size // known if length == -1 else length for length in shape])
+
+
+def span_of(entry: slice, length: int) -> tuple[int, int, int]:
+    """The start, count and step of what a slice selects. `range` would fix an unknown length."""
+    if Size not in (type(length), type(entry.start), type(entry.stop)):
+        span = range(length)[entry]
+        return span.start, len(span), span.step
+    step = range(1)[:: entry.step].step
+    low, high = (0, length) if step > 0 else (-1, length - 1)
+
+    def bound(given: Any, default: int) -> int:
+        if given is None:
+            return default
+        at = given if type(given) is Size else operator.index(given)
+        return max(at + length, low) if at < 0 else min(at, high)  # type: ignore[no-any-return]
+
+    first, last = (low, high) if step > 0 else (high, low)
+    start = bound(entry.start, first)
+    return start, max(-((start - bound(entry.stop, last)) // step), 0), step
 
 
 def check_pieces(count: int) -> None:

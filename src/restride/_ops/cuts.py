@@ -14,6 +14,7 @@ from restride._ops.arguments import (
     is_sequence,
     plain,
     shown,
+    span_of,
 )
 from restride._plan.layout import Layout
 
@@ -121,5 +122,4 @@ def unstack(x: Layout, /, axis: Int = 0) -> list[Layout]:
 
 
 def _between(x: Layout, axis: int, bounds: list[int]) -> list[Layout]:
-    spans = (range(x.shape[axis])[start:stop] for start, stop in pairwise(bounds))
-    return [x.sliced(axis, span.start, len(span)) for span in spans]
+    return [x.sliced(axis, *span_of(slice(*ends), x.shape[axis])) for ends in pairwise(bounds)]

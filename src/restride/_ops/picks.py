@@ -7,10 +7,11 @@ import numpy as np
 
 from restride._eager import copying, view
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, TraceError
-from restride._ops.arguments import Int, Ints, axis_of, integer, integer_array, integers, shown
+from restride._ops.arguments import Int, Ints, axis_of, integer, integer_array, integers, shown, span_of
 from restride._plan.box import Plan, Shape, dense_strides, reach
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import LateLookup, Layout, Lookup
 from restride._plan.separable import AxisMap, kept, product
+from restride._trace.graph import Value, value_of
 
 __all__ = ["repeat", "strided_slice", "take", "tile"]
 
@@ -48,9 +49,9 @@ def _select(x: Layout, /, key: Any) -> Layout:
             continue
         axis, (length, stride) = next(remaining)
         if isinstance(entry, slice):
-            span = _span(entry, length)
-            axes.append((len(span), stride * span.step if len(span) > 1 else stride))
-            shift += span.start * stride if span else 0
+            start, count, step = _span(entry, length)
+            axes.append((count, stride * step if count > 1 else stride))
+            shift += start * stride if count else 0
         else:
             index = integer(entry, "key, besides slices, None and ...,")
             if not -length <= index < length:
@@ -62,9 +63,9 @@ def _select(x: Layout, /, key: Any) -> Layout:
 select = view(_select)  # the same as a view, for the dialects' x[key]
 
 
-def _span(entry: slice, length: int) -> range:
+def _span(entry: slice, length: int) -> tuple[int, int, int]:
     try:
-        return range(length)[entry]
+        return span_of(entry, length)
     except TraceError:
         raise
     except TypeError:
@@ -82,6 +83,8 @@ def take(x: Layout, /, indices: Any, axis: Int | None) -> Plan | Lookup:
     array([[2, 0],
            [5, 3]])
     """
+    if (late := value_of(indices)) and late.graph.library.symbolic:
+        return _take_late(x, late, axis)
     table = integer_array(indices, "indices")
     axis = None if axis is None else axis_of(axis, x.ndim)
     length = x.size if axis is None else x.shape[axis]
@@ -94,6 +97,18 @@ def take(x: Layout, /, indices: Any, axis: Int | None) -> Plan | Lookup:
             table = table % length
     shape = table.shape if axis is None else (*x.shape[:axis], *table.shape, *x.shape[axis + 1 :])
     return _pick(x, axis, table.ravel(), shape)
+
+
+def _take_late(x: Layout, indices: Value, axis: Int | None) -> Lookup:
+    shape, dtype = indices.layout.shape, indices.layout.dtype
+    if dtype.kind not in "iu":
+        raise ArgumentTypeError(f"indices takes integers, not {dtype}")
+    if axis is None:  # the strides do not matter: a framework's operators see only C order
+        x, axis = Layout.dense((x.size,), x.source, x.dtype), 0
+    axis = axis_of(axis, x.ndim)
+    lookup = LateLookup((*x.shape[:axis], *shape, *x.shape[axis + 1 :]), x, axis, b"")
+    lookup.given = indices
+    return lookup
 
 
 @copying

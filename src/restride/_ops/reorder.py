@@ -7,6 +7,7 @@ from restride._plan.box import Plan, dense_strides
 from restride._plan.compose import compose
 from restride._plan.layout import Layout
 from restride._plan.separable import AxisMap, kept, product
+from restride._plan.sizes import same
 
 __all__ = ["channel_shuffle", "flip", "roll", "rot90"]
 
@@ -71,7 +72,7 @@ def _rolled(x: Layout, shifts: list[int]) -> Plan:
         k = shift % (n or 1)
         if k == 0:
             maps.append(kept(n, src, dst))
-        elif 2 * k == n:  # two halves change places, which one piece can say
+        elif same(2 * k, n):  # two halves change places, which one piece can say
             maps.append(AxisMap([(k * src, 0, ((2, -k * src, k * dst), (k, src, dst)))]))
         else:
             wrapped = ((n - k) * src, 0, ((k, src, dst),))

@@ -126,3 +126,9 @@ class Lookup(NamedTuple):
     @property
     def sources(self) -> list[int]:
         return [self.layout.source]
+
+
+class LateLookup(Lookup):
+    """Has no table: its indices are a tensor of a framework's graph, not known until that runs."""
+
+    given: Any  # the traced value of those indices
