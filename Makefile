@@ -10,7 +10,7 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h')
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-assemble bench-files test-cuda test-files census
+	bench-assemble bench-files test-cuda test-files census test-compilers
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -70,6 +70,9 @@ test-frameworks: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## against the r
 	$(BIN)/python -m checks.dialects.live
 	$(BIN)/python -m pytest checks/tensors checks/port
 
+test-compilers: $(VENV)/.restride $(VENV)/.test $(VENV)/.onnx $(RESTRIDE_FRAMEWORKS)/tensorflow-cpu  ## ONNX, Inductor and tf.function
+	$(BIN)/python -m pytest checks/compilers checks/tensors -k 'compilers or tensorflow'
+
 gallery: $(VENV)/.restride $(VENV)/.test  ## redraw the manual's figures
 	$(BIN)/python docs/gallery/generate.py
 
@@ -112,7 +115,7 @@ $(VENV)/.pip:
 	$(PIP) 'pip>=25.1'
 	touch $@
 
-$(addprefix $(VENV)/.,build lint docs test): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
+$(addprefix $(VENV)/.,build lint docs test onnx): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
 	$(PIP) --group $*
 	touch $@
 

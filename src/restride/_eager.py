@@ -209,11 +209,12 @@ def _call(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any, key:
         assert isinstance(runner, Runner)
         return runner.run(library, arrays, None if out is None else [out])[0]
     except _SymbolicArgument:
-        return _call_symbolic(operator, arrays if operator.joins else first, args, kwargs, out)
+        pass
     except Error as error:
         if "_fact" not in vars(error):
             add_context(error, operator.name, [spec[0] for spec in specs])
         raise
+    return _call_symbolic(operator, arrays if operator.joins else first, args, kwargs, out)
 
 
 def _call_symbolic(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any) -> Any:
@@ -314,7 +315,7 @@ def as_value(graph: Graph, x: Any) -> Value:
         if library is not NUMPY or not (graph.known and takes_hosts):
             raise ArgumentTypeError(f"arrays of {library} cannot join those of {graph.library}")
         check_copyable(x.dtype)
-        x = graph.library.wrap(np.array(x, order="C"), ())
+        x = graph.library.wrap(np.array(x, order="C"), list(graph.known.values()))
     return enter(graph, x, functools.partial(graph.capture, x))
 
 

@@ -81,13 +81,6 @@ def test_jax_promotes_by_its_own_rules(dtypes):
     np.testing.assert_array_equal(rs.concat(xs), jnp.concatenate(xs), strict=True)
 
 
-@pytest.mark.parametrize("transform", [jax.jit, jax.grad, jax.vmap, jax.jacfwd])
-def test_jax_transforms_are_refused(transform):
-    for call in (rs.flip, rs.fuse(lambda x: rs.flip(x))):
-        with pytest.raises(rs.Error, match="symbolic"):
-            transform(lambda x, call=call: call(x).sum())(jnp.ones((2, 2)))
-
-
 def test_a_constant_inside_jit_is_not_symbolic():
     table = jnp.arange(3)
     assert jax.jit(lambda x: x + rs.flip(table))(1).tolist() == [3, 2, 1]

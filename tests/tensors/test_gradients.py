@@ -7,10 +7,16 @@ import pytest
 import torch
 import torch.nn.functional as F
 from tensors.cases import CASES, SHAPE, VIEWS, each, naive_gradient
-from torch.autograd import gradcheck, gradgradcheck
+from torch._dynamo import compiled_autograd
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
 
 import restride as rs
-from restride._eager import OPERATORS, cast
+from restride._arrays import library_of
+from restride._arrays.symbolic.calls import StandIn
+from restride._backends.runner import Runner
+from restride._eager import OPERATORS, cast, enter
+from restride._trace.graph import Graph, value_of
+from restride._trace.stages import schedule
 
 # torch's forward mode loads its own rules through torch.jit.script.
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script.*")
@@ -201,3 +207,67 @@ def test_checkpointing():
     x = leaf(4)
     checkpoint(lambda x: rs.tile(x, 2) ** 2, x, use_reentrant=False).sum().backward()
     torch.testing.assert_close(x.grad, 4 * x.detach())
+
+
+def parts(a, b, c):
+    return rs.flip(a), rs.concat([a, b]), rs.tile(c, 2)
+
+
+def torch_parts(a, b, c):
+    return a.flip(0), torch.cat([a, b]), c.tile(2)
+
+
+def as_one_node(a, b, c):
+    graph = Graph(library_of([a]), StandIn)
+    results = parts(*[graph.wrap(enter(graph, x, graph.add_input)) for x in (a, b, c)])
+    runner = Runner(schedule(graph.buffers, [value_of(y).layout for y in results]))
+    return runner.run(graph.library, [a, b, c])
+
+
+@pytest.mark.parametrize("used", [(0,), (1,), (2,), (0, 2), (0, 1, 2)])
+def test_an_input_that_no_used_output_reads_gets_none(used):
+    def derivatives(call):
+        xs = [leaf(3), leaf(2), leaf(4)]
+        ys = call(*xs)
+        grad = functools.partial(torch.autograd.grad, allow_unused=True, create_graph=True)
+        first = grad(sum((ys[i] ** 3).sum() for i in used), xs)
+        return first, grad(next(g for g in first if g is not None).sum(), xs)
+
+    torch.testing.assert_close(derivatives(as_one_node), derivatives(torch_parts))
+
+
+def test_forward_mode_when_only_some_inputs_have_tangents():
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(leaf(2), torch.tensor([1.0, 2.0]).double())
+        results = as_one_node(leaf(3), dual, leaf(4))
+        tangents = [forward_ad.unpack_dual(y).tangent.tolist() for y in results]
+    assert tangents == [[0] * 3, [0, 0, 0, 1, 2], [0] * 8]
+
+
+def test_no_gradient_is_made_up_when_none_arrives():
+    class Stop(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.clone())
+        backward = staticmethod(lambda ctx, grad: None)
+
+    x = leaf(3)
+    Stop.apply(rs.flip(x)).sum().backward()
+    assert x.grad is None
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_compiled_autograd(backend):
+    names = ["flip", "pad, reflect", "take, by a table", "copy, of windows", "strided_slice"]
+    torch.compiler.reset()
+    for scale in (1, 2):
+        x, xs = leaf(*SHAPE[::-1]), [leaf(3), leaf(2), leaf(4)]
+        ys = [CASES[name](x.permute(3, 2, 1, 0)) for name in names]
+        weights = [scale * np.arange(y.numel()).reshape(y.shape) for y in ys]
+        loss = sum((y * torch.tensor(w)).sum() for y, w in zip(ys, weights, strict=True))
+        loss = loss + as_one_node(*xs)[1].sum()
+        with compiled_autograd._enable(torch.compile(backend=backend, fullgraph=True)):
+            loss.backward()
+        pairs = zip(names, weights, strict=True)
+        expected = sum(naive_gradient(CASES[name], [w]) for name, w in pairs)
+        np.testing.assert_array_equal(x.grad.permute(3, 2, 1, 0), expected)
+        assert [xs[0].grad.tolist(), xs[1].grad.tolist(), xs[2].grad] == [[1] * 3, [1] * 2, None]

@@ -109,10 +109,6 @@ def freed():
     return x
 
 
-def fake():
-    return torch._subclasses.FakeTensorMode().from_tensor(torch.ones(2, 2))
-
-
 @pytest.mark.filterwarnings("ignore")  # torch calls several of these experimental
 @pytest.mark.parametrize(
     ("make", "words"),
@@ -121,8 +117,6 @@ def fake():
         (lambda: torch.eye(2).to_sparse_csr(), "sparse_csr"),
         (lambda: torch.quantize_per_tensor(torch.eye(2), 0.1, 0, torch.qint8), "quantised"),
         (lambda: torch.nested.nested_tensor([torch.ones(1), torch.ones(2)]), "nested"),
-        (lambda: torch.ones(2, 2, device="meta"), "symbolic"),
-        (fake, "symbolic"),
         (freed, "freed"),
     ],
 )
@@ -132,17 +126,6 @@ def test_tensors_that_are_not_plain_memory_are_refused(make, words):
         with pytest.raises(TypeError, match=words) as raised:
             call(make())
         assert isinstance(raised.value, rs.Error)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_tracers_that_would_bake_in_the_result_are_refused():
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    thrice(lambda: rs.flip(RAMP))
-    with pytest.raises(rs.Error, match="symbolic"):
-        torch.jit.trace(lambda x: rs.flip(x), RAMP)
-    with pytest.raises(rs.Error, match="symbolic"):
-        make_fx(lambda x: rs.flip(x))(RAMP)
 
 
 def test_libraries_do_not_mix():

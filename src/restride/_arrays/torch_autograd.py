@@ -1,7 +1,7 @@
 """Schedules and their derivatives as nodes of torch's autograd, in both modes and to any order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,12 +36,17 @@ def record(
 class _Algebra:
     library: Library
     device: torch.device
+    _made: list[Any] = field(default_factory=list)
 
     def zeros(self, shape: Shape, dtype: np.dtype[Any]) -> Any:
-        return torch.zeros(shape, dtype=getattr(torch, name_of(dtype)), device=self.device)
+        x = torch.zeros(shape, dtype=getattr(torch, name_of(dtype)), device=self.device)
+        if self.library.symbolic:
+            self._made.append(x)
+        return x
 
     def strided(self, dense: Any, offset: int, shape: Shape, strides: Shape) -> Any:
-        if self.library.symbolic:  # its graph will take tensors at any offset
+        # A graph will be given tensors at any offset. But it cannot write through a view's view.
+        if self.library.symbolic and not any(dense is x for x in self._made):
             return dense.view(-1)[offset:].as_strided(shape, strides)
         return dense.as_strided(shape, strides, dense.storage_offset() + offset)
 
@@ -147,8 +152,11 @@ class _Node(torch.autograd.Function):
     def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
         work, results = ctx.work, ()
         if work.carried and work.wanted:
-            given = [tangents[i] for i in work.wanted]
-            results = tuple(_derive(work.library, work.backward.transposed, given))
+            derivative, given = work.backward.transposed, [tangents[i] for i in work.wanted]
+            device = next(x.device for x in tangents if x is not None)
+            zeros = _Algebra(work.library, device).zeros  # forward mode takes no None
+            pairs = zip(_derive(work.library, derivative, given), derivative.results, strict=True)
+            results = tuple([zeros(*result) if x is None else x for x, result in pairs])
         return tuple(_spread(results, work.carried, ctx.outputs))
 
 

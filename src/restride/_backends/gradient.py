@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from restride._arrays.dtypes import is_inexact
 from restride._arrays.library import Spec
 from restride._backends.reverse import Algebra, Reverse, widened
@@ -58,6 +60,10 @@ class Gradient:
         self._reverses: dict[int, Reverse] | None = None  # not until a gradient is asked for
         self._parts: dict[Places, Part] = {}
         self.transposed = Tangent(self)
+
+    @property
+    def results(self) -> list[tuple[Shape, np.dtype[Any]]]:
+        return [(self.inputs[i].shape, self.inputs[i].dtype) for i in self.wanted]
 
     def part(self, given: Places) -> Part:
         """For when only those of its operands are there: what no such output reads gets nothing."""
@@ -124,6 +130,11 @@ class Tangent:
         self.name, self.is_lone = _enrol(self), gradient.is_lone
         self._runner: Runner | None = None
         self._parts: dict[Places, Part] = {}
+
+    @property
+    def results(self) -> list[tuple[Shape, np.dtype[Any]]]:
+        results = self.transposed.schedule.results
+        return [results[i] for i in self.transposed.carried]
 
     def part(self, given: Places) -> Part:
         """For when only those of its operands are there: an output that reads none gets nothing."""

@@ -55,7 +55,7 @@ def read_widths(widths: Any, rank: int) -> list[tuple[int, int]]:
 
 def _extended(length: int, src: int, pads: tuple[int, int], dst: int, mode: str) -> AxisMap:
     before, after = pads
-    if mode == "edge" or length <= 1:
+    if mode == "edge" or not any(pads) or length <= 1:
         runs = [(0, 0, before, 0), (0, before, length, 1), (length - 1, before + length, after, 0)]
         return AxisMap([(i * src, at * dst, ((n, s * src, dst),)) for i, at, n, s in runs if n])
     # The other modes repeat one period, made of runs of (first index, count, step).

@@ -50,7 +50,7 @@ def _select(x: Layout, /, key: Any) -> Layout:
         axis, (length, stride) = next(remaining)
         if isinstance(entry, slice):
             start, count, step = _span(entry, length)
-            axes.append((count, stride * step if count > 1 else stride))
+            axes.append((count, stride * step if step != 1 and count > 1 else stride))
             shift += start * stride if count else 0
         else:
             index = integer(entry, "key, besides slices, None and ...,")

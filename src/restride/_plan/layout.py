@@ -57,7 +57,7 @@ class Layout(NamedTuple):
 
     def sliced(self, axis: int, start: int, count: int, step: int = 1) -> "Layout":
         axes, stride = self.axes, self.strides[axis]
-        axes[axis] = (count, stride * step if count > 1 else stride)
+        axes[axis] = (count, stride * step if step != 1 and count > 1 else stride)
         return self.with_axes(axes, start * stride if count else 0)
 
     def flipped(self, axes: Iterable[int]) -> "Layout":

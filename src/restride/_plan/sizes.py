@@ -140,7 +140,7 @@ class Size:
 
     def __index__(self) -> int:
         """What needs a true integer fixes the symbols at their examples, one at a time."""
-        symbol = max(self.terms)[0]
+        symbol = max(i for product in self.terms for i in product)
         raise Replace(symbol, self.scope.examples[symbol])
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
@@ -206,18 +206,22 @@ def _checked_divmod(a: Any, b: Any) -> tuple[Any, Any]:
     quotient, remainder = divide(a, b)
     if isinstance(remainder, Size):
         if not isinstance(b, Size):
-            # Write a symbol as a multiple of the divisor and a rest, so that it does divide.
-            symbols = max(remainder.terms, key=_degree)
-            factor = b // math.gcd(b, remainder.terms[symbols])
-            scope = remainder.scope
-            symbol = max(symbols, key=lambda i: (scope.examples[i] % factor == 0, i))
-            rest = scope.examples[symbol] % factor
-            raise Replace(symbol, scope.symbols[symbol] * factor + rest)
+            raise _divisible(remainder, b)
         if example(remainder) == 0 and remainder == 0:
             return quotient, 0
     _not_negative(remainder)
     _not_negative(b - remainder - 1)
     return quotient, remainder
+
+
+def _divisible(size: Size, divisor: int) -> Replace:
+    """A step towards a size that the divisor does divide: a symbol as whole blocks and a rest."""
+    product, scope = max(size.terms, key=_degree), size.scope
+    factor, symbol = divisor // math.gcd(divisor, size.terms[product]), product[-1]
+    blocks, rest = divmod(scope.examples[symbol], factor)
+    if len(product) > 1 and (rest or blocks < LEAST):  # a later axis is the less likely to vary
+        return Replace(symbol, scope.examples[symbol])
+    return Replace(symbol, scope.symbols[symbol] * factor + rest)
 
 
 def _is_sure(size: Size) -> bool:

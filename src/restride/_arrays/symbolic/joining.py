@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from restride._arrays.symbolic import terms
-from restride._arrays.symbolic.reading import carries, inner_strides, moving, parted, quotient, read
+from restride._arrays.symbolic.reading import carries, inner_strides, moving, parted, quotient, read, rely_on
 from restride._arrays.symbolic.terms import Term
 from restride._plan.box import Box, Fill, Loop, Shape, dense_strides
 from restride._plan.sizes import divide, example, same
@@ -23,6 +23,8 @@ class Joiner:
         if isinstance(first, Fill) and all(box.source == first for box in boxes):
             return terms.full(shape, first, self._dtype)
         if len(boxes) == 1:
+            counts, _, steps = list(zip(*_in_order(boxes[0]), strict=True)) or [(), (), ()]
+            rely_on([steps == dense_strides(counts), math.prod(counts) == math.prod(shape)])
             return terms.reshape(self._read(boxes[0]), shape)
         for axes, aligned in _shapes(shape, boxes):
             for axis in range(len(axes)):
@@ -50,7 +52,6 @@ class Joiner:
 
 
 def _in_order(box: Box) -> list[Loop]:
-    # Where a symbol's count is 2 or more, as its example is, the order is the same for any other.
     return sorted(moving(box.loops), key=lambda loop: -example(loop[2]))
 
 
@@ -96,8 +97,9 @@ def _parts(shape: Shape, axis: int, boxes: Sequence[Box]) -> list[tuple[Shape, l
     spans = []
     for box in boxes:
         low = digits(box.dst)[1]
-        far = sum((count - 1) * digits(step)[1] for count, _, step in box.loops)
-        spans.append((low, low + far + 1, box))
+        reaches = [(count - 1) * digits(step)[1] for count, _, step in moving(box.loops)]
+        rely_on(reach >= 0 for reach in reaches)
+        spans.append((low, low + sum(reaches) + 1, box))
     spans.sort(key=lambda span: example(span[0]))
     groups: list[tuple[int, list[tuple[int, int, Box]]]] = []
     reached = 0
@@ -110,8 +112,7 @@ def _parts(shape: Shape, axis: int, boxes: Sequence[Box]) -> list[tuple[Shape, l
         return []
     parts = []
     for (start, group), stop in zip(groups, [*[at for at, _ in groups[1:]], length], strict=True):
-        if not all(start <= low and high <= stop for low, high, _ in group):
-            return []
+        rely_on(start <= low and high <= stop for low, high, _ in group)
 
         def moved(offset: int, count: int = stop - start) -> int:
             above, along, below = digits(offset)

@@ -11,7 +11,7 @@ from restride._arrays.symbolic.terms import Term
 from restride._plan.box import Fill, Plan
 from restride._plan.layout import LateLookup, Layout, Lookup
 from restride._plan.operator import Outcome
-from restride._plan.sizes import same
+from restride._plan.sizes import example, same
 from restride._trace.graph import Cast, Graph, Value
 from restride._trace.stages import Schedule
 
@@ -85,7 +85,7 @@ def _copy(
     if isinstance(work, Lookup):
         x = _view(work.layout, sources, native)
         x = terms.reshape(terms.gather(x, work.axis, terms.table(work.indices)), work.shape)
-    elif boxes := [box for box in work.boxes if box.size]:
+    elif boxes := [box for box in work.boxes if example(box.size) or box.size]:
         x = Joiner(sources, dtype, native).join(work.shape, boxes)
     else:
         x = terms.full(work.shape, Fill(), dtype)

@@ -6,6 +6,7 @@ compared in earnest, which notes a condition unless it always holds.
 
 import itertools
 import math
+import operator
 from collections.abc import Iterable, Sequence
 
 from restride._arrays.symbolic import terms
@@ -22,13 +23,24 @@ def quotient(a: int, b: int) -> int | None:
     return whole if same(left, 0) else None
 
 
+def rely_on(truths: Iterable[bool]) -> None:
+    """What the examples have shown already. Comparing it is what notes its conditions."""
+    if not all(truths):
+        raise AssertionError("the boxes do not fit their array")
+
+
+def _is_one(n: int) -> bool:
+    """A length whose example is 1 is fixed at 1, since two strides would look alike by it."""
+    return example(n) == 1 and operator.index(n) == 1
+
+
 def moving(loops: Iterable[Loop]) -> list[Loop]:
-    return [loop for loop in loops if not same(loop[0], 1)]
+    return [loop for loop in loops if not _is_one(loop[0])]
 
 
 def inner_strides(shape: Shape) -> list[int]:
     """Where one axis ends and the next begins, largest first."""
-    return list(dense_strides([n for n in shape if not same(n, 1)])[:-1])
+    return list(dense_strides([n for n in shape if not _is_one(n)])[:-1])
 
 
 def parted(loops: Sequence[Loop], side: int, stride: int) -> list[Loop]:
@@ -87,6 +99,7 @@ def read(x: Term, start: int, loops: Sequence[Loop], *, native: bool) -> Term:
         along.sort(key=lambda move: -example((move[0] - 1) * move[1]))
         x = _cut(x, axis, first, along, native)
         labels[:0] = [j for _, _, j in along]
+    rely_on(left == 0 for left in (start, *[step for _, step, _ in moves]))
     x = terms.reshape(x, [counts[j] for j in labels])
     for j in sorted(set(labels)):
         while len(twins := [i for i, label in enumerate(labels) if label == j][:2]) > 1:
@@ -104,6 +117,7 @@ def read(x: Term, start: int, loops: Sequence[Loop], *, native: bool) -> Term:
 def _cut(x: Term, axis: int, start: int, moves: Sequence[_Move], native: bool) -> Term:
     """One axis becomes an axis for each move, the widest first."""
     extent = 1 + sum((count - 1) * step for count, step, _ in moves)
+    rely_on([start >= 0, start + extent <= x.shape[axis], *[step > 0 for _, step, _ in moves]])
     for count, step, _ in moves[:-1]:
         inner = extent - (count - 1) * step
         base = min(start, x.shape[axis] - count * step, key=example)

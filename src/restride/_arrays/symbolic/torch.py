@@ -91,6 +91,12 @@ class _Torch(Symbolic):
         zero = false.new_zeros(1).index_select(0, false.reshape(1)).sum()
         return [x.unsqueeze(0).narrow(0, zero, 1).squeeze(0) for x in arrays]
 
+    def wrap(self, host: Host, like: Sequence[Any]) -> Any:
+        # The tracer warns that it becomes a constant, as it should.
+        with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):
+            x = TORCH.wrap(host, ())
+        return x.to(like[0].device) if like and not like[0].is_cpu else x
+
     def write(self, out: Any, result: Any) -> Any:
         if not isinstance(out, torch.Tensor):
             raise ArgumentTypeError(f"out must be a torch tensor, not {type(out).__name__}")
@@ -131,13 +137,17 @@ class _Torch(Symbolic):
         return x.expand(shape)
 
     def concat(self, xs: Sequence[Any], axis: int) -> Any:
+        if len(devices := {str(x.device) for x in xs}) > 1:
+            raise ArgumentTypeError(f"the tensors are on different devices: {sorted(devices)}")
         return torch.cat(list(xs), axis)
 
     def split(self, x: Any, axis: int, sizes: Shape) -> Sequence[Any]:
         return x.split_with_sizes(sizes, axis)  # type: ignore[no-any-return]
 
     def gather(self, x: Any, indices: Any, axis: int) -> Any:
-        return x.index_select(axis, indices.to(x.device))
+        if indices.is_meta and not x.is_meta:
+            raise ArgumentTypeError(f"indices on the meta device have no values for {x.device}")
+        return x.index_select(axis, indices if indices.device == x.device else indices.to(x.device))
 
     def from_start(self, indices: Any, length: int) -> Any:
         indices = indices.to(torch.int64)
@@ -146,8 +156,7 @@ class _Torch(Symbolic):
         return counted.masked_fill(counted < 0, length)
 
     def constant(self, like: Any, indices: Host) -> Any:
-        with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):
-            return torch.tensor(indices.tolist(), dtype=torch.int64)
+        return self.wrap(indices.copy(), [like])
 
     def full(self, like: Any, shape: Shape, value: Host) -> Any:
         dtype = torch_dtype(value.dtype)
