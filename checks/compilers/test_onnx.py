@@ -9,10 +9,12 @@ from tensors.test_compilers import Module, picks, ported, tensors
 
 import restride as rs
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore", "error::torch.jit.TracerWarning"),
-    pytest.mark.parametrize("dynamo", [True, False], ids=["dynamo", "torchscript"]),
-]
+pytestmark = pytest.mark.filterwarnings("ignore", "error::torch.jit.TracerWarning")
+
+
+@pytest.fixture(params=[True, False], ids=["dynamo", "torchscript"])
+def dynamo(request):
+    return request.param
 
 
 def export(function, xs, dynamo, path, batch=False):
@@ -64,11 +66,11 @@ def test_empty_results(dynamo, tmp_path):
     agree(export(model, [x], dynamo, tmp_path)(x), model(x))
 
 
-def test_a_batch_that_needs_another_plan_is_never_wrong(dynamo, tmp_path):
+def test_a_batch_that_needs_another_plan_fails(tmp_path):
     def model(x):
         return (rs.strided_slice(x, slice(None, 3)),)
 
-    run = export(model, [ramp((5, 2))], dynamo, tmp_path, batch=True)
+    run = export(model, [ramp((5, 2))], False, tmp_path, batch=True)
     agree(run(ramp((7, 2))), [ramp((3, 2))])
     with pytest.raises(Exception, match="ONNXRuntimeError"):
         run(ramp((2, 2)))

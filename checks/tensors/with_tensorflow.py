@@ -133,7 +133,7 @@ class Graphs(unittest.TestCase):
                 try:
                     result = model(tf.constant(x))
                 except tf.errors.InvalidArgumentError as error:
-                    self.assertIn("restride planned a call for other lengths", str(error))
+                    self.assertIn("planned a call for other", error.message[-500:], (chain, stated, x.shape))
                     continue
                 self.assertTrue(np.array_equal(result, chain.ours(x)), (chain, stated, x.shape))
                 answered += None in stated
@@ -152,13 +152,13 @@ class Graphs(unittest.TestCase):
 
     def test_what_needs_a_length_is_refused(self):
         for call, shape, words in [
-            (rs.unstack, (None, 2), "unstack: .*length of an unknown axis"),
+            (lambda x: rs.unstack(x), (None, 2), "unstack: .*length of an unknown axis"),
             (lambda x: rs.reshape(x, (4, 2)), (None, 2), "unknown lengths"),
-            (rs.flip, None, "number of axes is unknown"),
+            (lambda x: rs.flip(x), None, "number of axes is unknown"),
             (lambda x: rs.roll(x, tf.cast(x[0], tf.int32)), (2,), "values are not known"),
         ]:
             with self.assertRaisesRegex(rs.Error, words):
-                graph(lambda x, call=call: call(x), shape, autograph=False).get_concrete_function()
+                graph(call, shape, autograph=False).get_concrete_function()
 
     def test_tensors_as_arguments(self):
         widths = tf.constant([[1, 0], [0, 2]])

@@ -10,11 +10,11 @@ from restride._arrays.symbolic.library import Symbolic, Unknown
 from restride._arrays.symbolic.lowering import Lowered, outcomes_of
 from restride._arrays.symbolic.unknowns import General, fixed, generalise
 from restride._errors import ArgumentTypeError, Error, fact_of
-from restride._plan.box import Box, dense_strides
+from restride._plan.box import Box, Plan, dense_strides
 from restride._plan.layout import Layout, Lookup
 from restride._plan.operator import Outcome
 from restride._plan.simplify import simplify
-from restride._plan.sizes import Scope, Size, value_at
+from restride._plan.sizes import Scope, Size, example, value_at
 from restride._trace.graph import Graph, Value, value_of
 
 # Takes the graph and the arguments, in which `graph.wrap`'s stand-ins have replaced the arrays.
@@ -131,7 +131,11 @@ class _Call:
             general = generalise(self._lowered, self._agrees, lengths, guess)
             if general is None or not general.holds(actual):
                 continue
-            if _summary(general.planned[0], general.symbols(actual)) == _summary(plain, ()):
+            trace, symbols = general.planned[0], general.symbols(actual)
+            boxes = [box for x in trace.outcomes if isinstance(x, Plan) for box in x.boxes]
+            # torch's older ONNX exporter crashes on a reshape whose example is empty.
+            vanishes = any(example(box.size) and not value_at(box.size, symbols) for box in boxes)
+            if not vanishes and _summary(trace, symbols) == _summary(plain, ()):
                 return general
         return fixed(self._lower(plain), actual)
 

@@ -85,17 +85,18 @@ class _TensorFlow(Symbolic):
         return tf.constant(host, tensorflow_dtype(host.dtype))
 
     def require(self, truths: Sequence[Any], arrays: list[Any], message: str) -> list[Any]:
-        # A lookup, not tf.Assert, which XLA ignores: there the failure is an impossible reshape.
         holds = functools.reduce(tf.logical_and, truths)
+        spare = 1 - tf.cast(holds, tf.int64)
+
+        def checked(x: Any) -> Any:
+            """XLA ignores assertions, but it does refuse a reshape to too many elements."""
+            if not x.shape.rank:
+                return x
+            first, *rest = lengths = _lengths(x)
+            return _stated(tf.reshape(x, _vector([first + spare, *rest])), lengths)
+
         with tf.control_dependencies([tf.Assert(holds, [message])]):
-            spare = 1 - tf.cast(holds, tf.int64)
-            shapes = [_lengths(x) or [1] for x in arrays]
-            return [
-                _stated(tf.reshape(x, _vector([first + spare, *rest])), [first, *rest])
-                if x.shape.rank
-                else tf.identity(x)
-                for x, (first, *rest) in zip(arrays, shapes, strict=True)
-            ]
+            return [tf.identity(checked(x)) for x in arrays]
 
     def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
         return tf.cast(x, tensorflow_dtype(dtype))

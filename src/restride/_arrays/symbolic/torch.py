@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._subclasses import FakeTensor
 
 from restride._arrays.library import Host
 from restride._arrays.symbolic.library import Symbolic, Unknown
@@ -17,6 +18,11 @@ from restride._plan.box import Shape, dense_strides
 from restride._plan.sizes import Size
 
 _jit_tracing = torch._C._get_tracing_state
+
+
+def _exporting_onnx() -> bool:
+    onnx = sys.modules.get("torch.onnx")
+    return bool(onnx and onnx.is_in_onnx_export())
 
 
 def _unknown(n: Any) -> Unknown:
@@ -60,6 +66,8 @@ class _Torch(Symbolic):
         return dense_strides(shape) if is_contiguous_or_false(x) else None
 
     def as_length(self, value: Any, lengths: Mapping[Hashable, Any]) -> Any:
+        if isinstance(value, torch.SymFloat | torch.SymBool):  # reading it adds a guard
+            return float(value) if isinstance(value, torch.SymFloat) else bool(value)
         is_traced = isinstance(value, torch.Tensor) and _jit_tracing()
         if isinstance(value, torch.SymInt) or (
             is_traced and not value.ndim and value.dtype == torch.int64
@@ -73,8 +81,7 @@ class _Torch(Symbolic):
     @property
     def has_windows(self) -> bool:
         # ONNX has neither. Its exporters multiply by a mask for a diagonal, which spreads NaNs.
-        onnx = sys.modules.get("torch.onnx")
-        return not (onnx and onnx.is_in_onnx_export())
+        return not _exporting_onnx()
 
     def require(self, truths: Sequence[Any], arrays: list[Any], message: str) -> list[Any]:
         if not _jit_tracing():
@@ -95,6 +102,8 @@ class _Torch(Symbolic):
         # The tracer warns that it becomes a constant, as it should.
         with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):
             x = TORCH.wrap(host, ())
+        if like and isinstance(like[0], FakeTensor) and torch._guards.active_fake_mode() is None:
+            x = like[0].fake_mode.from_tensor(x)
         return x.to(like[0].device) if like and not like[0].is_cpu else x
 
     def write(self, out: Any, result: Any) -> Any:
@@ -113,6 +122,8 @@ class _Torch(Symbolic):
         return TORCH.cast(x, dtype)
 
     def reshape(self, x: Any, shape: Shape) -> Any:
+        if _exporting_onnx() and any(type(n) is int and n == 0 for n in shape):
+            return x.new_zeros(shape)  # to ONNX's Reshape, 0 means "as in the input"
         return x.reshape(shape)
 
     def permute(self, x: Any, axes: Shape) -> Any:
