@@ -6,7 +6,16 @@ import numpy as np
 import tensorflow as tf
 from round_trips import RAMP, RoundTrips
 from tensors.cases import CASES, SHAPE, each, naive_gradient
-from tensors.examples import EXPECTED, GRADIENTS, INPUTS, WEIGHTS, agree, batched, every_example, ramp
+from tensors.examples import (
+    EXPECTED,
+    GRADIENTS,
+    INPUTS,
+    WEIGHTS,
+    agree,
+    batched,
+    every_example,
+    ramp,
+)
 
 import restride as rs
 from restride._arrays import library_of
@@ -133,7 +142,9 @@ class Graphs(unittest.TestCase):
                 try:
                     result = model(tf.constant(x))
                 except tf.errors.InvalidArgumentError as error:
-                    self.assertIn("planned a call for other", error.message[-500:], (chain, stated, x.shape))
+                    self.assertIn(
+                        "planned a call for other", error.message[-500:], (chain, stated, x.shape)
+                    )
                     continue
                 self.assertTrue(np.array_equal(result, chain.ours(x)), (chain, stated, x.shape))
                 answered += None in stated
@@ -183,7 +194,10 @@ class Graphs(unittest.TestCase):
     def test_many_axes(self):
         def model(x):
             y = rs.depth_to_space(x, 2, order="CRD", layout="channels_first")
-            return rs.tile(rs.strided_slice(rs.flip(rs.unflatten(y, 1, (1, 2, 1))), (..., slice(1, 4))), (2,) * 7)
+            return rs.tile(
+                rs.strided_slice(rs.flip(rs.unflatten(y, 1, (1, 2, 1))), (..., slice(1, 4))),
+                (2,) * 7,
+            )
 
         x = ramp((2, 16, 2, 3, 2))
         agree([graph(model, x.shape)(x)], [model(x)])

@@ -9,7 +9,14 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 import numpy as np
 
 from restride import _core
-from restride._arrays import LENDERS, compiled_call, compiling, find_library, is_symbolic, library_of
+from restride._arrays import (
+    LENDERS,
+    compiled_call,
+    compiling,
+    find_library,
+    is_symbolic,
+    library_of,
+)
 from restride._arrays.library import NO_VIEWS, Library, Spec, View, check_copyable, layout_of
 from restride._arrays.numpy import NUMPY
 from restride._backends.prepare import Piece, Prepared, prepare, weight_of
@@ -127,7 +134,7 @@ def _declare(operator: Operator, takes_out: bool) -> Any:
     call.__signature__ = _public_signature(operator, takes_out)  # type: ignore[attr-defined]
     call.autograph_info__ = None  # type: ignore[attr-defined]  # or tf.function rewrites it
     # torch.compile keeps only a few variants of one code object.
-    call.__code__ = call.__code__.replace(co_name=title)
+    call.__code__ = call.__code__.replace(co_name=title)  # type: ignore[attr-defined]
     _DECLARED[title] = operator
     if not takes_out:
         _VIEWING.add(operator)

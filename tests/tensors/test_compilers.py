@@ -100,6 +100,11 @@ def test_every_docstring_example_without_elements(kind):
         assert y.requires_grad
 
 
+def test_a_table_for_a_fake_tensor_outside_its_mode():
+    x = FakeTensorMode().from_tensor(torch.zeros(SHAPE))
+    assert CASES["take, by a table"](x).shape == (1, 80, 2, 3)
+
+
 def test_every_docstring_example_in_jax():
     def loss(*xs):
         return sum((y * w).sum() for y, w in zip(every_example(*xs), WEIGHTS, strict=True))
@@ -119,27 +124,31 @@ def test_jax_transforms_without_jit():
 
 def test_torch_compiles_again_for_a_second_shape_and_then_no_more():
     counter = CompileCounterWithBackend("aot_eager")
-    model = torch.compile(batched, fullgraph=True, backend=counter)
+
+    def shuffle(x):
+        y = rs.space_to_depth(rs.roll(x, 1, 2), 2, order="DCR", layout="channels_first")
+        return rs.tensor_split(y, 3, 1)
+
+    model = torch.compile(shuffle, fullgraph=True, backend=counter)
     for batch in (2, 3, 7, 12):
         x = ramp((batch, 4, 6, 6))
-        agree(model(*tensors(x)), batched(x))
+        agree(model(*tensors(x)), shuffle(x))
     assert counter.frame_count == 2
 
 
 def test_every_axis_dynamic_with_lengths_as_arguments():
     def windows(x):
         n, h, w, c = x.shape
-        y = rs.reshape(rs.roll(x, (-1, -1), (1, 2)), (n, h // 2, 2, w // 2, 2, c))
+        y = rs.reshape(rs.flip(x, 1), (n, h // 2, 2, w // 2, 2, c))
         y = rs.reshape(rs.swapaxes(y, 2, 3), (n * (h // 2), -1, c))
-        return rs.pad(y, 1, value=3), rs.narrow(x, 1, 1, h - 2)
+        return rs.pad(y, [(0, 0), (1, 0), (0, 0)], value=3), rs.narrow(x, 1, 1, h - 2)
 
     counter = CompileCounterWithBackend("aot_eager")
     model = torch.compile(windows, fullgraph=True, backend=counter, dynamic=True)
     for shape in [(3, 8, 10, 5), (2, 6, 12, 7), (4, 12, 4, 2)]:
-        (x,), (same,) = (tensors(ramp(shape), grad=True) for _ in "ab")
+        x, same = tensors(ramp(shape), ramp(shape), grad=True)
         agree(results := model(x), windows(ramp(shape)))
-        for given, y in ((x, results[0]), (same, windows(same)[0])):
-            y.square().sum().backward()
+        (results[0].square().sum() + windows(same)[0].square().sum()).backward()
         assert torch.equal(x.grad, same.grad)
     assert counter.frame_count == 1
 
@@ -235,12 +244,21 @@ def test_numpy_arrays_and_refusals_pass_through_torch_compile():
 
 
 def test_more_operators_than_the_compiler_keeps_variants_of():
-    names = "flip copy flatten squeeze unstack rot90 diagonal stack concat block_diag".split()
     x = ramp((2, 2))
-    for operator in [getattr(rs, name) for name in names]:
-        given = [x, x] if operator in (rs.stack, rs.concat, rs.block_diag) else x
-        result = compiled(operator)(list(tensors(*given)) if given is not x else torch.tensor(x))
-        agree(each(result), each(operator(given)))
+    for operator in (rs.flip, rs.copy, rs.flatten, rs.squeeze, rs.unstack, rs.rot90, rs.diagonal):
+        model = torch.compile(operator, fullgraph=True, backend="eager")
+        agree(each(model(torch.tensor(x))), each(operator(x)))
+    for operator in (rs.stack, rs.concat, rs.block_diag):
+        model = torch.compile(operator, fullgraph=True, backend="eager")
+        agree([model(tensors(x, x))], [operator([x, x])])
+
+
+def test_floats_and_dtypes_as_arguments_under_torch_compile():
+    def model(x, value):
+        return dialect.Tensor.to(rs.pad(x, 1, value=value), dialect.float64)
+
+    graph = compiled(model, dynamic=True)
+    agree([graph(torch.ones(1), v) for v in (0.5, 2.5)], np.array([[0.5, 1, 0.5], [2.5, 1, 2.5]]))
 
 
 @pytest.mark.parametrize("name", CASES)

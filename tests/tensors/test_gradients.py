@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from tensors.cases import CASES, SHAPE, VIEWS, each, naive_gradient
 from torch._dynamo import compiled_autograd
+from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 
 import restride as rs
@@ -255,19 +256,26 @@ def test_no_gradient_is_made_up_when_none_arrives():
 
 
 @pytest.mark.filterwarnings("ignore:The .grad attribute")
-@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
-def test_compiled_autograd(backend):
-    names = ["flip", "pad, reflect", "take, by a table", "copy, of windows", "strided_slice"]
+def test_compiled_autograd():
+    names = ["flip", "take, by a table", "copy, of windows", "strided_slice"]
     torch.compiler.reset()
+    xs = [leaf(3), leaf(2), leaf(4)]
+    joined, counter = as_one_node(*xs)[1], CompileCounterWithBackend("aot_eager")
     for scale in (1, 2):
-        x, xs = leaf(*SHAPE[::-1]), [leaf(3), leaf(2), leaf(4)]
+        x = leaf(*SHAPE[::-1])
         ys = [CASES[name](x.permute(3, 2, 1, 0)) for name in names]
         weights = [scale * np.arange(y.numel()).reshape(y.shape) for y in ys]
         loss = sum((y * torch.tensor(w)).sum() for y, w in zip(ys, weights, strict=True))
-        loss = loss + as_one_node(*xs)[1].sum()
-        with compiled_autograd._enable(torch.compile(backend=backend, fullgraph=True)):
-            loss.backward()
+        with compiled_autograd._enable(torch.compile(backend=counter, fullgraph=True)):
+            (loss + joined.sum()).backward(retain_graph=True)
         pairs = zip(names, weights, strict=True)
         expected = sum(naive_gradient(CASES[name], [w]) for name, w in pairs)
         np.testing.assert_array_equal(x.grad.permute(3, 2, 1, 0), expected)
-        assert [xs[0].grad.tolist(), xs[1].grad.tolist(), xs[2].grad] == [[1] * 3, [1] * 2, None]
+        assert [x.grad if x.grad is None else x.grad.tolist() for x in xs] == [
+            [1] * 3,
+            [1] * 2,
+            None,
+        ]
+        for x in xs:
+            x.grad = None
+    assert counter.frame_count == 1

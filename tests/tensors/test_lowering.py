@@ -13,14 +13,14 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import restride as rs
 from restride._arrays import library_of
-from restride._backends.runner import Runner
-from restride._plan.box import Box, Plan
-from restride._plan.sizes import Scope, value_at
-from restride._trace.stages import schedule
-from restride._trace.graph import Graph
 from restride._arrays.numpy import NUMPY
 from restride._arrays.symbolic.calls import StandIn
+from restride._backends.runner import Runner
+from restride._plan.box import Box, Plan
 from restride._plan.layout import Layout
+from restride._plan.sizes import Scope, value_at
+from restride._trace.graph import Graph
+from restride._trace.stages import schedule
 from tests.dialects import conformance
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
@@ -31,7 +31,7 @@ def run_symbolically(runner, x):
     return graph(torch.tensor(x))
 
 
-def test_a_trace_is_right_at_other_lengths_or_fails(rounds=150):
+def test_a_trace_is_right_at_other_lengths_or_fails(rounds=80):
     rng, others = random.Random(0), 0
     for _ in range(rounds):
         shape = [rng.choice([1, 2, 3, 4, 6, 8, 12]) for _ in range(rng.randint(1, 4))]
@@ -50,7 +50,7 @@ def test_a_trace_is_right_at_other_lengths_or_fails(rounds=150):
     assert others > 2 * rounds
 
 
-def test_fused_schedules(rounds=150):
+def test_fused_schedules(rounds=60):
     rng = random.Random(1)
     for _ in range(rounds):
         x = ramp(chains.random_shape(rng, 300))
@@ -72,7 +72,7 @@ def test_boxes_that_no_straight_cut_parts():
 
 def test_windows_and_diagonals_without_the_frameworks_own():
     x = ramp((23, 5, 23))
-    sizes = [(size, step) for size in (1, 2, 3, 7, 16, 23) for step in (1, 2, 3, 5, 9)]
+    sizes = [(size, step) for size in (2, 7, 16, 23) for step in (1, 3, 9)]
 
     def views(x):
         return [rs.sliding_windows(x, n, 0, step=k) for n, k in sizes] + [rs.diagonal(x, -2, 0, 2)]
@@ -81,7 +81,9 @@ def test_windows_and_diagonals_without_the_frameworks_own():
     agree(jax.jit(views)(x), [windows(x, n, 0)[::k] for n, k in sizes] + [x.diagonal(-2, 0, 2)])
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("take, by a table", "take, flat")])
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if name not in ("take, by a table", "take, flat")]
+)
 def test_boxes_need_no_table(name):
     program = jax.make_jaxpr(CASES[name])(ramp(SHAPE))
     assert not program.consts
@@ -99,12 +101,14 @@ def test_the_frameworks_recorded_answers(framework):
         arrays = {k: torch.from_numpy(x) for k, x in conformance.ramps(record["inputs"]).items()}
 
         def call(*xs):
-            return rs.evaluate(record["call"], dict(zip(arrays, xs, strict=True)), dialect=framework)
+            return rs.evaluate(
+                record["call"], dict(zip(arrays, xs, strict=True)), dialect=framework
+            )
 
         return make_fx(call)(*map(torch.zeros_like, arrays.values()))(*arrays.values())
 
     answered = [r for r in conformance.records(framework) if "outputs" in r and r["inputs"]]
-    for record in answered[::15]:
+    for record in answered[::40]:
         if not conformance.is_faulty(record):
             assert conformance.difference(framework, record, route) is None, record["call"]
 

@@ -11,6 +11,7 @@ import numpy as np
 from restride._arrays.library import Library
 from restride._arrays.numpy import NUMPY
 from restride._errors import ArgumentError, ArgumentTypeError
+from restride._trace.graph import value_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -65,9 +66,9 @@ def find_library(x: object) -> Library | None:
 
 
 def is_symbolic(x: object) -> bool:
-    """Whether it is an array with no elements to move: a JAX tracer, a tensor in a TensorFlow graph,
+    """Whether it is an array with no elements to move: a JAX tracer, a TensorFlow graph's tensor,
     a proxy of torch.fx, a fake or meta tensor, or any tensor while torch is recording a graph."""
-    library = find_library(x)
+    library = None if value_of(x) else find_library(x)
     return library is not None and library.symbolic
 
 

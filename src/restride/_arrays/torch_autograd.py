@@ -110,7 +110,9 @@ def _derive(library: Library, derivative: Derivative, operands: Sequence[Any]) -
     if len(given) == len(operands) and derivative.is_lone:
         return _apply(whole, operands)
     part, places = derivative.part(given)
-    results = _apply(_Linear(library, part), [operands[i] for i in given]) if given and places else ()
+    results = (
+        _apply(_Linear(library, part), [operands[i] for i in given]) if given and places else ()
+    )
     return _spread(results, places if results else (), len(whole.carried))
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
+import numpy as np
+
 from restride._arrays import compiled_call, compiling, is_symbolic
 from restride._dialects.dtypes import DTYPES
 from restride._dialects.kinds import Kind
@@ -107,8 +109,9 @@ class Api:
         if compiling():
             return compiled_call(run_api, self.path, args, kwargs)
         arrays, traps = list(_arrays_in([*args, *kwargs.values()])), []
-        if any(map(is_symbolic, arrays)):
-            return self._run_symbolic(args, kwargs)
+        for x in arrays:
+            if type(x) is not np.ndarray and is_symbolic(x):
+                return self._run_symbolic(args, kwargs)
         try:
             overload, bound = self.resolve(args, kwargs)
             traps = [trap for trap in self.traps if trap.applies(bound.arguments)]
@@ -251,7 +254,7 @@ def _dialect_at(path: str) -> Dialect:
 def _arrays_in(values: Sequence[Any]) -> Iterator[Any]:
     for value in values:
         for item in value if isinstance(value, list | tuple) else [value]:
-            if type(item) is not int and is_array(item):
+            if type(item) is np.ndarray or (type(item) is not int and is_array(item)):
                 yield item
 
 

@@ -169,8 +169,8 @@ def span_of(entry: slice, length: int) -> tuple[int, int, int]:
     def bound(given: Any, default: int) -> int:
         if given is None:
             return default
-        at = given if type(given) is Size else operator.index(given)
-        return max(at + length, low) if at < 0 else min(at, high)  # type: ignore[no-any-return]
+        at: int = given if type(given) in (int, Size) else operator.index(given)
+        return max(at + length, low) if at < 0 else min(at, high)
 
     first, last = (low, high) if step > 0 else (high, low)
     start = bound(entry.start, first)

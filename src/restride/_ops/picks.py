@@ -7,7 +7,16 @@ import numpy as np
 
 from restride._eager import copying, view
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, TraceError
-from restride._ops.arguments import Int, Ints, axis_of, integer, integer_array, integers, shown, span_of
+from restride._ops.arguments import (
+    Int,
+    Ints,
+    axis_of,
+    integer,
+    integer_array,
+    integers,
+    shown,
+    span_of,
+)
 from restride._plan.box import Plan, Shape, dense_strides, reach
 from restride._plan.layout import LateLookup, Layout, Lookup
 from restride._plan.separable import AxisMap, kept, product

@@ -177,7 +177,7 @@ def same(a: Any, b: Any) -> bool:
 def divide(a: Any, b: Any) -> tuple[Any, Any]:
     """q and r with a = q * b + r always, and 0 <= r < b at the examples. It notes no condition."""
     if not isinstance(a, Size) and not isinstance(b, Size):
-        return divmod(a, b)
+        return a // b, a % b
     owner = a if isinstance(a, Size) else b
     lead, weight = max(_terms(b).items(), key=lambda term: _degree(term[0]))
     quotient, left, remainder = 0, a, 0

@@ -189,7 +189,7 @@ class _Call:
         return _summary(planned[0], symbols) == _summary(plain, ())
 
 
-def _summary(trace: _Trace, symbols: Sequence[int]) -> Any:
+def _summary(trace: _Trace, symbols: Sequence[int]) -> object:
     """What the trace does when its symbols have these values, in a form that can be compared."""
     made = [x for call in trace.graph.calls for x in call.results]
     numbers = {value: ~i for i, value in enumerate(made)}

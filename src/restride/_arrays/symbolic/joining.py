@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from restride._arrays.symbolic import terms
-from restride._arrays.symbolic.reading import carries, inner_strides, moving, parted, quotient, read, rely_on
+from restride._arrays.symbolic.reading import (
+    carries,
+    inner_strides,
+    moving,
+    parted,
+    quotient,
+    read,
+    rely_on,
+)
 from restride._arrays.symbolic.terms import Term
 from restride._plan.box import Box, Fill, Loop, Shape, dense_strides
 from restride._plan.sizes import divide, example, same

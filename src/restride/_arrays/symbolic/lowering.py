@@ -108,7 +108,9 @@ def _as_split(pieces: list[Term]) -> list[Term]:
         return pieces
     (whole,), axis, at = cuts[0].operands, cuts[0].arguments[0], 0
     for x in cuts:
-        if x.operands[0] is not whole or not all(map(same, x.arguments, (axis, at, x.shape[axis], 1))):
+        if x.operands[0] is not whole or not all(
+            map(same, x.arguments, (axis, at, x.shape[axis], 1))
+        ):
             return pieces
         at += x.shape[axis]
     if not same(at, whole.shape[axis]):

@@ -121,7 +121,12 @@ def _cut(x: Term, axis: int, start: int, moves: Sequence[_Move], native: bool) -
     for count, step, _ in moves[:-1]:
         inner = extent - (count - 1) * step
         base = min(start, x.shape[axis] - count * step, key=example)
-        room = (base, start - base, step - inner - start + base, x.shape[axis] - base - count * step)
+        room = (
+            base,
+            start - base,
+            step - inner - start + base,
+            x.shape[axis] - base - count * step,
+        )
         if min(map(example, room)) >= 0 and all(spare >= 0 for spare in room):
             x = terms.narrow(x, axis, base, count * step)
             x, start = terms.reshape(x, x.replacing(axis, count, step)), start - base

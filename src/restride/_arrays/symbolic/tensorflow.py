@@ -128,7 +128,9 @@ class _TensorFlow(Symbolic):
             if x.shape[axis] == 1:
 
                 def repeated(x: Any, axis: int, count: Any = count) -> Any:
-                    return tf.tile(x, _vector([count if i == axis else 1 for i in range(x.shape.rank)]))
+                    return tf.tile(
+                        x, _vector([count if i == axis else 1 for i in range(x.shape.rank)])
+                    )
 
                 x = _along(x, axis, count, repeated)
         return x

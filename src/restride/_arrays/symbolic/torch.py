@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch._subclasses import FakeTensor
+from torch.jit._trace import TracerWarning
 
 from restride._arrays.library import Host
 from restride._arrays.symbolic.library import Symbolic, Unknown
 from restride._arrays.torch import TORCH, check_dense, numpy_dtype, torch_dtype
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._plan.box import Shape, dense_strides
-from restride._plan.sizes import Size
 
 _jit_tracing = torch._C._get_tracing_state
 
@@ -29,12 +29,12 @@ def _unknown(n: Any) -> Unknown:
     if isinstance(n, torch.SymInt):
         return Unknown(n, n.node.hint, n.node.expr)
     # The tracer warns that an integer read from a tensor becomes a constant. This one does not.
-    with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):
+    with warnings.catch_warnings(action="ignore", category=TracerWarning):
         return Unknown(n, int(n), id(n))
 
 
 def _polynomial(expression: Any, lengths: Mapping[Hashable, Any]) -> Any:
-    """A SymPy expression in terms of the inputs' lengths, if it is made of their sums and products."""
+    """A SymPy expression in the inputs' lengths, if it is made of their sums and products."""
     if expression in lengths or expression.is_Integer:
         return int(expression) if expression.is_Integer else lengths[expression]
     parts = [_polynomial(part, lengths) for part in expression.args]
@@ -88,7 +88,7 @@ class _Torch(Symbolic):
             for truth in truths:
                 if isinstance(truth, torch.SymBool) and truth.node.hint is not None:
                     truth = bool(truth)  # a guard, so other lengths are compiled anew
-                torch._check(truth, lambda: message)
+                torch._check(truth, lambda: message)  # type: ignore[no-untyped-call]
             return arrays
         # A trace has no assertions, and drops what no result needs. So the first input is given
         # its own shape through a lookup that fails, unless there is nothing false to count.
@@ -100,7 +100,7 @@ class _Torch(Symbolic):
 
     def wrap(self, host: Host, like: Sequence[Any]) -> Any:
         # The tracer warns that it becomes a constant, as it should.
-        with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):
+        with warnings.catch_warnings(action="ignore", category=TracerWarning):
             x = TORCH.wrap(host, ())
         if like and isinstance(like[0], FakeTensor) and torch._guards.active_fake_mode() is None:
             x = like[0].fake_mode.from_tensor(x)
@@ -183,7 +183,7 @@ class _Torch(Symbolic):
         return x.contiguous()
 
 
-def _polynomial_or_unknown(n: Any, lengths: Mapping[Hashable, Any]) -> int | Size | Unknown:
+def _polynomial_or_unknown(n: Any, lengths: Mapping[Hashable, Any]) -> Any:
     found = _polynomial(n.node.expr, lengths) if isinstance(n, torch.SymInt) else None
     return _unknown(n) if found is None else found
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from restride._errors import Error
 from restride._plan.sizes import LEAST, Condition, Replace, Scope, Size, value_at
 
 T = TypeVar("T")
@@ -21,7 +20,9 @@ class General(NamedTuple, Generic[T]):
     def symbols(self, values: Sequence[Any]) -> list[Any]:
         """From the unknown lengths' values."""
         pairs = zip(values, self.scales, strict=True)
-        return [n if times == 1 else (n - rest if rest else n) // times for n, (times, rest) in pairs]
+        return [
+            n if times == 1 else (n - rest if rest else n) // times for n, (times, rest) in pairs
+        ]
 
     def truths(self, values: Sequence[Any], symbols: Sequence[Any]) -> list[Any]:
         """What must hold of the unknown lengths' values."""
@@ -61,7 +62,7 @@ def generalise(
             break
         except Replace as replace:
             lengths = _replaced(lengths, replace, scope, scales, guess)
-        except (Error, TypeError, ValueError, AttributeError):  # code that needs true integers
+        except Exception:  # from code that needs true integers; with them it has already run
             return None
     else:
         return None
@@ -88,7 +89,11 @@ def generalise(
 
 
 def _replaced(
-    lengths: Sequence[Any], replace: Replace, scope: Scope, scales: list[tuple[int, int]], guess: int | None
+    lengths: Sequence[Any],
+    replace: Replace,
+    scope: Scope,
+    scales: list[tuple[int, int]],
+    guess: int | None,
 ) -> list[Any]:
     i, value = replace.symbol, replace.value
     if isinstance(value, Size) and (i,) in value.terms:  # the symbol now counts whole blocks
