@@ -19,10 +19,12 @@ if(RESTRIDE_REPLAY)
   add_executable(_core ${engine} checks/native/replay.cpp)
   set_target_properties(_core PROPERTIES OUTPUT_NAME replay)
 else()
+  enable_language(C)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_core NOMINSIZE ${engine} csrc/pool.cpp
-    csrc/python/arrays.cpp csrc/python/keys.cpp csrc/python/module.cpp)
+    csrc/python/arrays.cpp csrc/python/frame_slots.c csrc/python/keys.cpp csrc/python/module.cpp
+    csrc/python/watch.cpp)
   target_link_libraries(_core PRIVATE Python::NumPy)
 endif()
 target_include_directories(_core PRIVATE csrc)

@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 RESTRIDE_FRAMEWORKS ?= $(CURDIR)/.frameworks
 export RESTRIDE_FRAMEWORKS
 FRAMEWORKS := $(addprefix $(RESTRIDE_FRAMEWORKS)/,paddlepaddle mindspore tensorflow-cpu)
-CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h')
+CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_slots.c
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \

@@ -1,6 +1,7 @@
 """Random chains of operators, each step beside an independent statement of it in NumPy."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,7 +85,9 @@ def same(a, b):
 def in_one_pass(function, x, out=None):
     """The function's plan, run in the core whatever its size."""
     graph = Graph(NUMPY, proxy_for(NUMPY))
-    return Program(graph, function(graph.wrap(add_input(graph, x)))).run([x], out)
+    return Program(graph, function(graph.wrap(add_input(graph, x)))).run(
+        [x], None if out is None else [out]
+    )
 
 
 def random_chain(rng, shape, length, limit=20_000, steps=None):
@@ -295,9 +298,10 @@ STEPS = [reshape, permute, slicing] * 2 + [
 
 
 def check(rng, size=2000, longest=6):
-    """One chain, three ways: step by step, fused, and traced from its NumPy spelling."""
+    """One chain step by step, fused and traced, in restride's spelling and in NumPy's."""
     x = random_input(rng, size, large=size > 10_000)
     chain = random_chain(rng, x.shape, rng.randint(1, longest), 10 * size)
     expected = chain.numpy(x)
-    for way in (chain.ours, rs.fuse(chain.ours), rs.fuse(chain.numpy)):
+    traced = [partial(in_one_pass, spelling) for spelling in (chain.ours, chain.numpy)]
+    for way in (chain.ours, rs.fuse(chain.ours), rs.fuse(chain.numpy), *traced):
         assert same(way(x), expected), f"{x.shape} {x.strides} {x.dtype}: {chain}"

@@ -1,8 +1,15 @@
+import os
+
 import pytest
+from fuse.poison import poison_unfilled_memory
 from kernel_fuzz import KERNELS
 
 import restride as rs
 from restride._backends.settings import kernels
+
+# Most tests use small arrays, which `fuse` would otherwise leave to their library.
+os.environ["RESTRIDE_FUSE"] = "always"
+poison_unfilled_memory()
 
 
 @pytest.fixture(params=KERNELS, ids=lambda p: p[0] + "-streaming" * p[1] + "-intel" * p[2])

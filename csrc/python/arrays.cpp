@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "frame_slots.h"
 #include "pool.h"
 
 namespace restride {
@@ -25,6 +26,7 @@ PyDataMem_Handler handler = {
      [](void*, void* data, size_t bytes) { return pool::reallocate(data, bytes); },
      [](void*, void* data, size_t) { pool::release(data); }}};
 PyObject* handler_capsule = nullptr;
+constexpr unsigned kNumPyTraceDomain = 389047;  // np.lib.tracemalloc_domain
 
 nb::object own(PyObject* result) {
     if (!result) throw nb::python_error();
@@ -109,6 +111,38 @@ nb::object empty(const nb::tuple& shape, nb::handle dtype, bool aligned) {
         ~Restore() { Py_XDECREF(PyDataMem_SetHandler(before.ptr())); }
     } restore{own(PyDataMem_SetHandler(handler_capsule))};
     return allocate();
+}
+
+nb::object reserve(const nb::tuple& shape, const nb::tuple& strides, nb::handle dtype,
+                   bool pooled) {
+    if (!PyArray_DescrCheck(dtype.ptr())) throw nb::type_error("expected a NumPy dtype");
+    auto* descr = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
+    const Numbers sizes(shape), steps(strides);
+    if (sizes.count != steps.count) throw nb::value_error("expected a stride for each axis");
+    Index bytes = PyDataType_ELSIZE(descr);
+    for (int i = 0; i < sizes.count; ++i) bytes = checked_multiply(bytes, sizes.at[i]);
+    if (bytes <= 0) throw nb::value_error("expected at least one element");
+
+    PyObject* capsule = pooled ? handler_capsule : PyDataMem_DefaultHandler;
+    const PyDataMemAllocator& allocator =
+        static_cast<PyDataMem_Handler*>(PyCapsule_GetPointer(capsule, "mem_handler"))->allocator;
+    void* data = allocator.malloc(allocator.ctx, std::size_t(bytes));
+    if (!data) throw std::bad_alloc();
+    Py_INCREF(descr);
+    PyObject* array = PyArray_NewFromDescr(&PyArray_Type, descr, sizes.count, sizes.at, steps.at,
+                                           data, NPY_ARRAY_WRITEABLE, nullptr);
+    if (!array) allocator.free(allocator.ctx, data, std::size_t(bytes));
+    nb::object result = own(array);
+    reinterpret_cast<PyArrayObject_fields*>(array)->mem_handler = Py_NewRef(capsule);
+    PyArray_ENABLEFLAGS(as_array(result), NPY_ARRAY_OWNDATA);
+    const Range range = extent(as_array(result));
+    if (range.lo || range.hi != bytes) throw nb::value_error("the strides are not dense");
+    return result;
+}
+
+void report_filled(nb::handle object) {
+    PyArrayObject* array = as_array(object);
+    restride_track(kNumPyTraceDomain, PyArray_DATA(array), std::size_t(PyArray_NBYTES(array)));
 }
 
 nb::object view(nb::handle object, Index offset, const nb::tuple& shape, const nb::tuple& strides,

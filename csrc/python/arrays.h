@@ -20,6 +20,8 @@ std::pair<const Index*, Index> indices_of(nb::handle array);
 // An uninitialised array that owns its data. It is aligned to 64 bytes if large, or if asked.
 nb::object empty(const nb::tuple& shape, nb::handle dtype, bool aligned);
 // A view that must lie within the bytes of `array`. It is writable only if both allow.
+nb::object reserve(const nb::tuple& shape, const nb::tuple& strides, nb::handle dtype, bool pooled);
+void report_filled(nb::handle array);
 nb::object view(nb::handle array, Index offset, const nb::tuple& shape, const nb::tuple& strides,
                 bool writable);
 // The memory of another library's array, kept alive through `owner`. Strides count elements.

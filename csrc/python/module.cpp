@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "frame_slots.h"
 #include "gather.h"
 #include "gil.h"
 #include "isa.h"
@@ -11,6 +12,7 @@
 #include "pool.h"
 #include "program.h"
 #include "threads.h"
+#include "watch.h"
 
 namespace restride {
 namespace {
@@ -82,11 +84,17 @@ NB_MODULE(_core, m) {
     nb::class_<Program>(m, "Program").def("__init__", prepare).def("run", run);
     m.def("gather", gather);
     m.def("empty", empty);
+    m.def("reserve", reserve);
+    m.def("report_filled", report_filled);
+    m.def("address", [](nb::handle array) { return std::uintptr_t(source_of(array).base); });
     m.def("view", view);
     m.def("borrow", borrow);
     m.def("call_key", call_key);
     m.def("writes_directly", writes_directly);
     m.def("freeze", freeze, nb::arg().none(), nb::arg());
+    m.def("watch", watch);
+    m.def("stop_watching", stop_watching);
+    m.attr("CAN_WATCH") = bool(restride_has_frame_slots());
     m.def("instruction_sets", instruction_sets);
     m.def("is_intel", is_intel);
     m.def("set_threads", set_threads);

@@ -43,6 +43,14 @@ def gather(
 def empty(shape: tuple[int, ...], dtype: dtype[Any], aligned: bool, /) -> _Array:
     """A new array. Large ones come from the pool; they and `aligned` ones start a cache line."""
 
+def reserve(
+    shape: tuple[int, ...], strides: tuple[int, ...], dtype: dtype[Any], pooled: bool, /
+) -> _Array:
+    """A new dense array that may never be written. Until `report_filled` it is only addresses,
+    so tracemalloc does not count it."""
+
+def report_filled(array: _Array, /) -> None: ...
+def address(array: _Array, /) -> int: ...
 def view(
     array: _Array, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], writable: bool, /
 ) -> _Array:
@@ -73,6 +81,14 @@ def writes_directly(out: _Array, inputs: Sequence[_Array], /) -> bool:
 
 def freeze(value: object, other: Callable[[Any], Hashable], /) -> tuple[Hashable, ...]:
     """A key that tells types and bits apart; `other` stands in for what is not plain data."""
+
+CAN_WATCH: bool  # whether `watch` knows this version of Python
+
+def watch(supervisor: object, function: Callable[..., Any], args: tuple[Any, ...], /) -> Any:
+    """Calls `function`, and shows its instructions to a `_fuse.supervisor.Supervisor`."""
+
+def stop_watching() -> None:
+    """Lets the rest of this thread's watched call run unwatched."""
 
 def instruction_sets() -> list[str]: ...
 def is_intel() -> bool: ...

@@ -116,6 +116,13 @@ def _derive(library: Library, derivative: Derivative, operands: Sequence[Any]) -
     return _spread(results, places if results else (), len(whole.carried))
 
 
+def pull_back(library: Library, derivative: Derivative, grads: Sequence[Any]) -> Sequence[Any]:
+    """For a node's backward pass."""
+    if compiling():
+        return compiled_call(run_derivative, derivative.name, grads, {})  # type: ignore[no-any-return]
+    return _derive(library, derivative, grads)
+
+
 def run_derivative(name: str, operands: Sequence[Any], kwargs: Any) -> Sequence[Any]:
     """A backward pass as the graph of compiled autograd can hold it."""
     return _derive(library_of(x for x in operands if x is not None), NAMED[name], operands)
@@ -143,11 +150,7 @@ class _Node(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
         work = ctx.work
-        carried = [grads[i] for i in work.carried]
-        if compiling():
-            results = compiled_call(run_derivative, work.backward.name, carried, {})
-        else:
-            results = _derive(work.library, work.backward, carried)
+        results = pull_back(work.library, work.backward, [grads[i] for i in work.carried])
         return None, *_spread(results, work.wanted, len(ctx.needs_input_grad) - 1)
 
     @staticmethod

@@ -1,49 +1,61 @@
 """A layout function that runs in the same pass as each put."""
 
 import functools
-import os
 import pickle
-from collections.abc import Callable, Hashable
-from types import FunctionType
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from restride._arrays.numpy import NUMPY
+from restride._arrays import library_of
 from restride._assemble.parts import Part, check_host, plain_part
-from restride._cache import Cache
 from restride._errors import ArgumentTypeError
-from restride._fuse import Fused, fuse
-from restride._fuse.arguments import Arguments
+from restride._fuse import Fused
+from restride._fuse.endings import Ending
+from restride._fuse.late import steps
+from restride._fuse.late.arrays import Declined
+from restride._fuse.late.ledger import LateLedger
+from restride._fuse.results import is_array
+from restride._fuse.stand_ins import StandInLedger
 
-# A program makes a buffer for each batch, and a worker unpickles one for each task. Neither should
-# trace again.
-_fused: Cache[Fused[Any]] = Cache(64)  # counted in functions
+
+class _AsPart(Ending):
+    """Leaves the function's last copy for the put, which makes it straight in the buffer."""
+
+    def plain(self, box: list[Any]) -> Part:
+        return plain_part(_one_array(box[0]))
+
+    def late(self, box: list[Any], ledger: LateLedger) -> Callable[[], Part]:
+        x = _one_array(box[0])
+        if ledger.is_pending(x):
+            check_host(library_of([x]), [x])
+            with suppress(Declined):
+                record = ledger.record_of(x)
+                write = functools.partial(steps.execute, *steps.prepare([record]))
+                part = Part(tuple(x.shape), record.step.dtype, lambda out: write([out]))
+                return lambda: part
+        return lambda: plain_part(x)
+
+    def with_stand_ins(self, box: list[Any], ledger: StandInLedger) -> Part:
+        return plain_part(_one_array(super().with_stand_ins(box, ledger)))
+
+
+def _one_array(result: Any) -> Any:
+    if not is_array(result):
+        raise ArgumentTypeError("transform must return one array")
+    return result
 
 
 class Transform:
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self._function: Callable[[Any], Any] | None = function
         self._pickled = b""
-        self._name = os.urandom(16)
         self._fused: Fused[Any] | None = None
 
     def part(self, x: Any) -> Part:
-        """Traces once, so that what is checked is what runs, even if the function is random."""
-        call = Arguments((x,), {})
-        if not call.arrays:
+        if not is_array(x):
             raise ArgumentTypeError(f"expected an array, not {type(x).__name__}")
-        program = self._load()._program(call)
-        if not program.is_single:
-            raise ArgumentTypeError("transform must return one array")
-        library, runner, arrays = program.library, program.runner, program.inputs(call.arrays)
-        check_host(library, arrays)
-        shape, dtype = runner.schedule.results[0]
-        if runner.only:
-            return Part(
-                shape, dtype, functools.partial(runner.only.run, inputs=library.hosts(arrays))
-            )
-        if library is NUMPY:
-            return Part(shape, dtype, functools.partial(program.run, call.arrays))
-        return plain_part(program.run(call.arrays))  # other libraries cast in their own memory
+        part: Part = self._load().end_with(_AsPart, (x,), {})
+        return part
 
     def __getstate__(self) -> dict[str, Any]:
         # Loaded at the first put: an error while a pool unpickles a task would break the pool.
@@ -59,11 +71,6 @@ class Transform:
     def _load(self) -> Fused[Any]:
         if self._fused is None:
             function: Any = pickle.loads(self._pickled) if self._pickled else self._function
-            # A function unpickles as itself, but a partial or an instance as a new object.
-            same = not self._pickled or isinstance(function, FunctionType)
-            key: Hashable = id(function) if same else (self._name, self._pickled)
-            if (found := _fused.get(key)) is None:
-                found = function if isinstance(function, Fused) else fuse(function)
-                _fused.put(key, found, 1)  # which keeps the function, and so its id, alive
-            self._fused = found
+            is_fused = isinstance(function, Fused)
+            self._fused = function if is_fused else Fused(function, False, None, None)
         return self._fused

@@ -65,6 +65,11 @@ class Gradient:
     def results(self) -> list[tuple[Shape, np.dtype[Any]]]:
         return [(self.inputs[i].shape, self.inputs[i].dtype) for i in self.wanted]
 
+    def sums(self) -> bool:
+        """Whether any element is read more than once, so that its gradient is a sum."""
+        self._reverses = self._reverses or self._plan()
+        return any(reverse.adds for reverse in self._reverses.values())
+
     def part(self, given: Places) -> Part:
         """For when only those of its operands are there: what no such output reads gets nothing."""
         return _remembered(self._parts, given, self._part)

@@ -79,9 +79,9 @@ class Reverse:
         self.readers = list(numbers)
         self._shape, self._dtype = shape, dtype
         size, total = math.prod(shape), sum(box.size for _, box in boxes)
-        self._adds = total > size or not _disjoint(self._reads, size, total)
+        self.adds = total > size or not _disjoint(self._reads, size, total)
         self._runner = None
-        if total == size and not self._adds:  # a permutation, which runs as fast as the copy did
+        if total == size and not self.adds:  # a permutation, which runs as fast as the copy did
             plan = Plan(shape, tuple([read.reversed() for read in self._reads]))
             self._runner = Runner.of(plan, dtype, dict.fromkeys(numbers.values(), dtype.itemsize))
 
@@ -90,12 +90,12 @@ class Reverse:
         library = algebra.library
         if self._runner and grads:
             return self._runner.execute(library, grads)[0]
-        dtype = widened(self._dtype) if self._adds else self._dtype
+        dtype = widened(self._dtype) if self.adds else self._dtype
         if dtype != self._dtype:
             grads = [library.cast(grad, dtype) for grad in grads]
         total = algebra.zeros(self._shape, dtype)
         for read in self._reads:
-            _send_back(algebra, read, grads[read.reader], total, self._adds)
+            _send_back(algebra, read, grads[read.reader], total, self.adds)
         return total if dtype == self._dtype else library.cast(total, self._dtype)
 
 

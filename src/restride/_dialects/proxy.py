@@ -54,7 +54,7 @@ def member_of(x: Any, dialect: Dialect, name: str) -> Any:
 class Proxy:
     """Its methods and properties are its dialect's; everything else is refused by name."""
 
-    __slots__ = ("_dialect", "_restride_value")
+    __slots__ = ("__weakref__", "_dialect", "_restride_value")
     _dialect: Dialect
     _restride_value: Value
 

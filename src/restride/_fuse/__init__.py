@@ -1,54 +1,56 @@
-"""`fuse`: tracing a function once, and running it in one pass from then on."""
+"""`fuse`: running a function as it is, with its chains of copies each made in one pass."""
 
 import functools
+import inspect
 import sys
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import nullcontext
-from types import MethodType
+from collections.abc import Callable
+from types import CodeType, MethodType
 from typing import Any, Generic, TypeVar, overload
 
-import numpy as np
-
-from restride._arrays import compiling, library_of, shapes_of, uncompiled
-from restride._cache import Cache
-from restride._dialects import proxy_for
-from restride._eager import graph_of
-from restride._errors import ArgumentError, ArgumentTypeError, Error, TraceError, add_context
-from restride._fuse.arguments import Arguments
-from restride._fuse.captures import Captures
-from restride._fuse.guards import Guards
-from restride._fuse.program import Program, add_input
-from restride._fuse.search import guards_for
-from restride._trace.graph import Graph
-from restride._trace.stages import Schedule
+from restride._arrays import compiling, library_of
+from restride._errors import ArgumentTypeError, Error, add_context
+from restride._fuse.bytecode import names_in
+from restride._fuse.endings import Ending, IntoOut
+from restride._fuse.fresh import Renewal
+from restride._fuse.late.ledger import LateLedger
+from restride._fuse.pacing import Pace
+from restride._fuse.report import Report
+from restride._fuse.results import exchanged
+from restride._fuse.running import run
+from restride._fuse.watch.by_identity import by_identity
+from restride._fuse.watch.ledger import DECLINED
+from restride._fuse.watch.supervisor import OWN_CODE, Finish, Nested, Supervisor, enter_then
 
 R = TypeVar("R")
-_ndarray = np.ndarray
-# What the cache counts for a trace, for each of its inputs, and for arguments that are objects.
-_TRACE_BYTES, _INPUT_BYTES, _OBJECTS_BYTES = 5000, 300, 1 << 20
+_ORDER_WORDS = {"channels_last", "channels_last_3d", "asfortranarray", "F"}
 
 
-@overload
-def fuse(fn: Callable[..., R], *, backend: str | None = None, chunks: Any = None) -> "Fused[R]": ...
 @overload
 def fuse(
-    *, backend: str | None = None, chunks: Any = None
+    fn: Callable[..., R], *, views: bool = False, backend: str | None = None, chunks: Any = None
+) -> "Fused[R]": ...
+@overload
+def fuse(
+    *, views: bool = False, backend: str | None = None, chunks: Any = None
 ) -> Callable[[Callable[..., R]], "Fused[R]"]: ...
-def fuse(fn: Any = None, *, backend: str | None = None, chunks: Any = None) -> Any:
-    """Makes a function of layout operations run in one pass. Also a decorator.
+def fuse(
+    fn: Any = None, *, views: bool = False, backend: str | None = None, chunks: Any = None
+) -> Any:
+    """Runs a function as it is, but makes each chain of its copies in one pass. Also a decorator.
 
-    `fn` may use restride's operators, NumPy's or PyTorch's layout functions and methods, or einops.
-    It is traced once for each set of shapes, strides, dtypes and other arguments, and again if a
-    variable that it names changes. The results are new C-contiguous arrays in `fn`'s own structure;
-    `out=` takes arrays in that structure to fill instead. `backend` is "cpu", "triton" or "dask",
-    and by default follows the arrays. `chunks` sets a Dask result's chunks.
+    The values, gradients, errors and side effects are `fn`'s own. What is not layout runs in the
+    array's library. Returned arrays are new and C-contiguous, unless `fn` asks for another memory
+    order; with `views=True` they are as `fn` gives them. `out=` takes arrays in the result's
+    structure to fill, unless `fn` has a parameter of that name. A torch module gives a module.
+    `backend` is "cpu", "triton" or "dask", and by default follows the arrays. `chunks` sets a Dask
+    result's chunks.
 
     >>> to_chw = rs.fuse(lambda image: image[:, ::-1].transpose(2, 0, 1))
     >>> to_chw(np.zeros((4, 6, 3), np.uint8)).shape
     (3, 4, 6)
     """
     if fn is None:
-        return functools.partial(fuse, backend=backend, chunks=chunks)
+        return functools.partial(fuse, views=views, backend=backend, chunks=chunks)
     if not callable(fn):
         raise ArgumentTypeError(f"fuse: fn must be callable, not {type(fn).__name__}")
     try:
@@ -56,34 +58,69 @@ def fuse(fn: Any = None, *, backend: str | None = None, chunks: Any = None) -> A
     except Error as error:
         add_context(error, "fuse", [])
         raise
-    return Fused(fn, backend, chunks)
+    fused = Fused(fn, bool(views), backend, chunks)
+    if _is_module(fn):
+        from restride._fuse.modules import fused_module  # which imports torch
+
+        return fused_module(fn, fused)
+    return fused
 
 
-class Fused(Generic[R]):
+class Fused(Nested, Generic[R]):
     """What `fuse` returns."""
 
-    # These stay out of `__dict__`, which guards watch when one fused function names another.
-    __slots__ = ("__dict__", "__weakref__", "_backend", "_chunks", "_traces")
     __wrapped__: Callable[..., R]
 
-    def __init__(self, fn: Callable[..., R], backend: str | None, chunks: Any) -> None:
+    def __init__(self, fn: Callable[..., R], views: bool, backend: str | None, chunks: Any) -> None:
         functools.update_wrapper(self, fn, updated=())
-        self._backend, self._chunks = backend, chunks
-        self._traces: Cache[tuple[Guards, Program]] = Cache(64 << 20)
+        name = getattr(fn, "__name__", type(fn).__name__)
+        body = _body_of(fn)
+        self._options = (name, views, backend, chunks, _mentions_order(body))
+        self._takes_out = not _has_parameter(body, "out")
+        self._paces = _paces_for(fn, views)
 
-    def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> R:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> R:
+        out = kwargs.pop("out", None) if kwargs and self._takes_out else None
         if compiling():
-            return uncompiled(self._call)(args, kwargs, out)  # type: ignore[no-any-return]
-        # A repeated call on one NumPy array: every step here shows in the time of a small copy.
-        if len(args) == 1 and type(x := args[0]) is _ndarray and not kwargs and out is None:
-            trace = self._traces.get((x.shape, x.strides, x.dtype))
-            if trace and trace[0].hold():
-                return trace[1].run(args)  # type: ignore[no-any-return]
-        return self._call(args, kwargs, out)  # type: ignore[no-any-return]
+            from restride._fuse import compiled  # the compiler runs an import for real
 
-    def plan(self, /, *args: Any, **kwargs: Any) -> Schedule:
-        """The passes that a call with these arguments makes. Print it, or count its `stages`."""
-        return self._program(Arguments(args, kwargs)).runner.schedule
+            result = self.__wrapped__(*args, **kwargs)
+            return compiled.ended(result, self._options[1], self._options[4], out)  # type: ignore[no-any-return]
+        if out is None:
+            ending = Ending(*self._options, (args, kwargs))
+        else:
+            ending = IntoOut(*self._options, (args, kwargs), None, out)
+        return run(self.__wrapped__, args, kwargs, ending, self._paces)  # type: ignore[no-any-return]
+
+    def plan(self, /, *args: Any, **kwargs: Any) -> Report:
+        """Runs the function, with every copy put off that safely can be, however small. Print what
+        this returns to see what was fused and what was not, or count its `stages`."""
+        report = Report(sys._getframe())
+        self.end_with(Ending, args, kwargs, report)
+        report.finish()
+        return report
+
+    def end_with(self, kind: type[Ending], args: Any, kwargs: Any, report: Any = None) -> Any:
+        ending = kind(*self._options, (args, kwargs))
+        return run(self.__wrapped__, args, kwargs, ending, self._paces, report)
+
+    def inside(self, supervisor: Supervisor, kwargs: dict[str, Any]) -> Callable[..., Any] | None:
+        """Its steps join those of the fused function that calls it."""
+        _, views, backend, chunks, asked = self._options
+        if backend or chunks is not None or (self._takes_out and "out" in kwargs):
+            return None
+        if views:
+            return functools.partial(enter_then, Finish(lambda box: box[0]), self.__wrapped__)
+        ledger = supervisor.ledger
+        late = ledger if isinstance(ledger, LateLedger) else None
+        renewal = Renewal(lambda: asked or supervisor.asked_order, late)
+
+        def exchange(x: Any, alone: bool) -> Any:
+            new = DECLINED if late else ledger.renew(x)
+            return renewal(x if late else ledger.real(x), alone) if new is DECLINED else new
+
+        finish = Finish(functools.partial(exchanged, exchange=exchange))
+        return functools.partial(enter_then, finish, self.__wrapped__)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else _Bound(self, instance)
@@ -94,76 +131,69 @@ class Fused(Generic[R]):
             named = getattr(named, name, None)
         if named is self:  # used as a decorator, so the function's own name now means this
             return self.__qualname__
-        return Fused, (self.__wrapped__, self._backend, self._chunks)
+        return Fused, (self.__wrapped__, *self._options[1:4])
 
     def __repr__(self) -> str:
         return f"fuse({self.__wrapped__!r})"
-
-    def _call(self, args: Sequence[Any], kwargs: dict[str, Any], out: Any) -> Any:
-        call = Arguments(args, kwargs)
-        if graph_of(call.arrays):  # inside another trace, which takes these steps into its own
-            if out is not None:
-                raise TraceError("out= is an in-place write, which cannot be traced")
-            return self.__wrapped__(*args, **kwargs)
-        try:
-            return self._program(call).run(call.arrays, out)
-        except Error as error:
-            if "_fact" not in vars(error):
-                name = f"fuse({getattr(self, '__name__', type(self.__wrapped__).__name__)})"
-                add_context(error, name, shapes_of(call.arrays))
-            raise
-
-    def _program(self, call: Arguments) -> Program:
-        library = library_of(call.arrays, self._backend)
-        args, kwargs = call.args, call.kwargs
-        tracked = library.tracks(call.arrays)
-        real = tracked and tuple(map(library.inspect, call.arrays))
-        key: Hashable = (call.structure, library, real, *map(library.describe, call.arrays))
-        if len(args) == 1 and type(args[0]) is _ndarray and not kwargs:
-            key = library.describe(args[0])
-        trace = self._traces.get(key)
-        if trace and trace[0].hold():
-            return trace[1]
-        guards = guards_for([self.__wrapped__, *call.objects])
-        graph = Graph(library, proxy_for(library))
-        graph.tracked = tracked
-        program = self._trace(call, graph, guards)
-        if not guards.volatile:
-            held = guards.nbytes + sum(getattr(x, "nbytes", 0) for x in program.captured)
-            weight = program.runner.weight + held + _TRACE_BYTES + _INPUT_BYTES * len(call.arrays)
-            if call.objects:  # of unknown size, and kept alive: let few of them stay
-                weight += _OBJECTS_BYTES
-            self._traces.put(key, (guards, program), weight)
-        return program
-
-    def _trace(self, call: Arguments, graph: Graph, guards: Guards) -> Program:
-        captures, watch = Captures(guards.may_write), None
-        graph.on_capture = captures.add
-        if guards.tensors and not guards.volatile:
-            from restride._fuse.tensors import TensorWatch  # which imports torch
-
-            watch = TensorWatch(guards, graph)
-        try:
-            args, kwargs = call.replaced([graph.wrap(add_input(graph, x)) for x in call.arrays])
-            with watch or nullcontext():
-                returned = self.__wrapped__(*args, **kwargs)
-            program = Program(graph, returned, self._chunks)
-        except RecursionError as error:
-            raise ArgumentError("a list or a function's calls nest without end") from error
-        finally:
-            graph.finished = True
-        captures.check()
-        if watch:
-            program.remake = watch.finish()
-        return program
 
 
 class _Bound:
     """A fused method."""
 
     def __init__(self, fused: Fused[Any], instance: Any) -> None:
-        self.__wrapped__ = MethodType(fused, instance)
-        self.plan = MethodType(fused.plan, instance)
+        self.__func__, self.__self__ = fused, instance
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.__wrapped__(*args, **kwargs)
+        return self.__func__(self.__self__, *args, **kwargs)
+
+    def plan(self, /, *args: Any, **kwargs: Any) -> Report:
+        return self.__func__.plan(self.__self__, *args, **kwargs)
+
+    @property
+    def __wrapped__(self) -> Any:
+        return MethodType(self.__func__.__wrapped__, self.__self__)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("__name__", "__qualname__", "__code__"):
+            raise AttributeError(name)
+        return getattr(self.__func__.__wrapped__, name)
+
+
+OWN_CODE += [Fused.__get__.__code__, _Bound.__init__.__code__, _Bound.__call__.__code__]
+
+
+def _is_module(fn: Any) -> bool:
+    return "torch" in sys.modules and isinstance(fn, sys.modules["torch"].nn.Module)
+
+
+def _body_of(fn: Any) -> Any:
+    return getattr(fn, "forward", fn) if _is_module(fn) else fn
+
+
+def _has_parameter(fn: Any, name: str) -> bool:
+    try:
+        parameter = inspect.signature(fn).parameters.get(name)
+    except (TypeError, ValueError):  # many functions written in C have no signature
+        return False
+    return parameter is not None and parameter.kind is not parameter.POSITIONAL_ONLY
+
+
+def _mentions_order(fn: Any) -> bool:
+    """For a call that is not watched, which cannot see the order being asked for."""
+    while isinstance(fn, functools.partial):
+        fn = fn.func
+    code = getattr(inspect.unwrap(getattr(fn, "__func__", fn)), "__code__", None)
+    return isinstance(code, CodeType) and not _ORDER_WORDS.isdisjoint(names_in(code).attributes)
+
+
+@by_identity
+def _shared_paces(fn: Any) -> tuple[dict[int, Pace], dict[int, Pace]]:
+    return {}, {}
+
+
+def _paces_for(fn: Any, views: bool) -> dict[int, Pace]:
+    """What has been timed outlives one wrapper, since `rs.fuse(f)(x)` may stand in a loop."""
+    try:
+        return _shared_paces(fn)[views]
+    except TypeError:  # it cannot be referred to weakly
+        return {}

@@ -2,7 +2,7 @@
 
 import enum
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from restride._arrays.library import Library
 from restride._backends.runner import Runner
 from restride._cache import Cache
 from restride._eager import as_value, enter, is_array
-from restride._errors import ArgumentError, ArgumentTypeError, TraceError
-from restride._fuse.tree import leaves, map_leaves, parts_of
+from restride._errors import TraceError
+from restride._fuse.tree import map_leaves
 from restride._trace.graph import Graph, Value, value_of
 from restride._trace.stages import schedule
 
@@ -72,48 +72,14 @@ class Program:
         self._template, outputs = finish(graph, returned)
         self.library: Library = graph.library
         self.captured = tuple(graph.captured.values())  # inputs after the arguments
-        self.remake: Callable[[], Sequence[Any]] | None = None  # if they are to be made afresh
-        self.is_single = self._template is RESULT
         self._count = len(outputs)
         self.runner = runner_for(graph, outputs, chunks)
 
-    def inputs(self, arrays: Sequence[Any]) -> Sequence[Any]:
-        return (*arrays, *(self.remake() if self.remake else self.captured))
-
-    def run(self, arrays: Sequence[Any], out: Any = None) -> Any:
-        if self.captured:
-            arrays = self.inputs(arrays)
-        if out is not None:
-            self.runner.run(self.library, arrays, self._targets(out))
-            return out
-        results = self.runner.run(self.library, arrays) if self._count else ()
-        if self.is_single:
-            return results[0]
-        each = iter(results)
+    def run(self, arrays: Sequence[Any], outs: Sequence[Any] | None = None) -> Any:
+        """With `outs`, one for each array of the result, it fills those."""
+        arrays = (*arrays, *self.captured)
+        each = iter(self.runner.run(self.library, arrays, outs) if self._count else ())
         return map_leaves(lambda leaf: next(each) if leaf is RESULT else leaf, self._template)
-
-    def _targets(self, out: Any) -> list[Any]:
-        if self.is_single:
-            return [out]
-        targets = _matching(self._template, out)
-        if targets is None or len(targets) != self._count:
-            refusal = ArgumentTypeError if parts_of(out) is None else ArgumentError
-            raise refusal(f"out must hold {self._count} arrays, arranged as the result is")
-        return targets
-
-
-def _matching(template: Any, out: Any) -> list[Any] | None:
-    """The arrays of `out`, in the template's order: by key, where both have keys."""
-    wanted, given = parts_of(template), parts_of(out)
-    if wanted is None:
-        return [out] if template is RESULT else []
-    if isinstance(wanted, dict) and isinstance(given, dict) and wanted.keys() == given.keys():
-        pairs = [(part, given[key]) for key, part in wanted.items()]
-    elif isinstance(wanted, tuple) and isinstance(given, tuple) and len(wanted) == len(given):
-        pairs = list(zip(wanted, given, strict=True))
-    else:
-        return None if any(leaf is RESULT for leaf in leaves(template)) else []
-    return [target for pair in pairs for target in _matching(*pair) or ()]
 
 
 def _weight(buffer: Any) -> int:

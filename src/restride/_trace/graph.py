@@ -79,7 +79,6 @@ class Graph:
         self.buffers: list[Buffer] = []
         self.calls: list[Call] = []
         self.captured: dict[int, Any] = {}  # arrays that were not arguments, by buffer
-        self.on_capture: Callable[[Any], None] = lambda array: None
         self.known: dict[int, Any] = {}  # inputs whose values may be used as indices, by buffer
         self.uses: list[Any] = []  # the dialects' calls, as `_dialects.table.Use`
         self.tracked = False  # whether gradients are being recorded for any input
@@ -92,7 +91,6 @@ class Graph:
         return Value(self, layout._replace(source=len(self.buffers) - 1), exact=True)
 
     def capture(self, array: Any, layout: Layout, unit: int) -> Value:
-        self.on_capture(array)
         self.captured[len(self.buffers)] = array
         return self.add_input(layout, unit)
 

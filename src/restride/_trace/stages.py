@@ -41,10 +41,13 @@ class Schedule(NamedTuple):
         return [(by_target[i].work.shape, by_target[i].dtype) for i in self.outputs]
 
     def __repr__(self) -> str:
+        return "\n".join([_count(len(self.stages), "stage", "stages"), *self.lines()])
+
+    def lines(self, first_output: int = 0) -> list[str]:
         names = {number: f"in{i}" for i, number in enumerate(self.units)}
         names |= {stage.target: f"tmp{i}" for i, stage in enumerate(self.stages)}
-        names |= {number: f"out{i}" for i, number in enumerate(self.outputs)}
-        lines = [_count(len(self.stages), "stage", "stages")]
+        names |= {number: f"out{i}" for i, number in enumerate(self.outputs, first_output)}
+        lines = []
         for target, work, dtype in self.stages:
             head = f"{names[target]} {work.shape} {dtype}: "
             if isinstance(work, Plan):
@@ -54,7 +57,7 @@ class Schedule(NamedTuple):
             else:
                 verb = "cast" if isinstance(work, Cast) else "index table"
                 lines.append(f"{head}{verb} from {names[work.layout.source]}")
-        return "\n".join(lines)
+        return lines
 
 
 def _count(n: int, one: str, many: str) -> str:

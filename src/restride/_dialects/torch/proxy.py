@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType
 from typing import Any, NamedTuple, NoReturn
 
 import torch
@@ -40,6 +41,14 @@ def _apis() -> dict[Any, Api]:
         if api.role in ("function", "method")
         and (function := reduce(lambda at, n: getattr(at, n, None), path.split(".")[1:], root))
     }
+
+
+def takes_proxies(function: Any) -> bool:
+    """Whether it is one of torch's functions that a traced tensor answers."""
+    if type(function) not in (BuiltinFunctionType, FunctionType, MethodDescriptorType):
+        return False
+    is_torch = getattr(torch, function.__name__, None) is function
+    return function in _apis() or (is_torch and function.__name__ in _WITHOUT_VALUES)
 
 
 class _Origin(NamedTuple):

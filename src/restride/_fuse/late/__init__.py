@@ -1,0 +1,1 @@
+"""NumPy arrays and torch CPU tensors that are real from the start, and filled late."""
