@@ -29,7 +29,7 @@ jobs:
       fail-fast: false
       matrix:
         target:
-          [test-frameworks, test-sanitizers, test-avx512, test-aarch64, test-packages, test-large, fuzz, docs]
+          [test-frameworks, test-compilers, test-sanitizers, test-avx512, test-aarch64, test-packages, test-large, fuzz, docs]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

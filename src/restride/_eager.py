@@ -337,7 +337,7 @@ def enter(graph: Graph, x: Any, add: Callable[[Layout, int], Value]) -> Value:
 
 
 def is_array(x: object) -> bool:
-    return value_of(x) is not None or find_library(x) is not None
+    return type(x) in LENDERS or value_of(x) is not None or find_library(x) is not None
 
 
 def inspect_array(x: Any) -> Layout:

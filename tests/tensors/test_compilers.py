@@ -170,6 +170,11 @@ def test_a_jit_trace_takes_any_batch(example):
         agree(model(*tensors(x)), batched(x))
 
 
+def test_a_jit_trace_of_a_long_join_takes_any_batch():
+    model = torch.jit.trace(lambda x: rs.stack(x.unbind(1)[::-1], 1), torch.zeros(2, 100, 3))
+    agree([model(*tensors(ramp((5, 100, 3))))], [ramp((5, 100, 3))[:, ::-1]])
+
+
 def test_a_jit_trace_fails_on_a_shape_that_needs_another_plan():
     model = torch.jit.trace(lambda x: rs.squeeze(x), torch.zeros(2, 3))
     assert model(torch.zeros(4, 5)).shape == (4, 5)

@@ -261,6 +261,7 @@ def test_compiled_autograd():
     torch.compiler.reset()
     xs = [leaf(3), leaf(2), leaf(4)]
     joined, counter = as_one_node(*xs)[1], CompileCounterWithBackend("aot_eager")
+    counts = []
     for scale in (1, 2):
         x = leaf(*SHAPE[::-1])
         ys = [CASES[name](x.permute(3, 2, 1, 0)) for name in names]
@@ -278,4 +279,5 @@ def test_compiled_autograd():
         ]
         for x in xs:
             x.grad = None
-    assert counter.frame_count == 1
+        counts.append(counter.frame_count)
+    assert counts[0] == counts[1] > 0

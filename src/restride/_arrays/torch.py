@@ -21,6 +21,7 @@ _STRIDED = torch.strided
 _transforming = torch._C._are_functorch_transforms_active
 _jit_tracing = torch._C._get_tracing_state
 _dispatch_modes = torch._C._len_torch_dispatch_stack
+_from_numpy = torch.from_numpy
 _KEYS = torch._C._TorchDispatchModeKey
 _unwatched = torch._C.DisableTorchFunction
 _DTYPES: dict[torch.dtype, np.dtype[Any]] = {}  # those that have passed `describe`
@@ -144,8 +145,8 @@ class Torch(Library):
 
     def wrap(self, host: Host, like: Sequence[Any]) -> Any:
         if is_native(host.dtype):
-            return torch.from_numpy(host)
-        return torch.from_numpy(host.view(f"i{host.itemsize}")).view(torch_dtype(host.dtype))
+            return _from_numpy(host)
+        return _from_numpy(host.view(f"i{host.itemsize}")).view(torch_dtype(host.dtype))
 
     def check_target(self, out: Any) -> None:
         if not isinstance(out, torch.Tensor):
@@ -195,13 +196,6 @@ def _is_recording() -> bool:
     return any(mode is not None for mode in modes)
 
 
-def is_symbolic(x: Any) -> bool:
-    has_mode = _dispatch_modes() or _modes._is_in_torch_dispatch_mode
-    if x.is_meta or _jit_tracing() or (has_mode and _is_recording()):
-        return True
-    return type(x) not in _PLAIN and isinstance(x, torch._subclasses.FakeTensor)
-
-
 def _has_memory(x: Any) -> bool:
     try:
         with _unwatched():  # or `fuse` would take this for a look at the values
@@ -226,6 +220,12 @@ LENDERS.update(dict.fromkeys(_PLAIN, TORCH))
 def adapter(x: Any) -> Library | None:
     if not isinstance(x, torch.Tensor):
         return symbolic_adapter("fx") if isinstance(x, torch.fx.Proxy) else None
-    if is_symbolic(x):
+    has_mode = _dispatch_modes() or _modes._is_in_torch_dispatch_mode
+    is_fake = type(x) not in _PLAIN and isinstance(x, torch._subclasses.FakeTensor)
+    if is_fake or _jit_tracing() or (has_mode and _is_recording()):
+        return symbolic_adapter("torch")
+    if x.is_cpu:
+        return TORCH
+    if x.is_meta:
         return symbolic_adapter("torch")
     return load_adapter("cuda")(x) if x.is_cuda else TORCH

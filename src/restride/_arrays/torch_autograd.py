@@ -15,6 +15,8 @@ from restride._backends.gradient import NAMED, Derivative, Gradient, gradient_of
 from restride._backends.runner import Runner
 from restride._plan.box import Shape
 
+_transforming = torch._C._are_functorch_transforms_active
+
 
 def is_followed(x: Any) -> bool:
     """Whether reverse mode, forward mode or a torch.func transform has an interest in it."""
@@ -29,7 +31,7 @@ def record(
     library: Library, runner: Runner, arrays: Sequence[Any], specs: Sequence[Spec]
 ) -> Sequence[Any]:
     gradient = gradient_of(runner, specs, list(map(is_followed, arrays)))
-    return _apply(_Run(library, runner, gradient), arrays)
+    return _node(_Run(library, runner, gradient), arrays)
 
 
 @dataclass
@@ -84,7 +86,7 @@ class _Linear:
 
     def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
         dense = [_dense(x) for x in arrays]
-        library = library_of(dense) if any(map(is_symbolic, dense)) else self.library
+        library = library_of(dense) if is_symbolic(dense[0]) else self.library
         for x in dense:
             library.inspect(x)
         results = self._derivative(_Algebra(library, dense[0].device), dense)
@@ -96,24 +98,25 @@ def _dense(x: Any) -> Any:
 
 
 def _apply(work: _Run | _Linear, arrays: Sequence[Any]) -> Sequence[Any]:
-    if torch._C._are_functorch_transforms_active():
-        return _Transformable.apply(work, *arrays)  # type: ignore[no-any-return,no-untyped-call]
-    if not any(map(is_followed, arrays)):
-        return work(arrays)
-    return _Node.apply(work, *arrays)  # type: ignore[no-any-return,no-untyped-call]
+    if _transforming() or any(map(is_followed, arrays)):
+        return _node(work, arrays)
+    return work(arrays)
+
+
+def _node(work: _Run | _Linear, arrays: Sequence[Any]) -> Sequence[Any]:
+    return (_Transformable if _transforming() else _Node).apply(work, *arrays)  # type: ignore[no-any-return,no-untyped-call]
 
 
 def _derive(library: Library, derivative: Derivative, operands: Sequence[Any]) -> Sequence[Any]:
     """An operand of None stands for zeros. A result that only those would reach is None too."""
     given = tuple([i for i, x in enumerate(operands) if x is not None])
-    whole = _Linear(library, derivative)
-    if len(given) == len(operands) and derivative.is_lone:
-        return _apply(whole, operands)
+    if derivative.is_lone and len(given) == len(operands):
+        return _apply(_Linear(library, derivative), operands)
     part, places = derivative.part(given)
     results = (
         _apply(_Linear(library, part), [operands[i] for i in given]) if given and places else ()
     )
-    return _spread(results, places if results else (), len(whole.carried))
+    return _spread(results, places if results else (), len(derivative.results))
 
 
 def pull_back(library: Library, derivative: Derivative, grads: Sequence[Any]) -> Sequence[Any]:

@@ -128,7 +128,7 @@ class _Call:
         pairs = zip(actual, self._axes, strict=True)
         larger = [_GUESS if (n, axis) == (1, 0) else n for n, axis in pairs]
         for lengths, guess in [(larger, _GUESS), (actual, None)] if actual else []:
-            general = generalise(self._lowered, self._agrees, lengths, guess)
+            general = generalise(self._lowered, self._agrees, lengths, self._axes, guess)
             if general is None or not general.holds(actual):
                 continue
             trace, symbols = general.planned[0], general.symbols(actual)
@@ -150,7 +150,7 @@ class _Call:
         except Error as error:
             note = f"(unknown lengths were tried as multiples of {guess}; {advice})"
             raise type(error)(f"{fact_of(error)} {note}") from None
-        general = generalise(self._lowered, self._agrees, lengths, None)
+        general = generalise(self._lowered, self._agrees, lengths, self._axes, None)
         if general is None or any(
             n is None and not isinstance(length, Size)
             for n, length in zip(examples, general.lengths, strict=True)

@@ -7,6 +7,7 @@ from restride._plan.sizes import LEAST, Condition, Replace, Scope, Size, value_a
 
 T = TypeVar("T")
 _MAX_ATTEMPTS = 1000  # each makes one symbol simpler
+_MANY = 48
 
 
 class General(NamedTuple, Generic[T]):
@@ -48,6 +49,7 @@ def generalise(
     plan: Callable[[Sequence[Any]], T],
     agrees: Callable[[T, Sequence[int], Sequence[int]], bool],
     examples: Sequence[int],
+    axes: Sequence[int],
     guess: int | None,
 ) -> General[T] | None:
     """`plan(lengths)` plans the call. `agrees(planned, symbols, lengths)` says whether planning it
@@ -55,6 +57,9 @@ def generalise(
     gets `guess` as its example, or is fixed if there is none."""
     scope, scales = Scope(examples), [(1, 0)] * len(examples)
     lengths = [s if n >= LEAST else n for s, n in zip(scope.symbols, examples, strict=True)]
+    if len(lengths) > _MANY:  # a long join, whose equal lengths would take an attempt each to find
+        alike: dict[tuple[int, int], Any] = {}
+        lengths = [alike.setdefault((axes[i], examples[i]), n) for i, n in enumerate(lengths)]
     for _ in range(_MAX_ATTEMPTS):
         scope.conditions.clear()
         try:
