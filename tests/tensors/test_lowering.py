@@ -14,6 +14,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import restride as rs
 from restride._arrays import library_of
 from restride._arrays.numpy import NUMPY
+from restride._arrays.symbolic import joining
 from restride._arrays.symbolic.calls import StandIn
 from restride._backends.runner import Runner
 from restride._plan.box import Box, Plan
@@ -24,6 +25,12 @@ from restride._trace.stages import schedule
 from tests.dialects import conformance
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+
+
+def fused(function, x):
+    graph = Graph(NUMPY, StandIn)
+    result = function(graph.wrap(graph.add_input(Layout.dense(x.shape, 0, x.dtype), 4)))
+    return Runner(schedule(graph.buffers, [result._restride_value.layout]))
 
 
 def run_symbolically(runner, x):
@@ -55,19 +62,30 @@ def test_fused_schedules(rounds=60):
     for _ in range(rounds):
         x = ramp(chains.random_shape(rng, 300))
         chain = chains.random_chain(rng, x.shape, rng.randint(2, 4), 2000)
-        graph = Graph(NUMPY, StandIn)
-        result = chain.ours(graph.wrap(graph.add_input(Layout.dense(x.shape, 0, x.dtype), 4)))
-        runner = Runner(schedule(graph.buffers, [result._restride_value.layout]))
-        agree(run_symbolically(runner, x), [chain.numpy(x)])
+        agree(run_symbolically(fused(chain.ours, x), x), [chain.numpy(x)])
 
 
-def test_boxes_that_no_straight_cut_parts():
+@pytest.mark.parametrize("spare", [200, 0])
+def test_boxes_that_no_straight_cut_parts(spare, monkeypatch):
+    monkeypatch.setattr(joining, "_SPARE_BOXES", spare)
+
     def box(src, dst, rows, columns):
         return Box(0, src, dst, ((rows, columns, 3), (columns, 1, 1)))
 
     pinwheel = box(0, 0, 1, 2), box(2, 2, 2, 1), box(4, 7, 1, 2), box(6, 3, 2, 1), box(8, 4, 1, 1)
     runner = Runner.of(Plan((3, 3), pinwheel), np.dtype(np.float32), {0: 4})
     assert run_symbolically(runner, ramp([9]))[0].tolist() == [[1, 2, 3], [7, 9, 4], [8, 5, 6]]
+
+
+def test_a_large_fused_schedule_needs_no_large_table():
+    def chain(x):
+        return rs.pad(rs.roll(rs.pad(x, [(0, 0), (1, 2), (2, 1)]), 5), 1)
+
+    runner = fused(chain, x := ramp((3, 200, 300)))
+    expected = np.pad(np.roll(np.pad(x, [(0, 0), (1, 2), (2, 1)]), 5), 1)
+    agree(run_symbolically(runner, x), [expected])
+    program = jax.make_jaxpr(lambda x: runner.run(library_of([x]), [x]))(x)
+    assert sum(table.size for table in program.consts) < x.size / 50
 
 
 def test_windows_and_diagonals_without_the_frameworks_own():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from restride._arrays.symbolic import terms
+from restride._arrays.symbolic.breaking import cut_across, straightened
 from restride._arrays.symbolic.reading import (
     carries,
     inner_strides,
@@ -20,10 +21,13 @@ from restride._arrays.symbolic.terms import Term
 from restride._plan.box import Box, Fill, Loop, Shape, dense_strides
 from restride._plan.sizes import divide, example, same
 
+_SPARE_BOXES = 200  # that breaking boxes may add; past this, a table makes the smaller graph
+
 
 class Joiner:
     def __init__(self, sources: Mapping[int, Term], dtype: np.dtype[Any], native: bool) -> None:
         self._sources, self._dtype, self._native = sources, dtype, native
+        self._spare = _SPARE_BOXES
 
     def join(self, shape: Shape, boxes: Sequence[Box]) -> Term:
         """The boxes write each element of `shape` once."""
@@ -39,6 +43,10 @@ class Joiner:
                 if parts := _parts(axes, axis, aligned):
                     joined = terms.concat([self.join(*part) for part in parts], axis)
                     return terms.reshape(joined, shape)
+        broken = straightened(shape, boxes) or cut_across(axes, aligned) or ()
+        if 0 < len(broken) - len(boxes) <= self._spare:
+            self._spare -= len(broken) - len(boxes)
+            return self.join(shape, broken)
         return terms.reshape(self._shuffled(boxes), shape)
 
     def _read(self, box: Box) -> Term:
@@ -48,7 +56,7 @@ class Joiner:
         return read(self._sources[box.source], box.src, loops, native=self._native)
 
     def _shuffled(self, boxes: Sequence[Box]) -> Term:
-        """No straight cut parts boxes that lie like a pinwheel, so a table puts them in place."""
+        """For boxes that interleave with no short period: a table puts them in place."""
         places = []
         for box in boxes:
             at = np.asarray(box.dst)

@@ -132,7 +132,8 @@ class _Torch(Symbolic):
     def narrow(self, x: Any, axis: int, start: int, count: int, step: int) -> Any:
         if type(step) is int and step == 1:
             return x.narrow(axis, start, count)
-        x = x.narrow(axis, start, (count - 1) * step + 1)
+        extent = (count - 1) * step + 1  # a traced count may turn out to be 0
+        x = x.narrow(axis, start, extent.clamp(min=0) if torch.is_tensor(extent) else extent)
         return x[(slice(None),) * axis + (slice(None, None, step),)]
 
     def unfold(self, x: Any, axis: int, size: int, step: int) -> Any:
