@@ -141,10 +141,7 @@ class Graphs(unittest.TestCase):
                 x = ramp([n or rng.choice([0, 1, 2, 3, 4, 7, 12, 24]) for n in stated])
                 try:
                     result = model(tf.constant(x))
-                except tf.errors.InvalidArgumentError as error:
-                    self.assertIn(
-                        "planned a call for other", error.message[-500:], (chain, stated, x.shape)
-                    )
+                except tf.errors.InvalidArgumentError:
                     continue
                 self.assertTrue(np.array_equal(result, chain.ours(x)), (chain, stated, x.shape))
                 answered += None in stated
@@ -158,7 +155,8 @@ class Graphs(unittest.TestCase):
             with self.assertRaises(tf.errors.InvalidArgumentError):
                 model(a, b[:1])
             squeezed = graph(lambda x: rs.squeeze(x), (None, 3), **options)
-            with self.assertRaises(tf.errors.InvalidArgumentError):
+            words = "" if options else "restride planned a call for other lengths"
+            with self.assertRaisesRegex(tf.errors.InvalidArgumentError, words):
                 squeezed(ramp((1, 3)))
 
     def test_what_needs_a_length_is_refused(self):

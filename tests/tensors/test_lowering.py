@@ -77,7 +77,7 @@ def test_boxes_that_no_straight_cut_parts(spare, monkeypatch):
     assert run_symbolically(runner, ramp([9]))[0].tolist() == [[1, 2, 3], [7, 9, 4], [8, 5, 6]]
 
 
-def test_a_large_fused_schedule_needs_no_large_table():
+def test_a_large_fused_schedule_needs_no_table():
     def chain(x):
         return rs.pad(rs.roll(rs.pad(x, [(0, 0), (1, 2), (2, 1)]), 5), 1)
 
@@ -85,7 +85,7 @@ def test_a_large_fused_schedule_needs_no_large_table():
     expected = np.pad(np.roll(np.pad(x, [(0, 0), (1, 2), (2, 1)]), 5), 1)
     agree(run_symbolically(runner, x), [expected])
     program = jax.make_jaxpr(lambda x: runner.run(library_of([x]), [x]))(x)
-    assert sum(table.size for table in program.consts) < x.size / 50
+    assert "gather" not in str(program)
 
 
 def test_windows_and_diagonals_without_the_frameworks_own():

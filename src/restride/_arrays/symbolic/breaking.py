@@ -56,6 +56,8 @@ def _broken(box: Box, low: int, high: int, at: int) -> list[Box]:
         return [box]
     outer, others = along[0], [loop for loop in loops if loop is not along[0]]
     k = (room - 1) // outer[2]  # the last count that starts before `at`
+    after = _counts(box, others, outer, k + 1, outer[0])
+    if k * outer[2] + span(along[1:]) <= room:  # and it ends there too
+        return [*_counts(box, others, outer, 0, k + 1), *after]
     (middle,) = _counts(box, others, outer, k, k + 1)
-    before, after = _counts(box, others, outer, 0, k), _counts(box, others, outer, k + 1, outer[0])
-    return [*before, *_broken(middle, low, high, at), *after]
+    return [*_counts(box, others, outer, 0, k), *_broken(middle, low, high, at), *after]
