@@ -10,7 +10,7 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-assemble bench-files test-cuda test-files census test-compilers
+	bench-assemble bench-files test-cuda test-files census test-compilers test-browser
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -20,6 +20,9 @@ run: $(VENV)/.restride  ## set up, then time real work beside NumPy
 
 test: $(VENV)/.restride $(VENV)/.test  ## set up, then run the tests
 	$(BIN)/python -m pytest
+
+test-browser: $(VENV)/.restride $(VENV)/.test $(VENV)/.browser  ## the figures in Chromium
+	$(BIN)/python -m pytest checks/browser
 
 lint: $(VENV)/.restride $(VENV)/.test $(VENV)/.lint  ## ruff, mypy --strict and clang-format
 	$(BIN)/ruff check
@@ -115,7 +118,7 @@ $(VENV)/.pip:
 	$(PIP) 'pip>=25.1'
 	touch $@
 
-$(addprefix $(VENV)/.,build lint docs test onnx): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
+$(addprefix $(VENV)/.,build lint docs test onnx browser): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
 	$(PIP) --group $*
 	touch $@
 

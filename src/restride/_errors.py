@@ -37,6 +37,10 @@ class MissingExtraError(Error, ImportError):
     """An optional dependency is not installed."""
 
 
+class FontError(Error, LookupError):
+    """No font can show a figure's text."""
+
+
 class TraceError(Error, TypeError):
     """A traced function does something that is not layout."""
 

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import docutils.core
 import markdown_it
 import numpy as np
+import pylopdf_fonts_zh_cn
 import pytest
 import resvg_py
 from figures.reading import SVG, cells, texts
@@ -122,22 +123,35 @@ def test_png_is_small_and_opaque(call, shape, options, paper):
     assert image.convert("RGB").getpixel((0, 0)) == paper
 
 
-def test_png_names_the_missing_font(monkeypatch, tmp_path):
-    latin = subprocess.check_output(["fc-match", "-f", "%{file}", "DejaVu Serif"], text=True)
+@pytest.fixture
+def no_system_fonts(monkeypatch):
     render = resvg_py.svg_to_bytes
     monkeypatch.setattr(resvg_py, "svg_to_bytes", lambda **k: render(**k, skip_system_fonts=True))
-    with pytest.raises(rs.Error, match="no font"):
-        rs.draw(*RESHAPE).png()
-    monkeypatch.setenv("RESTRIDE_FONT", __file__)
-    with pytest.raises(rs.Error, match="no font"):
-        rs.draw(*RESHAPE).png()
-    monkeypatch.setenv("RESTRIDE_FONT", latin)
-    assert rs.draw(*RESHAPE, label="code").png() != rs.draw(*RESHAPE, label="edoc").png()
+    monkeypatch.delenv("RESTRIDE_FONT", raising=False)
+
+
+@pytest.mark.parametrize("label", ["code", "轴形状图"])
+def test_png_needs_no_font_on_the_machine(no_system_fonts, label):
+    """Boxes for missing glyphs would look the same in either order."""
+    forwards, backwards = (rs.draw(*RESHAPE, lang="zh", label=s) for s in (label, label[::-1]))
+    assert forwards.png() != backwards.png()
+
+
+def test_png_names_the_character_that_no_font_has(no_system_fonts, tmp_path):
     rs.draw(*RESHAPE).save(tmp_path / "a.png")
     before = (tmp_path / "a.png").read_bytes()
-    with pytest.raises(rs.Error, match=r"Chinese glyphs.*fonts-noto-cjk"):
-        rs.draw(*RESHAPE, lang="zh").save(tmp_path / "a.png")
+    with pytest.raises(rs.Error, match=r"no font has ก \(U\+0E01\)"):
+        rs.draw(*RESHAPE, label="输入的形状 ก").save(tmp_path / "a.png")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_png_takes_a_named_font(no_system_fonts, monkeypatch):
+    usual = rs.draw(*RESHAPE).png()
+    monkeypatch.setenv("RESTRIDE_FONT", str(pylopdf_fonts_zh_cn.serif_path()))
+    assert rs.draw(*RESHAPE).png() != usual
+    monkeypatch.setenv("RESTRIDE_FONT", __file__)
+    with pytest.raises(rs.Error, match="which is no font"):
+        rs.draw(*RESHAPE).png()
 
 
 def test_png_names_the_missing_extra(monkeypatch):

@@ -2,13 +2,12 @@
 
 import io
 import os
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from restride._errors import Error
+from restride._errors import FontError
 from restride._figures.svg import MONO, SANS, escape
 from restride._optional import require
 
@@ -17,10 +16,6 @@ _ZOOMS = (2, 1.5, 1.25, 1)
 _BYTES_PER_TEXT = 110  # at zoom 1; a low estimate, which saves attempts that cannot fit
 _MAX_PIXELS = 20_000_000
 _UNASSIGNED = "\u0378"
-
-
-class FontError(Error, LookupError):
-    """No installed font can show the figure's text."""
 
 
 def write(svg: str, texts: Sequence[str], area: float) -> bytes | None:
@@ -54,40 +49,45 @@ def _indexed(image: Any) -> tuple[Any, bytes]:
     return table[np.asarray(image) @ packing], kept.astype(np.uint8).tobytes()
 
 
-def _render(svg: str, zoom: float = 1) -> bytes:
+def _font_files() -> list[str]:
+    """The user's, then the extra's own, which has Latin and Chinese."""
     files = [path for path in os.environ.get("RESTRIDE_FONT", "").split(os.pathsep) if path]
+    return [*files, str(require("pylopdf_fonts_zh_cn", "png").sans_path())]
+
+
+def _render(svg: str, zoom: float = 1) -> bytes:
+    files = _font_files()
     # A font whose name the figure does not list serves as the generic family.
-    family = _family_of(files[0]) if files else None
+    family = _open_font(files[0]).getname()[0]
     render = require("resvg_py", "png").svg_to_bytes
     svg = svg.replace(MONO, f"{MONO},{SANS}")  # or code would vanish where no font is monospaced
     return bytes(render(svg_string=svg, zoom=zoom, font_files=files, sans_serif_family=family))
 
 
-def _family_of(path: str) -> str:
+def _open_font(path: str) -> Any:
     try:
         with open(path, "rb") as file:
-            return str(require("PIL.ImageFont", "png").truetype(file).getname()[0])
+            return require("PIL.ImageFont", "png").truetype(file, 32)
     except OSError as error:
         reason = error.strerror or error
         raise FontError(f"draw: RESTRIDE_FONT names {path}, which is no font: {reason}") from None
 
 
 def _check_fonts(text: str) -> None:
-    """A character that no font has comes out as nothing, or as the box for a missing glyph."""
+    """A character that no font has would come out as the box for a missing glyph."""
+    own = _open_font(_font_files()[-1])
+    box = bytes(own.getmask(_UNASSIGNED))
+    for character in dict.fromkeys(text):
+        # Asking the renderer about all of the machine's fonts is slow, so it is asked second.
+        if bytes(own.getmask(character)) == box and _drawn(character) == _drawn(_UNASSIGNED):
+            raise FontError(
+                f"draw: no font has {character} (U+{ord(character):04X}) for the PNG; install one "
+                "that does, or set RESTRIDE_FONT to its file, or save the figure as SVG"
+            )
 
-    def glyphs(sample: str) -> bytes:
-        return _render(
-            '<svg xmlns="http://www.w3.org/2000/svg" width="48" height="48">'
-            f'<text x="4" y="36" font-size="32" font-family="{SANS}">{escape(sample)}</text></svg>'
-        )
 
-    missing = {glyphs(""), glyphs(_UNASSIGNED)}
-    advice = "or set RESTRIDE_FONT to a font file, or save the figure as SVG"
-    if glyphs("x") in missing:
-        raise FontError(f"draw: found no font for the PNG; install fonts-dejavu-core, {advice}")
-    wide = [c for c in dict.fromkeys(text) if unicodedata.east_asian_width(c) == "W"]
-    if lacking := next((c for c in wide[:3] if glyphs(c) in missing), None):
-        raise FontError(
-            f"draw: no installed font has the Chinese glyphs (such as U+{ord(lacking):04X}) for "
-            f"the PNG; install fonts-noto-cjk or fonts-wqy-microhei, {advice}"
-        )
+def _drawn(character: str) -> bytes:
+    return _render(
+        '<svg xmlns="http://www.w3.org/2000/svg" width="48" height="48">'
+        f'<text x="4" y="36" font-size="32" font-family="{SANS}">{escape(character)}</text></svg>'
+    )
