@@ -57,5 +57,5 @@ DASK = _Dask()
 def adapter(x: object) -> Library | None:
     """It is asked about NumPy arrays only under `backend="dask"`."""
     module = sys.modules.get("dask.array")
-    is_dask = module is not None and isinstance(x, module.Array)
+    is_dask = module is not None and isinstance(x, module.Array | module.core.Array)
     return DASK if is_dask or isinstance(x, np.ndarray | np.generic) else None

@@ -11,6 +11,7 @@ from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
 from restride._backends.dask.picks import picked
+from restride._backends.dask.planning import as_configured, as_graph
 from restride._backends.dask.result import collection, da
 from restride._backends.dask.sizes import (
     FAN,
@@ -51,7 +52,9 @@ def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Any]:
         if chunks is not None and target in schedule.outputs:
             wanted = _normalised(chunks, step.shape, step.result_dtype)
         if 0 in step.shape or not step.dtype.itemsize:
-            arrays[target] = da.from_array(np.empty(step.shape, step.result_dtype), wanted or -1)
+            arrays[target] = da.core.from_array(
+                np.empty(step.shape, step.result_dtype), wanted or -1
+            )
             continue
         result = _Pass(step.plan, step.dtype, arrays).run(None if step.pick else wanted)
         if step.pick:
@@ -59,16 +62,16 @@ def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Any]:
         if step.cast is not None:
             result = result.astype(step.cast)
         arrays[target] = result.rechunk(wanted) if wanted and wanted != result.chunks else result
-    return [arrays[number] for number in schedule.outputs]
+    return [as_configured(arrays[number]) for number in schedule.outputs]
 
 
 def _lazy(x: Any) -> Any:
-    if isinstance(x, da.Array):
-        return x
+    if isinstance(x, da.Array | da.core.Array):
+        return as_graph(x)
     # Dask copies what it is given, which for a memory map would load it all.
     if isinstance(x, np.memmap):
-        return da.from_array(_Mapped(x), "auto", name=False, meta=np.empty((), x.dtype))
-    return da.from_array(np.asarray(x), "auto" if x.nbytes else -1)
+        return da.core.from_array(_Mapped(x), "auto", name=False, meta=np.empty((), x.dtype))
+    return da.core.from_array(np.asarray(x), "auto" if x.nbytes else -1)
 
 
 class _Mapped:

@@ -20,7 +20,7 @@ from restride._plan.patches import dot
 da: Any = dask.array  # Dask's annotations are too partial to help
 
 
-class Array(da.Array):  # type: ignore[misc]
+class Array(da.core.Array):  # type: ignore[misc]
     """It differs from Dask's own only in how quickly it is computed."""
 
     _at_once: tuple[str, Any] = "", None

@@ -1,0 +1,31 @@
+"""Crossing between Dask's two kinds of array.
+
+With `array.query-planning`, `dask.array.Array` holds a query in place of a graph, and its keys
+change when it is optimised. Tasks name their inputs' keys, so they are built on plain graphs.
+"""
+
+import importlib
+from typing import Any
+
+from dask.core import flatten
+
+from restride._backends.dask.result import da
+
+
+def as_graph(x: Any) -> Any:
+    if isinstance(x, da.core.Array):
+        return x
+    # Simplifying may change the chunks, and the optimised query's keys are final.
+    x = x.optimize()
+    name = next(flatten(x.__dask_keys__()))[0]
+    return da.core.Array(dict(x.__dask_graph__()), name, x.chunks, meta=x._meta)
+
+
+def as_configured(x: Any) -> Any:
+    """The kind that the program's other Dask calls take."""
+    if da.Array is da.core.Array:
+        return x
+    # Dask has no public way to make a query of a graph. This is the one that `persist` uses.
+    queries = importlib.import_module("dask.array._array_expr._collection")
+    keys = list(flatten(x.__dask_keys__()))
+    return queries.from_graph(dict(x.__dask_graph__()), x._meta, x.chunks, keys, "restride")
