@@ -28,7 +28,7 @@ class Memory:
 class Model(cuda.InterpretedNumPy):
     def __init__(self):
         self.queues, self.current, self.capturing = defaultdict(list), 7, False
-        self.transfers = 0
+        self.transfers, self.launched = 0, defaultdict(set)
 
     def stream(self):
         return self.current
@@ -52,6 +52,7 @@ class Model(cuda.InterpretedNumPy):
         return table
 
     def launch(self, kernel, programs, args, stream):
+        self.launched[stream].add(kernel)
         self.queues[stream].append(lambda: driver.interpret(kernel, programs, args))
 
     def run(self, stream):
@@ -104,6 +105,15 @@ def test_a_graph_outlives_every_cache(model, name, warm):
         x += 1
         model.run("graph")
         assert np.array_equal(y, CALLS[name](x))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_one_call_launches_every_kernel_that_its_capture_needs(model, name):
+    x, fused = np.arange(35.0).reshape(7, 5), rs.fuse(CALLS[name], backend="triton")
+    fused(x)
+    model.current, model.capturing = "graph", True
+    fused(x)
+    assert driver.WRITE_NUMBERS in model.launched["graph"] <= model.launched[7]
 
 
 def test_indices_for_a_gradient_can_be_captured(model):

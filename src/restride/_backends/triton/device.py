@@ -22,6 +22,7 @@ class Device(Library):
     in_core = False
     tuning = CUDA
     index = 0
+    writes_tables = False  # whether the kernel that writes a graph's tables has run here
 
     def compile(self, schedule: Schedule, chunks: Any) -> Executable:
         if chunks is not None:

@@ -24,6 +24,9 @@ def send_table(device: "Device", data: bytes, stream: int) -> Any:
     """
     if device.is_capturing():
         return _write(device, data, stream)
+    if not device.writes_tables:  # so that a later capture of this call has nothing to compile
+        _write(device, bytes(_INT64.itemsize), stream)
+        device.writes_tables = True
     thread = threading.get_ident() if stream == _PER_THREAD_STREAM else 0
     key = (device, stream, thread, data)
     table = _tables.get(key)
