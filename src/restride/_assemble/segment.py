@@ -18,6 +18,7 @@ import numpy as np
 
 from restride._arrays.library import Host
 from restride._assemble.errors import NoSpaceError, SharedMemoryError
+from restride._backends.machine import free_memory
 
 _FOLDER = "/dev/shm"
 _HUGE_PAGE = 2 << 20
@@ -109,10 +110,8 @@ def _check_space(size: int) -> None:
     folder = os.statvfs(_FOLDER)
     if folder.f_blocks and size > (free := folder.f_bavail * folder.f_frsize):
         raise _no_space(size, f"{_FOLDER} has {free:,} free (in Docker, raise --shm-size)")
-    fields = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
-    free = (int(fields["MemAvailable:"]) + int(fields["SwapFree:"])) * 1024
-    if size > free:
-        raise _no_space(size, f"the machine has {free:,} free")
+    if size > (left := free_memory()):
+        raise _no_space(size, f"the machine, or this process's container, has {left:,} free")
 
 
 def _no_space(size: int, reason: str) -> NoSpaceError:

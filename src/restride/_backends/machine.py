@@ -1,4 +1,4 @@
-"""What the system says about the cores and the cache that this process can use."""
+"""What the system says about the cores, the cache and the memory that this process can use."""
 
 import math
 import os
@@ -19,12 +19,19 @@ def allowed_cores() -> int:
     return cores or 1
 
 
+def _groups(root: Root, controller: str) -> set[str]:
+    """This process's control group, and those above it."""
+    rows = [line.split(":", 2) for line in _read(root, "proc/self/cgroup").splitlines()]
+    paths = [
+        path.split("/") for _, names, path in rows if not names or controller in names.split(",")
+    ]
+    return {"", *("/".join(path[: i + 1]) for path in paths for i in range(len(path)))}
+
+
 def quota_cores(root: Root = "/") -> float:
     """The tightest CPU quota on this process's control group or those above it."""
     cores = math.inf
-    lines = _read(root, "proc/self/cgroup").splitlines()
-    paths = [line.split(":", 2)[-1].split("/") for line in lines]
-    for group in {"", *("/".join(path[: i + 1]) for path in paths for i in range(len(path)))}:
+    for group in _groups(root, "cpu"):
         fields = _read(root, f"sys/fs/cgroup/{group}/cpu.max").split() or [
             _read(root, f"sys/fs/cgroup/cpu/{group}/cpu.cfs_{name}_us")
             for name in ("quota", "period")
@@ -32,6 +39,38 @@ def quota_cores(root: Root = "/") -> float:
         if len(fields) == 2 and all(field.isdecimal() for field in fields):
             cores = min(cores, int(fields[0]) / int(fields[1]))
     return cores
+
+
+def free_memory(root: Root = "/") -> float:
+    """The bytes that can still be had, with swap, on the machine and in every control group."""
+    machine = _table(root, "proc/meminfo")
+    memory = machine.get("MemAvailable:", math.inf) * 1024
+    swap, both = machine.get("SwapFree:", 0) * 1024, math.inf
+    for group in _groups(root, "memory"):
+        new, old = f"sys/fs/cgroup/{group}/memory", f"sys/fs/cgroup/memory/{group}/memory"
+        # A group's use counts cached files, which the kernel drops to make room.
+        stat = _table(root, f"{new}.stat") or _table(root, f"{old}.stat")
+        cached = sum(
+            stat.get(f"total_{k}", stat.get(k, 0)) for k in ("active_file", "inactive_file")
+        )
+        memory = min(
+            memory,
+            _room(root, f"{new}.max", f"{new}.current") + cached,
+            _room(root, f"{old}.limit_in_bytes", f"{old}.usage_in_bytes") + cached,
+        )
+        swap = min(swap, _room(root, f"{new}.swap.max", f"{new}.swap.current"))
+        shared = _room(root, f"{old}.memsw.limit_in_bytes", f"{old}.memsw.usage_in_bytes")
+        both = min(both, shared + cached)
+    return min(memory + swap, both)
+
+
+def _table(root: Root, path: str) -> dict[str, int]:
+    return {row[0]: int(row[1]) for row in map(str.split, _read(root, path).splitlines())}
+
+
+def _room(root: Root, limit: str, use: str) -> float:
+    most = _read(root, limit)
+    return max(0, int(most) - int(_read(root, use) or 0)) if most.isdecimal() else math.inf
 
 
 def cache_bytes(root: Root = "/") -> int | None:

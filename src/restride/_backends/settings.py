@@ -60,7 +60,13 @@ def _number_from(variable: str, low: int, high: int) -> int | None:
 
 
 def _default_threads() -> int:
-    return max(1, int(min(machine.allowed_cores(), machine.quota_cores(), _DEFAULT_THREADS)))
+    limits = [machine.allowed_cores(), machine.quota_cores(), _DEFAULT_THREADS]
+    # Launchers set it to share out the cores. It is OpenMP's: a list, outermost level first, and
+    # a bad value is not ours to refuse.
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if asked.isdecimal() and int(asked):
+        limits.append(int(asked))
+    return max(1, int(min(limits)))
 
 
 def stream_bytes_for(cache_bytes: int | None) -> int:
