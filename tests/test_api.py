@@ -5,6 +5,7 @@ import inspect
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import restride as rs
 
@@ -40,3 +41,20 @@ def test_the_public_api_is_as_pinned():
 
 def test_nothing_else_looks_public():
     assert {name for name in vars(rs) if not name.startswith("_")} <= {*rs.__all__, "dialects"}
+
+
+@pytest.mark.parametrize(
+    ("call", "kind"),
+    [
+        ("reshape(x, 5)", rs.ArgumentError),
+        ("reshape(x, 'a')", rs.ArgumentTypeError),
+        ("flip(x, 2)", rs.AxisError),
+        ("x[9]", rs.BoundsError),
+        ("torch.reshape(x, [5])", rs.OperationError),
+        ("x + 1", rs.TraceError),
+        ("flip(", rs.ExpressionError),
+    ],
+)
+def test_refusals_can_be_caught_by_their_public_class(call, kind):
+    with pytest.raises(kind):
+        rs.evaluate(call, {"x": np.arange(4)})

@@ -4,10 +4,28 @@ import importlib as _importlib
 import typing as _typing
 
 from restride import _ops
+from restride._assemble.errors import (
+    MissingPartsError,
+    NoSpaceError,
+    ProducerError,
+    SharedMemoryError,
+    StateError,
+)
 from restride._assemble.futures import parallel_concat, parallel_concat_async
 from restride._backends.settings import get_threads, release_memory, set_threads
 from restride._eager import OPERATORS as _OPERATORS
-from restride._errors import Error
+from restride._errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    AxisError,
+    BoundsError,
+    Error,
+    ExpressionError,
+    FontError,
+    MissingExtraError,
+    OperationError,
+    TraceError,
+)
 
 if _typing.TYPE_CHECKING:
     from restride._assemble.buffer import ConcatBuffer as ConcatBuffer
@@ -35,7 +53,10 @@ _LAZY = {
     "translate": "_port.translate",
     "Translation": "_port.translate",
 }
-__all__ = ["Error", "parallel_concat", "parallel_concat_async"]
+__all__ = ["parallel_concat", "parallel_concat_async"]
+__all__ += ["ArgumentError", "ArgumentTypeError", "AxisError", "BoundsError", "Error"]
+__all__ += ["ExpressionError", "FontError", "MissingExtraError", "OperationError", "TraceError"]
+__all__ += ["MissingPartsError", "NoSpaceError", "ProducerError", "SharedMemoryError", "StateError"]
 __all__ += ["get_threads", "release_memory", "set_threads"]
 # `parallel_concat` is here already, in a form that takes futures too.
 globals().update({name: getattr(_ops, name) for name in _OPERATORS if name not in __all__})
