@@ -3,7 +3,6 @@
 import ast
 import re
 import textwrap
-import warnings
 from collections.abc import Iterable
 
 from restride._errors import ArgumentTypeError, ExpressionError
@@ -26,8 +25,7 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
         to_ascii(textwrap.dedent(unfenced.rstrip().rstrip("`"))).lstrip("`").removeprefix(">>> ")
     )
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = ast.parse(source)
     except SyntaxError as error:
         where = f", at character {error.offset}" if error.offset and error.lineno == 1 else ""
         raise ExpressionError(f"cannot read the expression: {error.msg}{where}") from None

@@ -2,7 +2,6 @@
 
 import cmath
 import numbers
-import warnings
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,9 @@ def encode_fill(value: Any, dtype: np.dtype[Any]) -> Fill:
     if dtype.names == ("bfloat16",):
         return _as_bfloat16(value)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):  # unlike the filters of `warnings`, this is per thread
             element = np.zeros((), dtype)
-            element[()] = value.real if _is_real_complex(value, dtype) else value
+            element[()] = _without_imaginary(value, dtype)
             held = _holds(element[()], value, dtype)
     except (TypeError, ValueError, OverflowError):
         held = False
@@ -58,16 +57,25 @@ def _only_element(value: Any) -> Any:
     return array[()]
 
 
-def _is_real_complex(value: Any, dtype: np.dtype[Any]) -> bool:
-    return isinstance(value, complex | np.complexfloating) and not value.imag and dtype.kind != "c"
+def _without_imaginary(value: Any, dtype: np.dtype[Any]) -> Any:
+    """NumPy warns when it drops an imaginary part. `_holds` refuses one that was not zero."""
+    if dtype.names and not isinstance(value, np.ndarray | list):
+        pairs = zip(_fields(value, dtype.names), dtype.names, strict=True)
+        return tuple([_without_imaginary(field, dtype[name].base) for field, name in pairs])
+    if dtype.names:  # a field that is an array of records
+        return [_without_imaginary(item, dtype) for item in value]
+    return np.real(value) if dtype.kind != "c" and np.iscomplexobj(value) else value
+
+
+def _fields(value: Any, names: tuple[str, ...]) -> Any:
+    return value if isinstance(value, tuple | np.void) else [value] * len(names)
 
 
 def _holds(stored: Any, value: Any, dtype: np.dtype[Any]) -> bool:
     if dtype.names:
-        fields: Any = value if isinstance(value, tuple | np.void) else [value] * len(dtype.names)
         return all(
             _holds(s, v, dtype[name].base)
-            for name, field in zip(dtype.names, fields, strict=True)
+            for name, field in zip(dtype.names, _fields(value, dtype.names), strict=True)
             for s, v in np.broadcast(stored[name], field)
         )
     if dtype.kind in "mM":

@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import json
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -105,8 +106,9 @@ def fork(framework: str, function: Any) -> Start:
     """For a function that lives only in this process, such as a lambda."""
 
     def start(ends: _Ends) -> _Forked:
-        with warnings.catch_warnings(action="ignore"):  # about threads, which the child won't use
-            pid = os.fork()
+        # About threads, which the child won't use. `catch_warnings` would not be thread-safe.
+        warnings.filterwarnings("ignore", r".*\bfork\(\)", module=re.escape(__name__))
+        pid = os.fork()
         if pid:
             return _Forked(pid)
         try:
