@@ -4,6 +4,7 @@ import contextlib
 import sys
 import warnings
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -19,6 +20,7 @@ RECORD = np.dtype([("a", "f2"), ("b", "i1", 2)])
         lambda: rs.pad(np.zeros(2, "i4"), 1, value=np.float32("nan")),
         lambda: rs.pad(np.zeros(2, "f4"), 1, value=np.complex64(1 + 2j)),
         lambda: rs.pad(np.zeros(2, RECORD), 1, value=(np.complex64(1), [2, 3])),
+        lambda: rs.pad(np.zeros(2, ml_dtypes.bfloat16), 1, value=np.complex64(1)),
         lambda: rs.evaluate("pad(x, 1, value=7)", {"x": np.zeros(2)}),
     ],
 )

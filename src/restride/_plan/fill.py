@@ -95,7 +95,7 @@ def _holds(stored: Any, value: Any, dtype: np.dtype[Any]) -> bool:
     if dtype.kind != "c" and complex(value).imag:
         return False
     if dtype.kind == "V":  # some of ml_dtypes' floats saturate, or have no sign or no NaN
-        return _is_near(float(stored), float(value))
+        return _is_near(float(stored), complex(value).real)
     return bool(np.isfinite(stored)) or not cmath.isfinite(value)
 
 
