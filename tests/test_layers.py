@@ -16,7 +16,7 @@ LAYERS = [
     "_dialects",
     "dialects _fuse",
     "_evaluate _assemble",
-    "_tracing _origins",
+    "_tracing _origins _readings",
     "_files _figures",
     "_port",
     "_pages",

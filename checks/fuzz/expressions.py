@@ -13,7 +13,6 @@ import atheris
 
 import restride as rs
 from restride._dialects import ROOTS, dialect_named
-from restride._ops import arguments
 from restride._tracing import trace
 from restride._typed import parse_shape
 from tests.expressions import SHAPES, random_text
@@ -40,7 +39,6 @@ def try_text(data):
 
 def main(seconds=600):
     warnings.simplefilter("ignore")
-    arguments.MAX_PIECES = 50_000  # instrumented, a cut just under the real limit looks like a hang
     for function in filter(
         inspect.isfunction, gc.get_objects()
     ):  # its import hook misses editables

@@ -33,6 +33,16 @@ class ExpressionError(Error, ValueError):
     """The text is not an expression that restride can run."""
 
 
+class AmbiguityError(ExpressionError):
+    """Frameworks would give different results, and nothing says which is meant."""
+
+    readings: tuple[str | None, str | None]  # two that differ
+
+
+class StepLimitError(ExpressionError):
+    """An expression takes too long to evaluate."""
+
+
 class MissingExtraError(Error, ImportError):
     """An optional dependency is not installed."""
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -14,21 +14,19 @@ from restride._arrays import library_of
 from restride._arrays.dtypes import dtype_named
 from restride._arrays.library import Library, check_copyable
 from restride._arrays.numpy import NUMPY
-from restride._dialects import dialect_named, proxy_for
+from restride._dialects import FRAMEWORKS, dialect_named, proxy_for
 from restride._dialects.dtypes import DTYPES
 from restride._errors import ArgumentError, ArgumentTypeError, ExpressionError, TraceError
 from restride._evaluate import Expression
 from restride._fuse.bytecode import names_in
 from restride._fuse.program import finish
-from restride._ops.arguments import integers, is_sequence
-from restride._origins import fingerprint
+from restride._ops.arguments import axis_integers, is_sequence
 from restride._plan.box import Shape
 from restride._plan.layout import Layout
-from restride._plan.operator import check_shape
+from restride._plan.limits import check_shape
+from restride._readings import trace_expression, trace_function
 from restride._trace.graph import Graph, Value
 from restride._typed import check_names, parse_shape, suggestion
-
-FRAMEWORKS = ("torch", "numpy", "paddle", "mindspore", "tensorflow")  # whose code can be traced
 
 
 class Traced(NamedTuple):
@@ -36,7 +34,7 @@ class Traced(NamedTuple):
     inputs: dict[str, Value]  # C-contiguous; a list of shapes gives the names xs[0], xs[1], ...
     outputs: list[Value]
     is_sequence: bool
-    dialect: str | None  # whose tensors a function was given
+    dialect: str | None  # whose methods it was read with, unless its text names the framework
 
 
 def trace(
@@ -51,30 +49,36 @@ def trace(
     an input that also has a shape: its values may then be used as indices."""
     check_names(shapes, "shapes")
     types = read_dtypes(dtypes, shapes)
-    inputs: dict[str, Value] = {}
+    bound: dict[Graph, dict[str, Value]] = {}  # each reading has a graph of its own
     constants = constants or {}
 
     def bind(graph: Graph) -> dict[str, Any]:
+        inputs = bound[graph] = {}
+
         def traced(name: str, shape: Any) -> Any:
-            if is_sequence(shape) and any(map(is_sequence, shape)):
+            if isinstance(shape, list | tuple) and any(map(is_sequence, shape)):
                 return [traced(f"{name}[{i}]", each) for i, each in enumerate(shape)]
             dtype = types.get(name.partition("[")[0], np.dtype(np.float32))
             check_copyable(dtype)
             shape = parse_shape(shape) if isinstance(shape, str) else shape
-            inputs[name] = add_input(graph, integers(shape, f"the shape of {name}", 0), dtype)
+            inputs[name] = add_input(graph, axis_integers(shape, f"the shape of {name}", 0), dtype)
             if name in constants:
                 graph.known[inputs[name].layout.source] = np.array(constants[name], order="C")
             return graph.wrap(inputs[name])
 
         return {**constants, **{name: traced(name, shape) for name, shape in shapes.items()}}
 
+    def call(dialect: str) -> tuple[Graph, Any]:
+        graph = _graph_for(dialect)
+        return graph, _call(call_or_fn, bind(graph))
+
     try:
         if isinstance(call_or_fn, str):
             expression = Expression(call_or_fn, dialect, [*shapes, *constants])
-            graph, result = expression.trace(NUMPY, bind)
+            reading, graph, result = trace_expression(expression, bind)
         elif callable(call_or_fn):
             dialects = [dialect] if dialect else dialects_of(call_or_fn)
-            dialect, graph, result = _trace_function(call_or_fn, dialects, bind)
+            reading, graph, result = trace_function(dialects, call)
         else:
             raise ArgumentTypeError(f"expected an expression or a function, not {call_or_fn!r}")
         _, outputs = finish(graph, result)
@@ -83,30 +87,7 @@ def trace(
     if not outputs and not is_sequence(result):
         raise ExpressionError(f"the result is {result!r}, which is not an array")
     several = isinstance(result, tuple | list) or len(outputs) != 1
-    return Traced(graph, inputs, outputs, several, dialect)
-
-
-def other_readings(
-    function: Callable[..., Any],
-    traced: Traced,
-    shapes: Mapping[str, Any],
-    dtypes: Mapping[str, Any] | None,
-) -> list[str]:
-    """The other frameworks that a traced function may be written for, with a different result."""
-    dialects, others = dialects_of(function), []
-    for dialect in dialects[dialects.index(str(traced.dialect)) + 1 :]:
-        try:
-            other = trace(function, shapes, dtypes=dtypes, dialect=dialect)
-        except Exception:  # as in `_trace_function`
-            continue
-        if _fingerprint(other) != _fingerprint(traced):
-            others.append(dialect)
-    return others
-
-
-def _fingerprint(traced: Traced) -> Any:
-    names = {value.layout.source: name for name, value in traced.inputs.items()}
-    return fingerprint(traced.graph, [*map(traced.graph.wrap, traced.outputs)], names)
+    return Traced(graph, bound[graph], outputs, several, reading or dialect)
 
 
 def add_input(graph: Graph, shape: Shape, dtype: np.dtype[Any]) -> Value:
@@ -137,20 +118,6 @@ def _dtype(given: Any) -> np.dtype[Any]:
     return dtype
 
 
-def _trace_function(
-    function: Callable[..., Any], dialects: Sequence[str], bind: Callable[[Graph], dict[str, Any]]
-) -> tuple[str, Graph, Any]:
-    """In the first of the dialects that takes it."""
-    refusals = []
-    for dialect in dialects:
-        graph = _graph_for(dialect)
-        try:
-            return dialect, graph, _call(function, bind(graph))
-        except Exception as refusal:  # another framework's proxy may be refused in any way
-            refusals.append(refusal)
-    raise refusals[0]
-
-
 def _graph_for(dialect: str) -> Graph:
     named = dialect_named(dialect)
     library: Library = NUMPY
@@ -162,7 +129,7 @@ def _graph_for(dialect: str) -> Graph:
 
 def dialects_of(function: Any) -> list[str]:
     """Whose tensors a function may be written for, likeliest first: the frameworks that it names,
-    or else those that its module imports."""
+    or else those that its module imports, or else all."""
     function = inspect.unwrap(function)
     if isinstance(function, functools.partial):
         return dialects_of(function.func)
@@ -183,6 +150,12 @@ def dialects_of(function: Any) -> list[str]:
     # Naming NumPy settles nothing, since it may only be doing sums on shapes.
     imported = _frameworks_of([*function.__globals__.values(), *cells])
     others = [name for name in imported if name != "numpy"]
+    if (
+        not named
+        and not imported
+        and any(dialect_named(name).member(m) for name in FRAMEWORKS for m in names.attributes)
+    ):
+        return list(dict.fromkeys(["numpy", *FRAMEWORKS]))
     if others and not named and "numpy" not in imported:
         return others
     numpy = dialect_named("numpy")
@@ -200,7 +173,7 @@ def _frameworks_of(values: Iterable[Any]) -> list[str]:
     return [name for name in FRAMEWORKS if name in packages]
 
 
-def _call(function: Callable[..., Any], inputs: dict[str, Any]) -> Any:
+def _call(function: Any, inputs: dict[str, Any]) -> Any:
     """By name where the function has all those names, and otherwise in the order given.
 
     `compare`'s worker, which cannot import this, has the same rule.

@@ -2,32 +2,54 @@
 
 import difflib
 import re
-import unicodedata
+import string
 from collections.abc import Iterable, Mapping
 
 from restride._errors import ArgumentError, ArgumentTypeError
 
-# What Chinese input methods and word processors put for ASCII, where NFKC does not undo it.
-_LOOKALIKES = {
-    "\u3010": "[",
-    "\u3011": "]",
-    "\u3001": ",",
-    "\u3002": ".",
-    "\u2018": "'",
-    "\u2019": "'",
-    "\u201c": '"',
-    "\u201d": '"',
-    "\u2212": "-",
-    "\u2013": "-",
-    "\u00d7": "*",
-    "\ufeff": "",
-    "\u200b": "",
-}
+# What Chinese input methods and word processors put for ASCII. Letters, superscripts and the sign
+# for "times" are not here: their plain forms would mean something else.
+_PLAIN = str.maketrans(
+    {chr(ord(c) + 0xFEE0): c for c in string.punctuation + string.digits}  # the full-width forms
+    | dict.fromkeys("\u00a0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))), " ")
+    | dict(zip("【】《》、。‘’“”−–", "[]<>,.''\"\"--", strict=True))
+    | {"…": "...", "\ufeff": "", "\u200b": ""}
+)
+_STRING_OR_COMMENT = re.compile(
+    r"""
+      (?P<triple> '{3} | "{3} ) (?: \\. | . )*? (?: (?P=triple) | \Z )
+    | " (?: \\. | [^"\\\n] )*+ "
+    | ' (?: \\. | [^'\\\n] )*+ '
+    | ["“”＂] (?P<double> (?: \\. | [^"“”＂\\\n] )*+ ) ["“”＂]
+    | ['‘’＇] (?P<single> (?: \\. | [^'‘’＇\\\n] )*+ ) ['‘’＇]
+    | [\#＃"“”＂'‘’＇] [^\n]*  # a comment, or a string that is never closed
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 
-def to_ascii(text: str) -> str:
-    """Plain punctuation in place of its full-width and typographic forms."""
-    return unicodedata.normalize("NFKC", text).translate(str.maketrans(_LOOKALIKES)).strip()
+def plain_punctuation(text: str) -> str:
+    """ASCII in place of full-width and typographic punctuation and digits."""
+    return text.replace("……", "…").translate(_PLAIN)
+
+
+def plain_code(text: str) -> str:
+    """The same for Python code, in which what a string holds stays as it was typed."""
+    parts, start = [], 0
+    for match in _STRING_OR_COMMENT.finditer(text):
+        found = match[0]
+        if match["double"] is not None or match["single"] is not None:
+            found = plain_punctuation(found[0]) + found[1:-1] + plain_punctuation(found[-1])
+        else:
+            found = plain_punctuation(found[0]) + found[1:]
+        parts += [plain_punctuation(text[start : match.start()]), found]
+        start = match.end()
+    return "".join([*parts, plain_punctuation(text[start:])])
+
+
+def plain_pattern(text: str) -> str:
+    """The same for an einops pattern, whose arrow has several look-alikes."""
+    return re.sub("→|—+>", "->", plain_punctuation(text))
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
@@ -46,7 +68,8 @@ def check_names(given: object, what: str) -> None:
 
 def parse_shape(text: str, free: bool = False) -> tuple[int | str, ...]:
     """Reads 2,4,6 or 2x4x6 or [2, 4, 6] or torch.Size([2, 4, 6]). With `free`, names are axes."""
-    inner = re.sub(r"^[\w.]*(Size|Shape)(?=\()", "", to_ascii(text))
+    inner = re.sub(r"^[\w.]*(Size|Shape)(?=\()", "", plain_punctuation(text).strip())
+    inner = inner.replace("×", "*")
     while inner[:1] + inner[-1:] in ("()", "[]"):
         inner = inner[1:-1].strip()
     if not inner:

@@ -176,6 +176,27 @@ def test_snippets_render_to_the_caption_and_alt_text(lang, label):
     assert caption.astext() == figure.caption
 
 
+@pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a\n\n.. raw:: html\n\n   <b>",
+        "http://a.b",
+        "a@b.co",
+        "1. `a`",
+        "A) `a`",
+        "• `a`",
+        "|a|_ ::",
+    ],
+)
+def test_names_stay_text_in_rst(lang, name):
+    figure = rs.draw(lambda x: rs.flip(x), {name: (2,)}, lang=lang, label=name)
+    rst = figure.snippet("rst", "a.svg")
+    ((image, caption),) = docutils.core.publish_doctree(rst, settings_overrides={"halt_level": 1})
+    assert {node.tagname for node in caption.findall()} <= {"caption", "literal", "#text"}
+    assert (image["alt"], caption.astext()) == (figure.alt, figure.caption)
+
+
 def test_a_users_text_stays_text():
     figure = rs.draw(*RESHAPE, label=HOSTILE)
     assert "<script>alert(1)</script>" in ElementTree.fromstring(figure.svg).find(f"{SVG}desc").text

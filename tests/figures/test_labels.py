@@ -200,21 +200,16 @@ def test_a_large_constant_is_not_copied_for_a_caption():
         tracemalloc.stop()
 
 
-def test_a_guess_at_the_framework_is_stated_where_it_matters():
+def test_the_framework_is_not_guessed():
     def repeated(x):
         return x.repeat(2)
 
-    note, shapes = "The methods are read as numpy's; in torch they differ.", {"x": (3,)}
-    figure = rs.draw(repeated, shapes)
-    assert_shows(figure, {"out": repeated(np.arange(1, 4))})
-    assert note in figure.caption and note in figure.text() and note in texts(figure.svg)
-    assert "按 numpy 解释" in rs.draw(repeated, shapes, lang="zh").caption
-    for certain in (
-        rs.draw(repeated, shapes, dialect="numpy"),
-        rs.draw(lambda x: x.reshape(3, 1), shapes),
-        rs.draw(lambda x: x.unsqueeze(0), shapes),
-    ):
-        assert "read as" not in certain.svg
+    shapes = {"x": (3,)}
+    with pytest.raises(rs.Error, match=r"numpy and another in torch.*--dialect"):
+        rs.draw(repeated, shapes)
+    assert_shows(rs.draw(repeated, shapes, dialect="numpy"), {"out": repeated(np.arange(1, 4))})
+    for certain in (lambda x: x.reshape(1, 3), lambda x: x.unsqueeze(0)):
+        assert_shows(rs.draw(certain, shapes), {"out": np.array([[1, 2, 3]])})
 
 
 def test_torch_functions_and_storage_views():

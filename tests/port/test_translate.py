@@ -183,13 +183,17 @@ def test_a_wrong_rule_is_never_emitted(monkeypatch):
     assert translation.code == "paddle.flip(x, [0, 1])"
 
 
-def test_methods_alone_are_torchs_unless_told():
+def test_methods_alone_must_have_one_meaning():
     options = {"to": "tensorflow", "shapes": {"x": (3,)}}
-    guessed = rs.translate("x.repeat(2)", **options)
-    assert guessed.code == "tf.tile(x, [2])" and "read as torch's" in guessed.notes[0]
+    assert rs.translate("x.repeat(2)", dialect="torch", **options).code == "tf.tile(x, [2])"
     assert rs.translate("x.repeat(2)", dialect="numpy", **options).code == "tf.repeat(x, 2)"
-    with pytest.raises(ValueError, match="say whose"):
-        rs.translate("x.repeat(2)", to="torch", shapes={"x": (3,)})
+    for target in ("tensorflow", "torch"):
+        with pytest.raises(ValueError, match="say whose"):
+            rs.translate("x.repeat(2)", to=target, shapes={"x": (3,)})
+    code = rs.translate("x.transpose(2, 0, 1)", to="torch", shapes={"x": (2, 3, 4)}).code
+    assert (
+        code == rs.translate("np.transpose(x, (2, 0, 1))", to="torch", shapes={"x": (2, 3, 4)}).code
+    )
 
 
 def test_a_shared_value_is_computed_once():

@@ -108,7 +108,6 @@ def test_a_paddle_function_needs_no_paddle(tmp_path):
 @pytest.mark.parametrize(
     ("name", "make"),
     [
-        ("bare", torch.tensor),
         ("functional", torch.tensor),
         ("in_numpy", np.array),
         ("counted", torch.tensor),
@@ -123,12 +122,15 @@ def test_an_import_that_a_function_does_not_use_does_not_decide(name, make, caps
 
 
 @pytest.mark.parametrize(
-    ("name", "shape", "note"),
-    [("bare", "6", "as torch's; in paddle they"), ("either", "2,3", "as numpy's; in torch")],
+    ("name", "shape", "words"),
+    [
+        ("bare", "6", "in torch and another in paddle"),
+        ("either", "2,3", "numpy and another in torch"),
+    ],
 )
-def test_a_guess_at_a_functions_framework_is_noted(name, shape, note, capsys):
-    assert main(["translate", f"mixed.py:{name}", f"x={shape}", "--to", "tf", "--json"]) == 0
-    assert note in json.loads(capsys.readouterr().out)["notes"][0]
+def test_a_functions_framework_is_not_guessed(name, shape, words, capsys):
+    assert main(["translate", f"mixed.py:{name}", f"x={shape}", "--to", "tf"]) == 2
+    assert words in capsys.readouterr().err
 
 
 def test_a_framework_that_was_imported_for_real_gets_its_stand_in():

@@ -15,8 +15,8 @@ from restride._assemble.errors import ProducerError, SharedMemoryError
 from restride._assemble.parts import Part, plain_part, read_dtype
 from restride._assemble.slots import LocalSlots, Slots
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Error, add_context
-from restride._ops.arguments import Int, Ints, integer, integers, shown
-from restride._plan.operator import MAX_RANK
+from restride._ops.arguments import Int, Ints, axis_integers, integer, shown
+from restride._plan.limits import MAX_RANK
 
 if TYPE_CHECKING:
     from restride._assemble.transform import Transform
@@ -50,7 +50,7 @@ class ConcatBuffer:
     ) -> None:
         try:
             self._count = integer(count, "count", 0)
-            self._shape = integers(shape, "shape", 0)
+            self._shape = axis_integers(shape, "shape", 0)
             library, self._dtype = read_dtype(dtype)
             self._check_shape()
             if transform is not None and not callable(transform):

@@ -64,7 +64,7 @@ def free_memory(root: Root = "/") -> float:
     return min(memory + swap, both)
 
 
-def _table(root: Root, path: str) -> dict[str, int]:
+def _table(root: Root, path: str) -> dict[str, float]:
     return {row[0]: int(row[1]) for row in map(str.split, _read(root, path).splitlines())}
 
 

@@ -13,8 +13,8 @@ from restride._errors import ArgumentError
 from restride._figures import DEFAULT_CELLS, LANGUAGES, MOST_CELLS, THEMES, Figure, draw
 from restride._figures.figure import check_suffix, encoded
 from restride._plan.box import Shape
-from restride._port.loading import load_function, names_function, users_code, with_stand_ins
-from restride._typed import parse_shape
+from restride._port.loading import loaded, named_function, with_stand_ins
+from restride._typed import parse_shape, plain_punctuation
 
 _ASCII = str.maketrans({"→": "->", "↓": "v", "≤": "<="})
 
@@ -77,15 +77,14 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _draw(call: str, dialect: str | None, shapes: dict[str, Any], **options: Any) -> Figure:
-    if not names_function(call):
+    if not (source := named_function(call)):
         return draw(call, shapes, dialect=dialect, **options)
-    function = with_stand_ins(load_function(call))
-    with users_code(call):
-        return draw(function, shapes, dialect=dialect, **options)
+    with loaded(*source) as function:
+        return draw(with_stand_ins(function), shapes, dialect=dialect, **options)
 
 
 def _element(text: str) -> Shape | tuple[str, Shape]:
-    name, _, index = text.rpartition("=")
+    name, _, index = plain_punctuation(text).rpartition("=")
     try:
         return (name, parse_shape(index)) if name else parse_shape(index)  # type: ignore[return-value]
     except ArgumentError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from restride._errors import ArgumentError
-from restride._typed import to_ascii
+from restride._typed import plain_punctuation
 
 
 def split_inputs(arguments: Iterable[str]) -> dict[str, str]:
@@ -11,7 +11,7 @@ def split_inputs(arguments: Iterable[str]) -> dict[str, str]:
     for argument in arguments:
         # Only the name is tidied: the value may be a file's name.
         at = next((i for i, c in enumerate(argument) if c in "=\uff1d"), 0)
-        name = to_ascii(argument[:at])
+        name = plain_punctuation(argument[:at]).strip()
         if not name.isidentifier():
             raise ArgumentError(f"an input is NAME=VALUE, as x=2,4,6 or x=in.npy, not {argument!r}")
         if name in inputs:

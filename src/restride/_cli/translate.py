@@ -8,10 +8,10 @@ from pathlib import Path
 
 from restride._atomic import replacing
 from restride._cli.inputs import split_inputs
+from restride._dialects import FRAMEWORKS
 from restride._errors import ArgumentError
-from restride._port.loading import load_function, names_function, users_code
+from restride._port.loading import loaded, named_function
 from restride._port.translate import translate
-from restride._tracing import FRAMEWORKS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,13 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    is_function = names_function(args.call)
+    source = named_function(args.call)
     shapes, dtypes = split_inputs(args.inputs), split_inputs(args.dtype)
-    source = Path(args.call.rpartition(":")[0])
-    if is_function and args.output and args.output.exists() and args.output.samefile(source):
-        raise ArgumentError(f"-o would replace {source}, which holds the original")
-    call = load_function(args.call) if is_function else args.call
-    with users_code(args.call) if is_function else nullcontext():
+    if source and args.output and args.output.exists() and args.output.samefile(source.path):
+        raise ArgumentError(f"-o would replace {source.path}, which holds the original")
+    with loaded(*source) if source else nullcontext(args.call) as call:
         result = translate(call, to=args.to, shapes=shapes, dtypes=dtypes, dialect=args.dialect)
     if args.output:
         with replacing(args.output) as temporary:
@@ -42,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
         print(json.dumps({"code": result.code, "notes": result.notes, "module": result.module}))
         return 0
     if not args.output:
-        print(result.module.rstrip() if is_function else result.code, flush=True)
+        print(result.module.rstrip() if source else result.code, flush=True)
     for note in result.notes:
         print(f"note: {note}", file=sys.stderr)
     return 0

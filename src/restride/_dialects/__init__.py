@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from restride._arrays.library import Library
@@ -21,6 +21,7 @@ ROOTS = {
     "tensorflow": ("tf", "tensorflow"),
     "cann": ("cann",),
 }
+FRAMEWORKS = ("torch", "numpy", "paddle", "mindspore", "tensorflow")  # whose code can be traced
 
 
 def dialect_named(name: str) -> Dialect:
@@ -31,6 +32,15 @@ def dialect_named(name: str) -> Dialect:
             return dialect
     hint = suggestion(str(name), ROOTS) or f"; there are {', '.join(ROOTS)}"
     raise ArgumentError(f"there is no dialect {name!r}{hint}")
+
+
+def frameworks_with(methods: Collection[str]) -> list[str]:
+    """Those whose tensors have the most of these methods. NumPy comes first."""
+    counts = {
+        name: sum(dialect_named(name).member(method) is not None for method in methods)
+        for name in ("numpy", *FRAMEWORKS)
+    }
+    return [name for name, count in counts.items() if count == max(counts.values())]
 
 
 def dialect_of(library: Library) -> Dialect:

@@ -13,6 +13,7 @@ from restride._dialects.dtypes import DTYPES
 from restride._dialects.kinds import Kind
 from restride._eager import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
+from restride._plan.limits import METER
 from restride._trace.graph import Graph, Value, snapshot
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,6 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # a constant, such as `np.array([1, 2])`.
 Role = Literal["function", "method", "property", "layer", "factory"]
 Refusals = Mapping[type[Error], type[Error]]
+_CALL_STEPS = 35  # for matching and reading the arguments
 _MAX_COPIED = 4096  # elements of an argument: a larger array may be data, and is never spelled out
 
 
@@ -108,6 +110,8 @@ class Api:
         """A refusal's `traps` attribute lists those that apply to the call."""
         if compiling():
             return compiled_call(run_api, self.path, args, kwargs)
+        if meter := METER.get():
+            meter.spend(_CALL_STEPS)
         arrays, traps = list(_arrays_in([*args, *kwargs.values()])), []
         for x in arrays:
             if type(x) is not np.ndarray and is_symbolic(x):

@@ -1,20 +1,20 @@
 """`evaluate`: running an expression, given as text, in one pass."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from restride._arrays import compiled_call, compiling, find_library, is_symbolic, library_of
 from restride._arrays.library import Library
-from restride._dialects import dialect_named, dialect_of
+from restride._dialects import dialect_named, dialect_of, frameworks_with
 from restride._dialects.proxy import Proxy
 from restride._dialects.table import Dialect
 from restride._eager import as_value, is_array
 from restride._errors import ArgumentError
 from restride._evaluate.interpret import Interpreter
-from restride._evaluate.names import dialects_in
+from restride._evaluate.names import dialects_in, methods_in
 from restride._evaluate.parse import names_in, parse
 from restride._fuse.program import Program, add_input
 from restride._fuse.tree import leaves, map_leaves
@@ -24,10 +24,20 @@ from restride._typed import check_names
 
 
 class Expression:
-    def __init__(self, text: str, dialect: str | None, inputs: Iterable[str]) -> None:
+    def __init__(self, text: str, dialect: str | None, inputs: Collection[str]) -> None:
         self._statements = parse(text)
         self.names = names_in(self._statements)
         self._dialects = [dialect] if dialect else dialects_in(self.names.difference(inputs))
+        self._methods = set() if dialect else methods_in(self._statements, inputs)
+
+    @cached_property
+    def readings(self) -> list[str]:
+        """The frameworks whose methods it may use, where neither its text nor `dialect` says."""
+        if not self._methods or self._dialects not in ([], ["numpy"]):
+            return []
+        found = frameworks_with(self._methods)
+        # Beside methods that NumPy lacks, `np` only makes constants.
+        return [] if self._dialects and "numpy" in found else found
 
     def dialects(self, library: Library) -> list[Dialect]:
         return [*map(dialect_named, self._dialects)] or [dialect_of(library)]
@@ -36,11 +46,15 @@ class Expression:
         return Interpreter(inputs, self.dialects(library)).run(self._statements)
 
     def trace(
-        self, library: Library, bind: Callable[[Graph], Mapping[str, Any]]
+        self,
+        library: Library,
+        bind: Callable[[Graph], Mapping[str, Any]],
+        reading: str | None = None,
     ) -> tuple[Graph, Any]:
         """`bind` adds the inputs to the graph, and gives what each name stands for."""
-        graph = Graph(library, partial(Proxy, dialect=self.dialects(library)[0]))
-        return graph, self.run(library, bind(graph))
+        dialects = [dialect_named(reading)] if reading else self.dialects(library)
+        graph = Graph(library, partial(Proxy, dialect=dialects[0]))
+        return graph, Interpreter(bind(graph), dialects).run(self._statements)
 
 
 def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None) -> Any:

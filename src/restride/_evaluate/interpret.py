@@ -15,9 +15,10 @@ from restride._errors import ArgumentError, ArgumentTypeError, Error, Expression
 from restride._evaluate.budget import Budget
 from restride._evaluate.names import KEY, Module, global_named
 from restride._evaluate.parse import excerpt, names_in, unsupported
+from restride._plan.limits import METER
 
 _MAX_BITS = 128  # of an integer
-_CALL_STEPS = 10  # what calling an operator counts as
+_CALL_STEPS = 12  # for reading a call's arguments. Operators count their own work
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -54,6 +55,13 @@ class Interpreter:
         self._budget = Budget(names.values())
 
     def run(self, statements: list[ast.Assign | ast.Expr]) -> Any:
+        token = METER.set(self._budget)
+        try:
+            return self._run(statements)
+        finally:
+            METER.reset(token)
+
+    def _run(self, statements: list[ast.Assign | ast.Expr]) -> Any:
         for statement in statements:
             result = self.value(statement.value)
             for target in getattr(statement, "targets", ()):
@@ -195,7 +203,7 @@ class Interpreter:
 
     def _subscript(self, base: Any, key: Any, node: ast.expr) -> Any:
         if is_array(base):
-            return self._member(base, "__getitem__")(key)
+            return self._apply(self._member(base, "__getitem__"), [key], {})
         if base is KEY or base is np.s_:  # the real one can come as an input
             return key
         if isinstance(base, list | tuple | dict):
@@ -212,11 +220,7 @@ class Interpreter:
         if len(kwargs) != len(node.keywords) or not callable(function):
             raise unsupported(node)
         if not any(function is builtin for builtin in _BUILTINS.values()):
-            result = function(*args, **kwargs)
-            self._budget.spend(
-                _CALL_STEPS + (len(result) if isinstance(result, list | tuple) else 0)
-            )
-            return result
+            return self._apply(function, args, kwargs)
         if kwargs:
             raise unsupported(node)
         if function is not len:
@@ -227,6 +231,13 @@ class Interpreter:
         if function is range:
             self._budget.spend(len(result))
         return list(result) if function in _LAZY else _bounded(result)
+
+    def _apply(self, function: Any, args: list[Any], kwargs: Mapping[str, Any]) -> Any:
+        self._budget.spend(_CALL_STEPS)
+        self._budget.spend_on_arguments([*args, *kwargs.values()])
+        result = function(*args, **kwargs)
+        self._budget.spend(len(result) if isinstance(result, list | tuple) else 0)
+        return result
 
     def _arithmetic(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
         if type(operands[0]) is type(operands[-1]) is int and type(sign) in _ALWAYS_QUICK:
@@ -240,7 +251,7 @@ class Interpreter:
             raise unsupported(node)
         if sequences:
             times = numbers[0] if numbers and isinstance(numbers[0], int) else 1
-            self._budget.spend(sum(map(_deep_length, sequences)) * max(times, 1))
+            self._budget.spend(sum(map(self._budget.size, sequences)) * max(times, 1))
         elif isinstance(sign, ast.Pow) and abs(operands[1]) > _MAX_BITS:
             raise ExpressionError(f"{excerpt(node)} is too large")
         return _bounded(_ARITHMETIC[type(sign)](*operands))
@@ -249,10 +260,6 @@ class Interpreter:
 def _refusal(node: ast.expr, error: Exception) -> Error:
     kind = ArgumentTypeError if isinstance(error, TypeError) else ArgumentError
     return kind(f"{excerpt(node)}: {error}")
-
-
-def _deep_length(value: Any) -> int:
-    return 1 + sum(map(_deep_length, value)) if isinstance(value, list | tuple) else 1
 
 
 def _bounded(value: Any) -> Any:

@@ -1,7 +1,9 @@
 """What the names in an expression mean. Only the tables are reachable, never Python's objects."""
 
+import ast
+import functools
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from restride._dialects.table import Dialect
 from restride._eager import OPERATORS
 from restride._errors import ArgumentError, Error, ExpressionError
 from restride._optional import require
-from restride._typed import suggestion
+from restride._typed import plain_pattern, suggestion
 
 _EINOPS = ("rearrange", "repeat", "pack", "unpack")
 _OWN_ROOTS = ("rs", "restride")
@@ -54,11 +56,11 @@ class Module:
             if name not in names:
                 raise _unknown(path, [f"{self.path}.{other}" for other in names])
             return _einops(name) if self.path == "einops" else getattr(_ops, name)
-        known = self.dialect.paths
-        if any(other.startswith(path + ".") for other in known):
+        known, modules = _paths_of(self.dialect)
+        if path in modules:
             return Module(path, self.dialect)
         if path not in known:
-            raise _unknown(path, known)
+            raise _unknown(path, self.dialect.paths)
         found = self.dialect.constant(path, self.dialect.apis.get(path))
         return KEY if found is np.s_ else found
 
@@ -69,12 +71,34 @@ class Module:
         return self.dialect.apis[self.path]
 
 
+@functools.cache
+def _paths_of(dialect: Dialect) -> tuple[set[str], set[str]]:
+    """Those of its entries, and of the modules that hold them."""
+    paths = set(dialect.paths)
+    return paths, {path[:i] for path in paths for i, c in enumerate(path) if c == "."}
+
+
 def dialects_in(names: Collection[str]) -> list[str]:
     """The frameworks that an expression mentions. Beside another, NumPy only makes constants."""
     found = {_DIALECT_OF_ROOT[name] for name in names if name in _DIALECT_OF_ROOT}
     if not found - {"numpy"}:
         found |= {_SHORT[name][1] for name in names if name in _SHORT}
     return sorted(found - {"numpy"} or found)
+
+
+def methods_in(statements: Iterable[ast.AST], variables: Collection[str]) -> set[str]:
+    """The attributes that are asked of anything but a module. A subscript counts as one."""
+    modules = {*_DIALECT_OF_ROOT, *_SHORT, *_OWN_ROOTS, "einops"}.difference(variables)
+    methods = set()
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if isinstance(node, ast.Attribute | ast.Subscript):
+            root = node.value
+            while isinstance(root, ast.Attribute):
+                root = root.value
+            on_shape = isinstance(node.value, ast.Attribute) and node.value.attr == "shape"
+            if not on_shape and not (isinstance(root, ast.Name) and root.id in modules):
+                methods.add(node.attr if isinstance(node, ast.Attribute) else "__getitem__")
+    return methods - {"shape", "ndim"}  # which mean the same everywhere
 
 
 def global_named(name: str, dialect: Dialect | None, others: Collection[str]) -> Any:
@@ -90,7 +114,7 @@ def global_named(name: str, dialect: Dialect | None, others: Collection[str]) ->
     if name in _SHORT:
         inner, usual = _SHORT[name]
         for owner in filter(None, (dialect, dialect_named(usual))):
-            if any(path.startswith(f"{owner.root}.{inner}.") for path in owner.apis):
+            if f"{owner.root}.{inner}" in _paths_of(owner)[1]:
                 return Module(f"{owner.root}.{inner}", owner)
     if name == "transpose":
         raise ExpressionError(
@@ -105,9 +129,12 @@ def _einops(name: str) -> Any:
     function = getattr(sys.modules.get("einops") or require("einops", "einops"), name)
     register_backend()
 
+    def tidied(argument: Any) -> Any:
+        return plain_pattern(argument) if type(argument) is str else argument
+
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
-            return function(*args, **kwargs)
+            return function(*map(tidied, args), **{k: tidied(v) for k, v in kwargs.items()})
         except (Error, MemoryError):
             raise
         except Exception as error:  # einops leaves much unchecked, and then fails in any way

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable
 
 from restride._errors import ArgumentTypeError, ExpressionError
-from restride._typed import to_ascii
+from restride._typed import plain_code
 
 _MAX_LENGTH = 200_000
 MAX_DEPTH = 200
@@ -20,15 +20,13 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
         raise ExpressionError(
             f"the expression has {len(text)} characters; the limit is {_MAX_LENGTH}"
         )
-    unfenced = re.sub(r"\A\s*```\w*\n", "", text)
-    source = (
-        to_ascii(textwrap.dedent(unfenced.rstrip().rstrip("`"))).lstrip("`").removeprefix(">>> ")
-    )
+    source = source_of(text)
     try:
         tree = ast.parse(source)
     except SyntaxError as error:
         where = f", at character {error.offset}" if error.offset and error.lineno == 1 else ""
-        raise ExpressionError(f"cannot read the expression: {error.msg}{where}") from None
+        hint = "; write a comma between lengths, or * for a product" * ("'×'" in error.msg)
+        raise ExpressionError(f"cannot read the expression: {error.msg}{where}{hint}") from None
     except ValueError as error:
         raise ExpressionError(f"cannot read the expression: {error}") from None
     except (RecursionError, MemoryError):
@@ -38,6 +36,8 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
         raise too_deep()
+    if not source.isascii():
+        _restore_names(tree, source)
     statements: list[ast.Assign | ast.Expr] = []
     for statement in tree.body:
         if isinstance(statement, ast.Return) and statement.value:
@@ -48,6 +48,22 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
     if not statements:
         raise ExpressionError("the expression is empty")
     return statements
+
+
+def source_of(text: str) -> str:
+    """The code alone, from text that may be pasted from a page, a chat or a Python prompt."""
+    text = re.sub(r"\r\n?", "\n", text).lstrip("\ufeff")
+    text = re.sub(r"\A\s*```\w*[ \t]*\n", "", text).rstrip().rstrip("`")
+    code = textwrap.dedent(plain_code(text)).strip().lstrip("`")
+    return re.sub(r"(?m)^(>>>|\.\.\.) ", "", code) if code.startswith(">>> ") else code
+
+
+def _restore_names(tree: ast.AST, source: str) -> None:
+    """Python's parser respells names, such as µ as μ, which would then match no input."""
+    lines = source.encode().split(b"\n")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
 
 
 def names_in(trees: Iterable[ast.AST]) -> set[str]:

@@ -13,7 +13,7 @@ from numbers import Integral
 from typing import Any
 
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._evaluate.parse import parse
+from restride._evaluate.parse import parse, source_of
 from restride._figures.answers import narrate_answers
 from restride._figures.chain import Chain
 from restride._figures.elide import DEFAULT_CELLS, MOST_CELLS
@@ -22,8 +22,7 @@ from restride._figures.narrate import narrate
 from restride._figures.story import printable
 from restride._figures.words import LANGUAGES, Words
 from restride._plan.box import Shape
-from restride._tracing import other_readings, trace
-from restride._typed import to_ascii
+from restride._tracing import trace
 
 __all__ = ["DEFAULT_CELLS", "LANGUAGES", "MOST_CELLS", "THEMES", "Figure", "draw", "draw_answers"]
 
@@ -74,9 +73,6 @@ def draw(
     written = label or (_statements(call_or_fn) if isinstance(call_or_fn, str) else "")
     name = getattr(call_or_fn, "__name__", "")
     fallback = f"{name if name.isidentifier() else 'f'}({', '.join(traced.inputs)})"
-    readings = []
-    if callable(call_or_fn) and not dialect:
-        readings = [str(traced.dialect), *other_readings(call_or_fn, traced, shapes, dtypes)]
     story = partial(
         narrate,
         chain,
@@ -85,7 +81,6 @@ def draw(
         steps=steps,
         gradient=gradient,
         wanted=wanted,
-        readings=readings,
     )
     return Figure(story, int(max_cells), lang, theme, exploded)
 
@@ -117,8 +112,8 @@ def _check_style(lang: str, theme: str) -> None:
 
 
 def _statements(code: str) -> str:
-    """As one line of code, in ASCII."""
-    text = to_ascii(code)
+    """As one line of code, with plain punctuation."""
+    text = source_of(code)
     if "\n" in text:
         return "; ".join(map(ast.unparse, parse(code)))
     return text

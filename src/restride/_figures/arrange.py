@@ -45,8 +45,6 @@ def arrange(story: Story, words: Words, explode: bool) -> Picture:
     if drawing is None:
         drawing = _downwards(story, rows, words, rail)
     _key(drawing, story, words)
-    for caveat in words.caveats(story):
-        drawing.add(Text(drawing.left, round(drawing.bottom) + _LINE, caveat, NOTE), step=-1)
     page = Picture()
     page.place(drawing, _MARGIN, _MARGIN)
     page.right, page.bottom = math.ceil(page.right + _MARGIN), math.ceil(page.bottom + _MARGIN)

@@ -31,7 +31,7 @@ class Figure:
 
     @property
     def caption(self) -> str:
-        """The call, and the shapes before and after. It says if the framework was a guess."""
+        """The call, and the shapes before and after."""
         return self._words.caption(self._story)
 
     @property
@@ -80,6 +80,8 @@ class Figure:
         caption = _escaped(self._words.caption(self._story, "\0")).replace("\0", code)
         if markup == "md":
             return f"![{_escaped(self.alt)}]({quote(path)})\n\n{caption}\n"
+        if re.match("[•‣⁃]", caption):  # these start a list too
+            caption = f"\\{caption}"
         target, width = "\\ ".join(path.split()), min(round(self._picture.width), _COLUMN)
         return (
             f".. figure:: {target}\n"
@@ -128,4 +130,5 @@ def check_suffix(path: str | os.PathLike[str]) -> str:
 
 def _escaped(text: str) -> str:
     """A backslash makes punctuation literal in both markups. Within a word, _ is literal anyway."""
-    return re.sub(r"[\\`*\[\]<>|&$~]|(?<!\w)_|_(?![^\W_])|^\W(?<!\x00)", r"\\\g<0>", text)
+    text = re.sub(r"[\\`*\[\]<>|&$~:@]|(?<!\w)_|_(?![^\W_])|^[!-/;=?^{}]", r"\\\g<0>", text)
+    return re.sub(r"^(\w+)([.)])", r"\1\\\2", text)  # or it would start a numbered list

@@ -39,7 +39,6 @@ def narrate(
     steps: bool,
     gradient: bool,
     wanted: tuple[str | None, Shape] | None,
-    readings: Sequence[str],
 ) -> Story:
     """`call` is the text of the whole call if there is one; `fallback` stands in for a chain's."""
     most = max(6, max_cells // _CELLS_PER_PANEL)
@@ -56,7 +55,6 @@ def narrate(
         steps=len(chain.steps),
         passes=len(narrator.fused.stages) - len(chain.outputs) + 1 if len(chain.steps) > 1 else 0,
         in_order=narrator.keeps_order(),
-        readings=readings,
     )
     story.constants = chain.variables != chain.inputs
     if followed:

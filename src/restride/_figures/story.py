@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -74,7 +74,6 @@ class Story:
     steps: int = 1
     passes: int = 0  # that an element makes at most once the steps are fused; 0 if none were
     in_order: bool = False  # read in C order, the results are the inputs
-    readings: Sequence[str] = ()  # a function's likeliest framework, then any that would differ
     trail: str = ""  # the followed element's coordinates
     formula: list[str] = field(default_factory=list)
 

@@ -36,7 +36,6 @@ def write(story: Story, words: Words, colour: bool, columns: int) -> str:
     samples = {"padding": "/0/", "dropped": "(1)", "repeated": "1*", "cut": "|", "skipped": "..."}
     if kinds := story.marks():
         notes.append("   ".join(f"{samples[kind]} {words.mark(kind, story)}" for kind in kinds))
-    notes += words.caveats(story)
     return "".join(line.rstrip() + "\n" for line in lines + ([""] if notes else []) + notes)
 
 

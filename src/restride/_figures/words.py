@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from restride._figures.story import Story
+from restride._figures.story import Story, printable
 from restride._plan.box import Shape
 
 LANGUAGES = ("en", "zh")
@@ -50,10 +50,6 @@ _CATALOGUE = {
         "{0} 的梯度从{2} 传回{1}。",
     ),
     "caption.both": ("What {0} make of {1}.", "{0} 对{1} 的处理结果。"),
-    "reading": (
-        "The methods are read as {}'s; in {} they differ.",
-        "其中的方法按 {} 解释；在 {} 中结果不同。",
-    ),
     "numbered": (
         "Input elements are numbered from 1 and keep their number and colour as they move.",
         "输入元素从 1 开始编号，移动后编号和颜色不变。",
@@ -96,13 +92,7 @@ class Words:
     def caption(self, story: Story, call: str | None = None) -> str:
         key = "caption.both" if story.rivals else "caption.grad" if story.gradient else "caption"
         tensors = self._listed(story.inputs), self._listed(story.results)
-        return self("space").join([self(key, call or story.call, *tensors), *self.caveats(story)])
-
-    def caveats(self, story: Story) -> list[str]:
-        if len(story.readings) < 2:
-            return []
-        chosen, *others = story.readings
-        return [self("reading", chosen, self("and.code").join(others))]
+        return self(key, call or story.call, *map(printable, tensors))
 
     def alt(self, story: Story) -> str:
         parts = [self.caption(story), self("numbered.grad" if story.gradient else "numbered")]
@@ -110,7 +100,7 @@ class Words:
         parts += [self(f"alt.{kind}") for kind in story.marks()]
         parts += [self("alt.trail", story.trail)] if story.trail else []
         parts += [self("alt.formula", "; ".join(story.formula))] if story.formula else []
-        return self("space").join(parts)
+        return printable(self("space").join(parts))
 
     def _listed(self, tensors: Sequence[tuple[str, Shape]]) -> str:
         if len(tensors) > 4:

@@ -29,6 +29,7 @@ from restride._plan.layout import Layout
 from restride._plan.patches import to_patches
 from restride._plan.regions import whole
 from restride._plan.windows import Window
+from restride._readings import trace_expression
 from restride._trace.graph import Graph
 from restride._trace.stages import schedule
 
@@ -106,7 +107,7 @@ def _trace(
                 graph.known[value.layout.source] = known[name]
         return names
 
-    graph, returned = expression.trace(NUMPY, bind)
+    _, graph, returned = trace_expression(expression, bind)
     _, outputs = finish(graph, returned)
     is_sequence = isinstance(returned, tuple | list | dict)
     for leaf in leaves(returned):

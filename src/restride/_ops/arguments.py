@@ -8,18 +8,17 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from restride._errors import ArgumentError, ArgumentTypeError, AxisError, Error
-from restride._plan.operator import MAX_RANK
+from restride._plan.limits import MAX_PIECES, MAX_RANK, METER, check_shape
 from restride._plan.sizes import Size
 
 Int = SupportsIndex
 Ints = Int | Sequence[Int] | np.ndarray[Any, Any]
 Pairs = Sequence[Sequence[Int]] | np.ndarray[Any, Any]
 
-MAX_PIECES = 2_000_000
-
 # Not spelt out at each use, where making the union would take longer than the test.
 _SEQUENCES = (list, tuple, range)
-_PLAIN = (int, *_SEQUENCES, Size)
+_INTEGERS = (int, Size)
+_TABLE_ITEMS_PER_STEP = 50
 
 
 def shown(value: object) -> str:
@@ -28,9 +27,35 @@ def shown(value: object) -> str:
 
 def plain(value: Any) -> Any:
     """An array of any library as Python numbers and lists; anything else unchanged."""
-    if isinstance(value, _PLAIN) or not hasattr(value, "__array__"):
+    if isinstance(value, _INTEGERS):
         return value
-    return _on_host(value).tolist()
+    if isinstance(value, _SEQUENCES):
+        _check_count(_length(value))
+    elif hasattr(value, "__array__"):
+        array = _on_host(value)
+        _check_count(array.size)
+        return array.tolist()
+    return value
+
+
+def _length(items: Sequence[Any]) -> int:
+    if isinstance(items, range) and items:  # which may be too long for `len`
+        return (items[-1] - items[0]) // items.step + 1
+    return len(items)
+
+
+def _check_count(count: int) -> None:
+    """No list of lengths or cuts can be longer. Tables of indices are read by `rectangular`."""
+    if count > MAX_PIECES:
+        raise ArgumentError(f"an argument holds {count} numbers; the limit is {MAX_PIECES}")
+
+
+def check_axes(value: Any, name: str) -> Any:
+    """An argument with an entry for each axis, as plain numbers and lists."""
+    value = plain(value)
+    if is_sequence(value) and len(value) > MAX_RANK:
+        raise ArgumentError(f"{name} is for {len(value)} axes; the limit is {MAX_RANK}")
+    return value
 
 
 def _on_host(value: Any) -> np.ndarray[Any, Any]:
@@ -76,6 +101,11 @@ def integers(value: Any, name: str, least: int | None = None) -> tuple[int, ...]
     return tuple([integer(v, name, least) for v in (value if is_sequence(value) else [value])])
 
 
+def axis_integers(value: Any, name: str, least: int | None = None) -> tuple[int, ...]:
+    """The same, for a shape or a list of axes."""
+    return integers(check_axes(value, name), name, least)
+
+
 def rectangular(value: Any, name: str) -> np.ndarray[Any, Any]:
     """Nested lists, or an array of any library, as a NumPy array."""
     first, depth = value, 0
@@ -83,6 +113,10 @@ def rectangular(value: Any, name: str) -> np.ndarray[Any, Any]:
         first, depth = first[0], depth + 1
         if depth > MAX_RANK:
             raise ArgumentError(f"{name} contains itself, or is nested too deeply")
+    if isinstance(value, range):  # NumPy would make each number in Python first
+        check_shape((_length(value),), 8)
+        if max(abs(value.start), abs(value.stop), abs(value.step)) < 2**53:
+            return np.arange(value.start, value.stop, value.step)
     try:
         return _on_host(value)
     except Error:
@@ -94,6 +128,9 @@ def rectangular(value: Any, name: str) -> np.ndarray[Any, Any]:
 def integer_array(value: Any, name: str) -> np.ndarray[Any, np.dtype[np.int64]]:
     """For arguments that may be long, or of any rank."""
     array = rectangular(value, name)
+    if meter := METER.get():
+        meter.spend_on_table(array.size // _TABLE_ITEMS_PER_STEP)
+    check_shape(array.shape, 8)
     if array.size and array.dtype.kind not in "iu":
         raise ArgumentTypeError(f"{name} takes 64-bit integers, not {shown(value)}")
     if array.size and array.dtype.kind == "u" and array.max() >= 2**63:
@@ -103,7 +140,7 @@ def integer_array(value: Any, name: str) -> np.ndarray[Any, np.dtype[np.int64]]:
 
 def per_axis(value: Any, name: str, count: int, least: int | None = None) -> tuple[int, ...]:
     """One integer for each of `count` axes, or one for them all."""
-    values = integers(value, name, least)
+    values = axis_integers(value, name, least)
     if len(values) not in (1, count):
         raise ArgumentError(f"{name} needs one value or {count}, got {shown(values)}")
     return values * count if len(values) == 1 else values
@@ -111,7 +148,7 @@ def per_axis(value: Any, name: str, count: int, least: int | None = None) -> tup
 
 def pairs(value: Any, name: str, count: int) -> list[tuple[int, int]]:
     """Exactly `count` rows of (before, after), none negative."""
-    value = plain(value)
+    value = check_axes(value, name)
     if not is_sequence(value):
         raise ArgumentTypeError(f"{name} must have shape [{count}, 2], not be {shown(value)}")
     rows = [plain(row) for row in value]
@@ -130,7 +167,7 @@ def axis_of(value: Any, rank: int, name: str = "axis") -> int:
 
 
 def axes_of(value: Any, rank: int, name: str = "axis") -> tuple[int, ...]:
-    axes = tuple([axis_of(axis, rank, name) for axis in integers(value, name)])
+    axes = tuple([axis_of(axis, rank, name) for axis in axis_integers(value, name)])
     if len(set(axes)) != len(axes):
         raise ArgumentError(f"{name} {shown(value)} names an axis twice")
     return axes
@@ -145,7 +182,7 @@ def one_of(value: Any, name: str, choices: Sequence[str]) -> str:
 
 def resolve_shape(value: Any, size: int, name: str) -> tuple[int, ...]:
     """A shape of `size` elements, in which one length may be -1."""
-    shape = integers(value, name, -1)
+    shape = axis_integers(value, name, -1)
     known = 1
     for length in shape:
         known *= abs(length)
@@ -175,8 +212,3 @@ def span_of(entry: slice, length: int) -> tuple[int, int, int]:
     first, last = (low, high) if step > 0 else (high, low)
     start = bound(entry.start, first)
     return start, max(-((start - bound(entry.stop, last)) // step), 0), step
-
-
-def check_pieces(count: int) -> None:
-    if count > MAX_PIECES:
-        raise ArgumentError(f"that makes {count} pieces; the limit is {MAX_PIECES}")

@@ -2,7 +2,7 @@
 
 from restride._eager import view
 from restride._errors import ArgumentError
-from restride._ops.arguments import Int, Ints, axes_of, axis_of, integer, integers
+from restride._ops.arguments import Int, Ints, axes_of, axis_integers, axis_of, integer
 from restride._plan.layout import Layout
 
 __all__ = ["broadcast_to", "diagonal", "moveaxis", "permute_dims", "swapaxes"]
@@ -15,7 +15,7 @@ def permute_dims(x: Layout, /, axes: Ints) -> Layout:
     >>> rs.permute_dims(np.zeros((2, 3, 4)), (2, 0, 1)).shape
     (4, 2, 3)
     """
-    order = integers(axes, "axes")
+    order = axis_integers(axes, "axes")
     if len(order) != x.ndim:
         raise ArgumentError(f"axes {order} must name each of the {x.ndim} axes once")
     return x.permuted(axes_of(order, x.ndim, "axes"))
@@ -55,7 +55,7 @@ def broadcast_to(x: Layout, /, shape: Ints) -> Layout:
     array([[1, 2, 3],
            [1, 2, 3]])
     """
-    target = integers(shape, "shape", 0)
+    target = axis_integers(shape, "shape", 0)
     axes = [(1, 0)] * (len(target) - x.ndim) + x.axes
     if len(axes) > len(target) or any(
         n not in (1, m) for (n, _), m in zip(axes, target, strict=True)

@@ -9,8 +9,8 @@ from restride._ops.arguments import (
     Int,
     Ints,
     Pairs,
+    axis_integers,
     integer,
-    integers,
     is_sequence,
     one_of,
     pairs,
@@ -87,7 +87,7 @@ def _block_arguments(
         raise ArgumentTypeError(f"block_shape must be a sequence, not {shown(block_shape)}")
     if any(map(is_sequence, values)):
         raise ArgumentError(f"block_shape must have one axis, got {shown(values)}")
-    block = integers(values, "block_shape", 1)
+    block = axis_integers(values, "block_shape", 1)
     if len(block) >= x.ndim:
         raise ArgumentError(f"block_shape {block} needs an input of at least {len(block) + 1} axes")
     return block, [(0, 0)] * len(block) if margins is None else pairs(margins, name, len(block))

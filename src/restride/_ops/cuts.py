@@ -8,7 +8,6 @@ from restride._ops.arguments import (
     Int,
     Ints,
     axis_of,
-    check_pieces,
     integer,
     integers,
     is_sequence,
@@ -17,6 +16,7 @@ from restride._ops.arguments import (
     span_of,
 )
 from restride._plan.layout import Layout
+from restride._plan.limits import check_pieces
 
 __all__ = ["narrow", "split", "tensor_split", "unstack"]
 
@@ -67,6 +67,7 @@ def tensor_split(
     axis = axis_of(axis, x.ndim)
     total = x.shape[axis]
     if sections is None and is_sequence(value):
+        check_pieces(len(value) + 1)
         bounds = [0, *integers(value, "indices"), total]
     else:
         count = integer(value, "sections", 1)
@@ -100,6 +101,7 @@ def split(
     if not is_sequence(plain(sizes)):
         raise ArgumentTypeError(f"sizes must be a sequence, not {shown(sizes)}")
     lengths = list(integers(sizes, "sizes", -1))
+    check_pieces(len(lengths))
     if lengths.count(-1) == 1:
         lengths[lengths.index(-1)] = total - sum(lengths) - 1
     if sum(lengths) != total or min(lengths, default=0) < 0:

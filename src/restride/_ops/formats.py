@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from restride._eager import copying
 from restride._errors import ArgumentError
-from restride._ops.arguments import Int, Ints, integer, integers, one_of
+from restride._ops.arguments import Int, Ints, axis_integers, integer, one_of
 from restride._plan.box import Plan, Shape, dense_strides
 from restride._plan.layout import Layout
 from restride._plan.separable import blocked, kept, merged, product
@@ -113,7 +113,7 @@ def from_format(x: Layout, /, format: str, shape: Ints) -> Plan:
     <BLANKLINE>
             [[5, 6]]]])
     """
-    target = integers(shape, "shape", 0)
+    target = axis_integers(shape, "shape", 0)
     blocking = _blocking(format, target, max((1, *x.shape[-1:])))
     if blocking.shape != x.shape:
         raise ArgumentError(

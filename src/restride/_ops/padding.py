@@ -5,11 +5,11 @@ from typing import Any
 
 from restride._eager import copying
 from restride._errors import ArgumentError
-from restride._ops.arguments import Ints, Pairs, is_sequence, one_of, pairs, plain
+from restride._ops.arguments import Ints, Pairs, check_axes, is_sequence, one_of, pairs, plain
 from restride._plan.box import Plan, dense_strides
 from restride._plan.fill import encode_fill
 from restride._plan.layout import Layout
-from restride._plan.separable import AxisMap, Piece, blocked, product
+from restride._plan.separable import AxisMap, Piece, blocked, kept, product
 
 __all__ = ["pad"]
 
@@ -45,7 +45,7 @@ def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: An
 
 def read_widths(widths: Any, rank: int) -> list[tuple[int, int]]:
     """Broadcasts to (rank, 2), as NumPy does."""
-    rows = plain(widths)
+    rows = check_axes(widths, "widths")
     rows = [plain(row) for row in rows] if is_sequence(rows) else [rows]
     if rows and not any(map(is_sequence, rows)):
         rows = [rows]
@@ -55,7 +55,9 @@ def read_widths(widths: Any, rank: int) -> list[tuple[int, int]]:
 
 def _extended(length: int, src: int, pads: tuple[int, int], dst: int, mode: str) -> AxisMap:
     before, after = pads
-    if mode == "edge" or not any(pads) or length <= 1:
+    if any(pads) and length == 1:
+        return kept(before + 1 + after, 0, dst)
+    if mode == "edge" or not any(pads) or not length:
         runs = [(0, 0, before, 0), (0, before, length, 1), (length - 1, before + length, after, 0)]
         return AxisMap([(i * src, at * dst, ((n, s * src, dst),)) for i, at, n, s in runs if n])
     # The other modes repeat one period, made of runs of (first index, count, step).

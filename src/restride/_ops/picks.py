@@ -10,15 +10,16 @@ from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Trac
 from restride._ops.arguments import (
     Int,
     Ints,
+    axis_integers,
     axis_of,
     integer,
     integer_array,
-    integers,
     shown,
     span_of,
 )
 from restride._plan.box import Plan, Shape, dense_strides, reach
 from restride._plan.layout import LateLookup, Layout, Lookup
+from restride._plan.limits import check_shape
 from restride._plan.separable import AxisMap, kept, product
 from restride._trace.graph import Value, value_of
 
@@ -149,6 +150,7 @@ def repeat(x: Layout, /, repeats: Ints, axis: Int | None = None) -> Plan | Looku
         return _from_runs(x, axis or 0, runs, shape(sum(counts.tolist())))
     if each * length >= 2**60:
         raise ArgumentError(f"repeats holds {each}, which is too large")
+    check_shape(shape(int(counts.sum())), x.dtype.itemsize)
     table = np.repeat(np.arange(length, dtype=np.int64), counts)
     return _pick(x, axis, table, shape(table.size))
 
@@ -162,7 +164,7 @@ def tile(x: Layout, /, repetitions: Ints) -> Plan:
     array([[1, 2, 1, 2],
            [1, 2, 1, 2]])
     """
-    counts = integers(repetitions, "repetitions", 0)
+    counts = axis_integers(repetitions, "repetitions", 0)
     counts = (1,) * (x.ndim - len(counts)) + counts
     axes = list(zip(counts, [(1, 0)] * (len(counts) - x.ndim) + x.axes, strict=True))
     woven = x.with_axes(pair for count, axis in axes for pair in ((count, 0), axis))

@@ -6,7 +6,14 @@ import numpy as np
 
 from restride._eager import copying, view
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._ops.arguments import Int, Ints, axes_of, axis_of, integers, resolve_shape
+from restride._ops.arguments import (
+    Int,
+    Ints,
+    axes_of,
+    axis_integers,
+    axis_of,
+    resolve_shape,
+)
 from restride._plan.box import Plan
 from restride._plan.layout import Layout
 
@@ -81,7 +88,7 @@ def expand_dims(x: Layout, /, axis: Ints) -> Layout:
     >>> rs.expand_dims(np.zeros((2, 3)), (0, -1)).shape
     (1, 2, 3, 1)
     """
-    added = integers(axis, "axis")
+    added = axis_integers(axis, "axis")
     for i in sorted(axes_of(added, x.ndim + len(added))):
         x = x.expanded(i)
     return x

@@ -8,9 +8,8 @@ from restride._errors import ArgumentError
 from restride._ops.arguments import (
     Ints,
     Pairs,
+    axis_integers,
     axis_of,
-    check_pieces,
-    integers,
     is_sequence,
     pairs,
     per_axis,
@@ -18,7 +17,7 @@ from restride._ops.arguments import (
 )
 from restride._plan.box import Plan, dense_strides
 from restride._plan.layout import Layout
-from restride._plan.operator import check_shape
+from restride._plan.limits import check_pieces, check_shape
 from restride._plan.separable import AxisMap, Piece, kept, product
 
 __all__ = ["im2col", "sliding_windows"]
@@ -32,7 +31,7 @@ def sliding_windows(x: Layout, /, size: Ints, axis: Ints, *, step: Ints = 1) -> 
     array([[0, 1, 2],
            [2, 3, 4]])
     """
-    along = [axis_of(i, x.ndim) for i in integers(axis, "axis")]
+    along = [axis_of(i, x.ndim) for i in axis_integers(axis, "axis")]
     sizes, steps = per_axis(size, "size", len(along), 0), per_axis(step, "step", len(along), 1)
     axes = x.axes
     for i, width, hop in zip(along, sizes, steps, strict=True):

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from restride._errors import ArgumentError, ArgumentTypeError, Error, add_context
-from restride._plan.box import Plan, Shape
+from restride._errors import ArgumentTypeError, Error, add_context
+from restride._plan.box import Plan
 from restride._plan.layout import Layout, Lookup
+from restride._plan.limits import METER, check_shape
 
 Outcome = Layout | list[Layout] | Plan | Lookup  # a view, the views of a cut, or a copy
 
-MAX_RANK = 64  # NumPy's
-_MAX_BYTES = 2**60
+_CALL_STEPS, _OPERAND_STEPS = 25, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,11 @@ class Operator:
     def apply(
         self, operands: Sequence[Layout], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Outcome:
+        if meter := METER.get():
+            rank = operands[0].ndim if operands else 0
+            meter.spend(
+                _CALL_STEPS + rank * rank // 4 + (_OPERAND_STEPS + rank // 4) * len(operands)
+            )
         try:
             outcome = self._call(operands if self.joins else operands[0], args, kwargs)
             if not isinstance(outcome, list):
@@ -45,13 +50,3 @@ class Operator:
             except TypeError as mismatch:
                 raise ArgumentTypeError(str(mismatch)) from None
             raise
-
-
-def check_shape(shape: Shape, itemsize: int) -> None:
-    if len(shape) > MAX_RANK:
-        raise ArgumentError(f"the result would have {len(shape)} axes; the limit is {MAX_RANK}")
-    nbytes = itemsize or 1
-    for length in shape:
-        nbytes *= length or 1
-    if nbytes > _MAX_BYTES:
-        raise ArgumentError(f"the result's shape {shape} is too large to address")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from restride._plan.box import Box, Fill, Loops, Plan, Shape
 from restride._plan.layout import Layout
+from restride._plan.limits import check_pieces, check_shape
 
 # One axis's share of a box: source offset, destination offset, loops.
 Piece = tuple[int, int, Loops]
@@ -27,6 +28,11 @@ def product(x: Layout, shape: Shape, axes: Sequence[AxisMap], fill: Fill = Fill(
     """An element is copied if it is in the body of every axis, and filled otherwise."""
     if 0 in shape:
         return Plan(shape, ())
+    check_shape(shape, x.dtype.itemsize)
+    copied, filled = 1, 0
+    for axis in axes:
+        copied, filled = copied * len(axis.body), filled + copied * len(axis.gaps)
+    check_pieces(copied + filled)
     boxes = []
     pieces: list[Piece] = [(x.offset, 0, ())]
     for i, axis in enumerate(axes):

@@ -5,16 +5,16 @@ import importlib.util
 import inspect
 import os
 import re
-import runpy
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from restride._dialects import dialect_named
 from restride._dialects.table import Dialect
 from restride._errors import ArgumentError, Error, TraceError
+from restride._port.importing import imported, member
 from restride._typed import suggestion
 
 # Their functions take only their own tensors, so in a trace their dialects stand in for them.
@@ -64,12 +64,22 @@ def _import(name: str, scope: Any = None, _: Any = None, wanted: Any = (), level
     return builtins.__import__(name, scope, None, wanted, level)
 
 
-def names_function(text: str) -> bool:
-    return re.fullmatch(r".+\.py:\w+", text) is not None
+class InFile(NamedTuple):
+    path: str
+    name: str
+
+
+def named_function(text: str) -> InFile | None:
+    """Reads model.py:f. An expression gives None."""
+    if match := re.fullmatch(r"(.+\.py)\s*[:：]\s*([\w.]+)\s*", text):
+        return InFile(*match.groups())
+    if re.fullmatch(r"[^(\[]+\.py", text):
+        raise ArgumentError(f"name the function too, as in {text}:f")
+    return None
 
 
 @contextmanager
-def users_code(label: str) -> Iterator[None]:
+def _users_code(label: str) -> Iterator[None]:
     """What it raises becomes a refusal, and what it prints stays out of a command's result."""
     try:
         with redirect_stdout(sys.stderr):
@@ -80,16 +90,21 @@ def users_code(label: str) -> Iterator[None]:
         raise ArgumentError(f"{label} raised {type(error).__name__}: {error}") from error
 
 
-def load_function(text: str) -> Any:
-    """Runs the file as a module, to be traced: the frameworks need not be installed."""
-    path, _, name = text.rpartition(":")
+@contextmanager
+def loaded(path: str, name: str) -> Iterator[Any]:
+    """The function, to be traced within the block: the frameworks need not be installed."""
     os.stat(path)  # so that this OSError is told apart from the file's own
-    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))  # as for `python model.py`
-    with users_code(path):
-        names = runpy.run_path(path, {"__builtins__": vars(builtins) | {"__import__": _import}})
-    if not callable(names.get(name)):
-        raise ArgumentError(f"{path} has no function {name}{suggestion(name, names)}")
-    return names[name]
+    with ExitStack() as stack:
+        with _users_code(path):
+            module = stack.enter_context(imported(path, vars(builtins) | {"__import__": _import}))
+        try:
+            found = member(module, name)
+        except AttributeError:
+            found = None
+        if not callable(found):
+            raise ArgumentError(f"{path} has no function {name}{suggestion(name, vars(module))}")
+        with _users_code(f"{path}:{name}"):
+            yield found() if isinstance(found, type) else found
 
 
 def with_stand_ins(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
-from restride._ops.arguments import integer, is_sequence
+from restride._ops.arguments import check_axes, integer, is_sequence
 from restride._plan.box import Shape
-from restride._plan.operator import check_shape
+from restride._plan.limits import check_shape
 from restride._typed import parse_shape
 
 Pattern = tuple[int | str, ...]
@@ -15,11 +13,10 @@ Pattern = tuple[int | str, ...]
 
 def read_pattern(name: str, shape: Any) -> Pattern:
     """From text such as "B,3,H,W", a sequence of lengths and names, or one length."""
-    if isinstance(shape, np.ndarray):
-        shape = shape.tolist()
+    where = f"the shape of {name}"
+    shape = check_axes(shape, where)
     if not isinstance(shape, str):
         lengths = shape if is_sequence(shape) else [shape]
-        where = f"the shape of {name}"
         shape = "".join(f"{n if isinstance(n, str) else integer(n, where, 0)}," for n in lengths)
     pattern = parse_shape(shape, free=True)
     check_shape((1,) * len(pattern), 1)

@@ -7,9 +7,11 @@ change when it is optimised. Tasks name their inputs' keys, so they are built on
 import importlib
 from typing import Any
 
-from dask.core import flatten
+import dask.core
 
 from restride._backends.dask.result import da
+
+_flatten: Any = dask.core.flatten  # which has no annotations
 
 
 def as_graph(x: Any) -> Any:
@@ -17,7 +19,7 @@ def as_graph(x: Any) -> Any:
         return x
     # Simplifying may change the chunks, and the optimised query's keys are final.
     x = x.optimize()
-    name = next(flatten(x.__dask_keys__()))[0]
+    name = next(_flatten(x.__dask_keys__()))[0]
     return da.core.Array(dict(x.__dask_graph__()), name, x.chunks, meta=x._meta)
 
 
@@ -27,5 +29,5 @@ def as_configured(x: Any) -> Any:
         return x
     # Dask has no public way to make a query of a graph. This is the one that `persist` uses.
     queries = importlib.import_module("dask.array._array_expr._collection")
-    keys = list(flatten(x.__dask_keys__()))
+    keys = list(_flatten(x.__dask_keys__()))
     return queries.from_graph(dict(x.__dask_graph__()), x._meta, x.chunks, keys, "restride")

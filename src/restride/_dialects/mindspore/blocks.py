@@ -18,7 +18,7 @@ from restride._dialects.mindspore.base import (
     python_int,
 )
 from restride._errors import ArgumentError, ArgumentTypeError, OperationError
-from restride._ops.arguments import integers, is_sequence, pairs, shown
+from restride._ops.arguments import check_axes, integers, is_sequence, pairs, shown
 
 
 def _margins(value: Any, name: str) -> list[tuple[int, int]]:
@@ -38,7 +38,7 @@ def _tuple_margins(value: Any, name: str) -> list[tuple[int, int]]:
 
 
 def _block_shape(value: Any, name: str) -> Any:
-    if is_sequence(value) and any(map(is_sequence, value)):
+    if is_sequence(value) and any(map(is_sequence, check_axes(value, name))):
         raise ArgumentError(f"{name} must have one axis, got {shown(value)}")
     return INT_OR_LIST.read(value, name)
 

@@ -19,7 +19,8 @@ from restride._dialects.torch.base import (
 from restride._dialects.values import values_of
 from restride._errors import ArgumentError
 from restride._ops import picks
-from restride._ops.arguments import axis_of, check_pieces, integer
+from restride._ops.arguments import axis_of, integer
+from restride._plan.limits import check_pieces
 
 Pieces = tuple[Any, ...]
 

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import re
 import shutil
 import sys
 from abc import ABC, abstractmethod
@@ -14,6 +13,7 @@ import numpy as np
 from restride._dialects import dialect_named
 from restride._dialects.table import Trap
 from restride._errors import (
+    AmbiguityError,
     ArgumentError,
     ArgumentTypeError,
     Error,
@@ -27,6 +27,8 @@ from restride._evaluate.parse import names_in, parse
 from restride._fuse.program import RESULT, runner_for
 from restride._fuse.tree import map_leaves
 from restride._port.compare import process, source, worker
+from restride._port.loading import named_function
+from restride._readings import ambiguity
 from restride._trace.graph import Input
 from restride._tracing import Traced, trace
 
@@ -72,13 +74,11 @@ class Side(ABC):
 def side_of(thing: Any, framework: str | None, python: Any, timeout: float) -> Side:
     if framework is not None and framework != "jax":
         framework = dialect_named(framework).name
-    if isinstance(thing, str) and (match := re.fullmatch(r"(.+\.py):([\w.]+)", thing)):
-        path, name = match.groups()
+    if isinstance(thing, str) and (named := named_function(thing)):
+        path, name = named
         code = source.of_file(path, name)
         return _Function(thing, code, framework, timeout, _InFile(path, name, python))
     if isinstance(thing, str):
-        if re.fullmatch(r"[^(\[]+\.py", thing):
-            raise ArgumentError(f"name the function too, as in {thing}:f")
         if python is not None:
             raise ArgumentError(
                 "an expression is answered by the dialects, and needs no interpreter"
@@ -101,7 +101,28 @@ def side_of(thing: Any, framework: str | None, python: Any, timeout: float) -> S
 def _trace(text: str, inputs: Inputs, dialect: str | None) -> Traced:
     shapes = {name: x.shape for name, x in inputs.items()}
     dtypes = {name: x.dtype for name, x in inputs.items()}
-    return trace(text, shapes, dtypes=dtypes, dialect=dialect)
+    filled = {name: tuple([n or 2 for n in shape]) for name, shape in shapes.items()}
+    try:
+        return trace(text, shapes, dtypes=dtypes, dialect=dialect)
+    except AmbiguityError as error:
+        if filled == shapes:
+            how = "with --framework-a or --framework-b (framework_a= or framework_b= in Python)"
+            raise ambiguity(*error.readings, how) from None
+        likeliest = error.readings[0]
+    # Frameworks part on empty arrays over almost any call, so the methods are judged on full ones.
+    _check_one_meaning(
+        text, {name: np.broadcast_to(np.zeros((), dtypes[name]), filled[name]) for name in inputs}
+    )
+    return trace(text, shapes, dtypes=dtypes, dialect=likeliest)
+
+
+def _check_one_meaning(text: str, inputs: Inputs) -> None:
+    try:
+        _trace(text, inputs, None)
+    except AmbiguityError:
+        raise
+    except Error:
+        return
 
 
 def _traps_in(text: str, inputs: Inputs, dialect: str | None) -> Sequence[Trap]:
@@ -121,14 +142,14 @@ class _Expression(Side):
 
     def answer(self, inputs: Inputs) -> Answer:
         try:
-            graph, _, outputs, *_ = _trace(self.label, inputs, self._dialect)
+            graph, _, outputs, _, reading = _trace(self.label, inputs, self._dialect)
         except (ExpressionError, TraceError, MissingExtraError):
             raise
         except Error as error:
             return Answer("refusal", str(error), traps=getattr(error, "traps", ()))
         arrays = [*inputs.values(), *graph.captured.values()]
         results = runner_for(graph, outputs).run(graph.library, arrays) if outputs else ()
-        unknown = not {"tensorflow", "mindspore", "cann"}.isdisjoint(self._names)
+        unknown = not {"tensorflow", "mindspore", "cann"}.isdisjoint([*self._names, reading])
         unknown |= any(use.api.path in _VIEWS_IN_NUMPY for use in graph.uses)
         views = [isinstance(graph.buffers[y.layout.source].origin, Input) for y in outputs]
         is_view = {id(y): view for y, view in zip(results, views, strict=True) if y.size}
@@ -167,6 +188,7 @@ class _Function(Side):
     ) -> None:
         self.label, self._code, self._timeout = label, code, timeout
         self.numbers = code.numbers
+        self._is_unnamed = framework is None and not code.names_a_framework()
         self.runs_on = self._framework = framework = framework or code.framework(label)
         if framework not in source.FRAMEWORKS:
             raise ArgumentError(f"{label} cannot run in {framework}, which is only a dialect")
@@ -181,6 +203,8 @@ class _Function(Side):
             self._start = process.fork(framework, target)
 
     def answer(self, inputs: Inputs) -> Answer:
+        if self._is_unnamed and (read := self._as_expression(inputs)):
+            _check_one_meaning(*read)
         request = {name: worker.encode(x) for name, x in inputs.items()}
         if self._start is None:
             reply = worker.answer(self._module, self._function, request)
@@ -200,12 +224,17 @@ class _Function(Side):
 
     def traps(self, inputs: Inputs) -> Sequence[Trap]:
         """Found by reading a plain function's body as an expression."""
-        if self._framework == "jax" or not (read := self._code.as_expression()):
+        if self._framework == "jax" or not (read := self._as_expression(inputs)):
             return ()
+        return _traps_in(*read, self._framework)
+
+    def _as_expression(self, inputs: Inputs) -> tuple[str, Inputs] | None:
+        if not (read := self._code.as_expression()):
+            return None
         parameters, body = read
         if not inputs.keys() <= set(parameters):
             inputs = dict(zip(parameters, inputs.values(), strict=False))
-        return _traps_in(body, inputs, self._framework)
+        return body, inputs
 
     def close(self) -> None:
         if self._process:

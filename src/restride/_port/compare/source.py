@@ -10,8 +10,9 @@ from collections.abc import Iterable, Mapping
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-from restride._dialects import dialect_named
+from restride._dialects import dialect_named, frameworks_with
 from restride._errors import ArgumentError
+from restride._evaluate.names import methods_in
 from restride._fuse.bytecode import names_in
 from restride._typed import suggestion
 
@@ -24,8 +25,13 @@ class Source(NamedTuple):
     imports: Mapping[str, str]  # the module's names that come from a framework
     numbers: set[int]  # in it, and in the constants and functions that it names
 
+    def names_a_framework(self) -> bool:
+        return bool(self.imports or (self.node and _imports(ast.walk(self.node))))
+
     def framework(self, label: str) -> str:
         nodes = list(ast.walk(self.node)) if self.node else []
+        if not self.names_a_framework():
+            return frameworks_with(methods_in(nodes[:1], ()))[0]
         imports = {**self.imports, **_imports(nodes)}
         named = {imports[n.id] for n in nodes if isinstance(n, ast.Name) and n.id in imports}
         others = named - {"numpy"} or set(imports.values()) - {"numpy"}

@@ -11,10 +11,10 @@ import inspect
 import json
 import os
 import resource
-import runpy
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import IO, Any
 
 import numpy as np
@@ -55,15 +55,6 @@ def load_framework(name: str) -> Any:
         except SystemError:  # under NumPy 2, the first call that parses a tuple fails
             pass
     return module
-
-
-def _load_function(path: str, name: str) -> Any:
-    found = runpy.run_path(path, run_name=os.path.basename(path)[:-3])
-    first, *others = name.split(".")
-    function = found[first]
-    for part in others:
-        function = getattr(function, part)
-    return function
 
 
 def _parts(result: Any) -> list[tuple[Any, Any]] | None:
@@ -198,9 +189,18 @@ def serve(name: str, load: Callable[[], Any], requests: IO[str], replies: IO[str
         print(json.dumps(answer(framework, function, json.loads(line))), file=replies, flush=True)
 
 
+def _main(framework: str, path: str, name: str, requests: str, replies: str) -> None:
+    sys.path[:] = [p for p in sys.path if p != os.path.dirname(os.path.realpath(__file__))]
+    sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
+    importing = importlib.import_module("importing")
+    del sys.path[0], sys.modules["importing"], sys.argv[1:]  # none of which is the user's
+    with open(int(requests)) as lines, open(int(replies), "w") as answers, ExitStack() as stack:
+
+        def load() -> Any:
+            return importing.member(stack.enter_context(importing.imported(path)), name)
+
+        serve(framework, load, lines, answers)
+
+
 if __name__ == "__main__":
-    _, _framework, _path, _name, _requests, _replies = sys.argv
-    sys.argv = [_path]
-    sys.path[:1] = [os.path.dirname(_path), os.getcwd()]
-    with open(int(_requests)) as _in, open(int(_replies), "w") as _out:
-        serve(_framework, lambda: _load_function(_path, _name), _in, _out)
+    _main(*sys.argv[1:])

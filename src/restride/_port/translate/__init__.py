@@ -15,10 +15,12 @@ from restride._errors import ArgumentError, TraceError
 from restride._fuse.tree import leaves
 from restride._port.translate.drafts import best_draft
 from restride._port.translate.notes import notes_on, trap_text
+from restride._port.translate.running import specs_in
 from restride._port.translate.source import Case, Source
 from restride._port.translate.symbols import UnwritableError
 from restride._port.translate.targets import target_named
 from restride._port.translate.writer import Target
+from restride._readings import ambiguity, is_accident
 
 __all__ = ["Translation", "translate"]
 
@@ -59,7 +61,7 @@ def translate(
     target, source = target_named(to), Source(call, shapes, dtypes)
     if (root := ROOTS[target.name][0]) in source.inputs:
         raise ArgumentError(f"an input is named {root}, as {target.name} itself is; rename it")
-    cases, notes = _cases(source, dialect, target)
+    cases = _cases(source, dialect, target)
     results = [leaves(case.run.result) for case in cases]
     if any(results) and not any(is_array(leaf) for result in results for leaf in result):
         raise ArgumentError(f"the result is {cases[0].run.result!r}, which is not an array")
@@ -76,12 +78,12 @@ def translate(
         ) from None
     except RecursionError:
         raise TraceError("the chain is too long to translate; do it in parts") from None
-    notes = list(dict.fromkeys([*notes, *notes_on(draft, source, cases)]))
+    notes = list(dict.fromkeys(notes_on(draft, source, cases)))
     return Translation(draft.code, notes, _module(source, target, draft.statements, notes))
 
 
-def _cases(source: Source, dialect: str | None, target: Target) -> tuple[list[Case], list[str]]:
-    """Methods alone name no framework. They are read as the first that takes them."""
+def _cases(source: Source, dialect: str | None, target: Target) -> list[Case]:
+    """Methods alone name no framework. All that take them must agree."""
     readings = [dialect] if dialect else source.dialects
     refusals = []
     for i, name in enumerate(readings):
@@ -90,14 +92,11 @@ def _cases(source: Source, dialect: str | None, target: Target) -> tuple[list[Ca
         except source.refusal as refusal:
             refusals.append(refusal)
             continue
-        others = [other for other in readings[i + 1 :] if _differs(source, other, cases)]
-        if others and name == target.name:
-            raise ArgumentError(
-                f"the methods mean one thing in {name} and another in {others[0]}; say whose they "
-                "are, with dialect= or --from"
-            )
-        note = f"The methods are read as {name}'s; in {' and '.join(map(str, others))} they differ."
-        return cases, [note] if others else []
+        # Code that is being ported to a framework is not that framework's already.
+        for other in readings[i + 1 :]:
+            if other != target.name and _differs(source, other, cases):
+                raise ambiguity(name, other)
+        return cases
     if traps := getattr(refusals[0], "traps", ()):
         raise ArgumentError(f"{refusals[0]}. {trap_text('The real one', traps[0])}")
     raise refusals[0]
@@ -105,13 +104,20 @@ def _cases(source: Source, dialect: str | None, target: Target) -> tuple[list[Ca
 
 def _differs(source: Source, dialect: str | None, cases: list[Case]) -> bool:
     run = source.runner(dialect)
+    # Frameworks part on empty arrays over almost any call, which says nothing about its meaning.
+    cases = [case for case in cases if not _has_empty(case)] or cases
     for case in cases[:: 1 + len(cases) // _MAX_REREAD]:
         try:
-            if run(case.sample).fingerprint != case.run.fingerprint:
+            other = run(case.sample)
+            if not is_accident(other.graph) and other.fingerprint != case.run.fingerprint:
                 return True
         except source.refusal:
             continue
     return False
+
+
+def _has_empty(case: Case) -> bool:
+    return any(0 in spec.shape for kind in case.sample.values() for spec in specs_in(kind))
 
 
 def _module(source: Source, target: Target, statements: list[str], notes: list[str]) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._arrays.library import check_copyable
-from restride._dialects import dialect_named
+from restride._dialects import FRAMEWORKS, dialect_named
 from restride._dialects.dtypes import DTYPES
 from restride._errors import ArgumentError, ArgumentTypeError, Error, ExpressionError, TraceError
 from restride._evaluate import Expression
@@ -23,7 +23,7 @@ from restride._port.loading import with_stand_ins
 from restride._port.patterns import Pattern, read_pattern
 from restride._port.translate.running import Run, Sample, run_expression, run_function
 from restride._port.translate.samples import Shapes, search_any, search_free
-from restride._tracing import FRAMEWORKS, dialects_of, read_dtypes
+from restride._tracing import dialects_of, read_dtypes
 from restride._typed import check_names
 
 Patterns = dict[str, Pattern | list[Pattern]]

@@ -2,10 +2,9 @@
 
 import importlib
 
-from restride._dialects import dialect_named
+from restride._dialects import FRAMEWORKS, dialect_named
 from restride._errors import ArgumentError
 from restride._port.translate.writer import Target
-from restride._tracing import FRAMEWORKS
 
 
 def target_named(name: str) -> Target:
