@@ -10,7 +10,7 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-assemble bench-files test-cuda test-files census test-compilers test-browser
+	bench-assemble bench-files test-cuda test-files census test-compilers test-browser test-numpy
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -76,6 +76,9 @@ test-frameworks: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## against the r
 test-compilers: $(VENV)/.restride $(VENV)/.test $(VENV)/.onnx $(RESTRIDE_FRAMEWORKS)/tensorflow-cpu  ## ONNX, Inductor and tf.function
 	$(BIN)/python -m pytest checks/compilers checks/tensors -k 'compilers or tensorflow'
 
+test-numpy: $(VENV)/.restride $(VENV)/.test $(VENV)/.numpy-suite  ## NumPy's own tests, on its dialect
+	$(BIN)/python -m pytest checks/numpy_suite
+
 gallery: $(VENV)/.restride $(VENV)/.test  ## redraw the manual's figures
 	$(BIN)/python docs/gallery/generate.py
 
@@ -118,7 +121,7 @@ $(VENV)/.pip:
 	$(PIP) 'pip>=25.1'
 	touch $@
 
-$(addprefix $(VENV)/.,build lint docs test onnx browser): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
+$(addprefix $(VENV)/.,build lint docs test onnx browser numpy-suite): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
 	$(PIP) --group $*
 	touch $@
 

@@ -34,8 +34,8 @@ class NumPy(Library):
         return np.asarray(out)
 
     def promote(self, dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
-        try:
-            return np.result_type(*dtypes)
+        try:  # `result_type` alone would turn a duration into a date
+            return np.concatenate([np.empty(0, dtype) for dtype in dtypes]).dtype
         except TypeError:
             names = ", ".join(map(str, dtypes))
             raise ArgumentTypeError(f"dtypes {names} have no common type") from None

@@ -1,5 +1,6 @@
 """NumPy's attributes, conversions and constants."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.kinds import Ints, OptionalInt, OptionalInts, Text
+from restride._dialects.kinds import Ints, OptionalInts, Text
 from restride._dialects.numpy.base import (
     DIALECT,
     Array,
@@ -21,7 +22,7 @@ from restride._dialects.numpy.base import (
 )
 from restride._eager import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._ops.arguments import axis_of, one_of
+from restride._ops.arguments import axes_of, one_of
 
 _DTYPES = (
     "bool bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 intp "
@@ -55,8 +56,10 @@ def ndim(a: Array) -> int:
 
 
 @api("size")
-def size(a: Array, axis: OptionalInt = None) -> int:
-    return inspect_array(a).size if axis is None else shape_of(a)[axis_of(axis, rank_of(a))]
+def size(a: Array, axis: OptionalInts = None) -> int:
+    if axis is None:
+        return inspect_array(a).size
+    return math.prod(shape_of(a)[i] for i in axes_of(axis, rank_of(a)))
 
 
 @api("copy", ".copy")

@@ -1,6 +1,7 @@
 """NumPy's table, and how NumPy reads arguments."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,9 +11,13 @@ from restride._dialects.common import rank_of
 from restride._dialects.kinds import NO_OUT, Kind
 from restride._dialects.table import Dialect
 from restride._eager import inspect_array, is_array
-from restride._errors import ArgumentError, ArgumentTypeError, Error, TraceError
-from restride._ops.arguments import integer, is_sequence, one_of, plain, shown
+from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Error, TraceError
+from restride._ops.arguments import check_axes, integer, is_sequence, one_of, shown
 from restride._trace.graph import Value, value_of
+
+
+class _TooLargeError(ArgumentError, OverflowError):
+    """A Python integer does not fit the dtype."""
 
 
 def _load_proxy() -> Callable[[Value], Any]:
@@ -49,11 +54,32 @@ def _holds_traced(value: Any) -> bool:
 
 
 def _arrays(value: Any, name: str) -> list[Any]:
+    return [as_array(item, name) for item in _arrays_or_numbers(value, name)]
+
+
+def _arrays_or_numbers(value: Any, name: str) -> list[Any]:
     if is_array(value) and rank_of(value):
         return list(rs.unstack(value))
     if not isinstance(value, Iterable) or not hasattr(value, "__getitem__") or is_array(value):
         raise ArgumentTypeError(f"{name} must be a sequence of arrays, not {shown(value)}")
-    return [as_array(item, name) for item in value]
+    return [x if type(x) in (int, float, complex) else as_array(x, name) for x in value]
+
+
+@contextmanager
+def as_refusals() -> Iterator[None]:
+    """What NumPy itself raises becomes the `Error` that is of the same built-in class."""
+    try:
+        yield
+    except Error:
+        raise
+    except IndexError as error:
+        raise BoundsError(str(error)) from None
+    except TypeError as error:
+        raise ArgumentTypeError(str(error)) from None
+    except ValueError as error:
+        raise ArgumentError(str(error)) from None
+    except OverflowError as error:
+        raise _TooLargeError(str(error)) from None
 
 
 def index_of(value: Any, name: str) -> int:
@@ -62,7 +88,7 @@ def index_of(value: Any, name: str) -> int:
 
 
 def _indices(value: Any, name: str) -> tuple[int, ...]:
-    value = plain(value)
+    value = check_axes(value, name)
     return tuple([index_of(item, name) for item in (value if is_sequence(value) else [value])])
 
 
@@ -83,6 +109,7 @@ _DTYPE = Kind("dtype", _dtype)
 
 Array = Annotated[Any, Kind("array", as_array)]
 Arrays = Annotated[list[Any], Kind("arrays", _arrays)]
+ArraysOrNumbers = Annotated[list[Any], Kind("arrays", _arrays_or_numbers)]
 Index = Annotated[int, Kind("int", index_of)]
 Indices = Annotated[tuple[int, ...], _INDICES]
 OptionalIndices = Annotated[tuple[int, ...] | None, _INDICES.or_none()]

@@ -1,19 +1,22 @@
 """NumPy's functions that join, pad, repeat and pick."""
 
-from collections.abc import Iterable, Mapping
+import operator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from restride import _ops as rs
+from restride._arrays.dtypes import name_of
+from restride._arrays.library import check_copyable
 from restride._dialects import common, picking
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.indexing import index
-from restride._dialects.kinds import OptionalInt, Text
-from restride._dialects.numpy.arrays import astype
+from restride._dialects.indexing import entries_of, index
+from restride._dialects.kinds import OptionalInt, Text, is_tensor
 from restride._dialects.numpy.base import (
     Array,
     Arrays,
+    ArraysOrNumbers,
     Index,
     Indices,
     NoOut,
@@ -21,40 +24,46 @@ from restride._dialects.numpy.base import (
     OptionalIndices,
     api,
     as_array,
+    as_refusals,
 )
-from restride._eager import inspect_array
+from restride._eager import cast, inspect_array, is_array
 from restride._errors import (
     ArgumentError,
     ArgumentTypeError,
     AxisError,
+    BoundsError,
     Error,
     TraceError,
 )
-from restride._ops.arguments import axis_of, integer_array, is_sequence, one_of, plain, shown
+from restride._ops.arguments import axis_of, integer_array, one_of, rectangular, shown
 from restride._ops.padding import MODES, read_widths
 
 _COMPUTED_MODES = ("linear_ramp", "maximum", "mean", "median", "minimum", "empty")
 
 
-def _are_numbers(dtypes: Iterable[np.dtype[Any]]) -> bool:
-    return all(dtype.kind in "biufc" for dtype in dtypes)
-
-
 def _converted(
-    arrays: list[Any], dtype: np.dtype[Any] | None = None, casting: str = "same_kind"
+    items: list[Any], dtype: np.dtype[Any] | None = None, casting: str = "same_kind"
 ) -> list[Any]:
-    dtypes = {inspect_array(x).dtype: None for x in arrays}
-    # Other libraries' arrays would otherwise promote by their own rules.
-    if dtype is None and len(dtypes) > 1 and (casting != "same_kind" or _are_numbers(dtypes)):
-        dtype = np.result_type(*dtypes)
-    return (
-        arrays if dtype is None else [astype(x, dtype, casting=casting, copy=False) for x in arrays]
-    )
+    """In the dtype of their join. NumPy is asked for it, by joining empty arrays: it drops a
+    foreign byte order and padding, and lets a Python number adapt to the arrays."""
+    dtypes = {inspect_array(x).dtype: None for x in items if is_array(x)}
+    if not items or (dtype is None and len(dtypes) > 1 and any(map(_is_foreign, dtypes))):
+        return items  # their own library promotes them
+    numbers = [x for x in items if not is_array(x)]
+    samples = [*[np.empty(0, each) for each in dtypes], *numbers]
+    with as_refusals():
+        joined = np.concatenate(samples, None, dtype=dtype, casting=casting)  # type: ignore[call-overload]
+    converted = iter(joined.reshape(-1, 1))
+    return [cast(x, joined.dtype) if is_array(x) else next(converted) for x in items]
+
+
+def _is_foreign(dtype: np.dtype[Any]) -> bool:
+    return name_of(dtype).startswith(("bfloat", "float8"))
 
 
 @api("concatenate", "concat")
 def concatenate(
-    arrays: Arrays,
+    arrays: ArraysOrNumbers,
     /,
     axis: OptionalInt = 0,
     out: NoOut = None,
@@ -63,8 +72,8 @@ def concatenate(
     casting: Text = "same_kind",
 ) -> Any:
     if axis is None:
-        arrays = [rs.flatten(x) for x in arrays]
-    return rs.concat(_converted(arrays, dtype, casting), axis or 0)
+        return rs.concat([rs.flatten(x) for x in _converted(arrays, dtype, casting)])
+    return rs.concat(_converted(list(map(as_array, arrays)), dtype, casting), axis)
 
 
 @api("stack")
@@ -173,12 +182,12 @@ def _roll_halves(x: Any, axes: tuple[int, ...] | None, sign: int) -> Any:
 
 def _truncated(value: Any) -> Any:
     """NumPy takes floats for some counts, and drops their fractions."""
-    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
+    if type(value) is int:
         return value
-    value = plain(value)
-    if is_sequence(value):
-        return [_truncated(item) for item in value]
-    return int(value) if isinstance(value, float | bool) and np.isfinite(value) else value
+    counts = rectangular(value, "a count")
+    if counts.dtype.kind == "b" or (counts.dtype.kind == "f" and (abs(counts) < 2.0**63).all()):
+        return counts.astype(np.int64)
+    return value
 
 
 @api("tile")
@@ -199,6 +208,7 @@ def resize(a: Array, new_shape: Indices) -> Any:
     size, wanted = inspect_array(a).size, int(np.prod(new_shape, dtype=object))
     if min(new_shape, default=0) < 0:
         raise ArgumentError(f"new_shape {new_shape} has a negative length")
+    a = _converted([a])[0] if size and wanted else a  # NumPy joins copies of it
     flat = rs.pad(rs.flatten(a), (0, max(wanted - size, 0)), "wrap" if size else "constant")
     return rs.reshape(rs.narrow(flat, 0, 0, wanted), new_shape)
 
@@ -207,7 +217,7 @@ def resize(a: Array, new_shape: Indices) -> Any:
 def pad(array: Array, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
     if callable(mode) or mode in _COMPUTED_MODES or kwargs.get("reflect_type", "even") != "even":
         raise TraceError(f"mode {shown(mode)} with {kwargs} computes values, so it is not layout")
-    rank, mode = rank_of(array), one_of(mode, "mode", MODES)
+    rank, mode = rank_of(array), one_of(str(mode), "mode", MODES)
     allowed = {
         "constant": "constant_values",
         "reflect": "reflect_type",
@@ -223,6 +233,7 @@ def pad(array: Array, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> 
         if mode == "constant" and inspect_array(array).dtype.kind in "SU":
             return rs.pad(array, widths, value="0")  # NumPy converts its default 0
         return rs.pad(array, widths, mode)
+    check_copyable(inspect_array(array).dtype)
     values = _fill_values(kwargs["constant_values"], inspect_array(array).dtype, rank)
     if len({value.tobytes() for value in values.flat}) < 2:
         return rs.pad(array, widths, value=values.flat[0] if rank else 0)
@@ -252,13 +263,24 @@ def _fill_values(given: Any, dtype: np.dtype[Any], rank: int) -> np.ndarray[Any,
 def take(
     a: Array, indices: Any, axis: OptionalInt = None, out: NoOut = None, mode: Any = "raise"
 ) -> Any:
-    table, a = integer_array(indices, "indices"), common.at_least(a, 1)
+    given = rectangular(indices, "indices") if is_tensor(indices) else None
+    if given is not None and given.dtype.kind == "u" and given.max(initial=0) >= 2**63:
+        raise BoundsError(f"indices holds {given.max()}, which is outside any axis")
+    with as_refusals():  # NumPy converts anything but an array as `int` would
+        table = (
+            np.asarray(indices, np.int64)
+            if given is None
+            else given.astype(np.int64, casting="same_kind")
+        )
+    a = common.at_least(a, 1)
     length = inspect_array(a).size if axis is None else shape_of(a)[axis_of(axis, rank_of(a))]
     return rs.take(a, picking.brought_inside(table, length, mode), axis)
 
 
 @api("take_along_axis")
 def take_along_axis(arr: Array, indices: Any, axis: OptionalInt = -1) -> Any:
+    if rectangular(indices, "indices").dtype.kind not in "iu":
+        raise BoundsError(f"indices takes integers, not {shown(indices)}")
     table, arr = integer_array(indices, "indices"), rs.flatten(arr) if axis is None else arr
     if table.ndim != rank_of(arr):
         raise ArgumentError(f"indices has {table.ndim} axes, and must have {rank_of(arr)}")
@@ -271,11 +293,34 @@ def take_along_axis(arr: Array, indices: Any, axis: OptionalInt = -1) -> Any:
 def delete(arr: Array, obj: Any, axis: OptionalInt = None) -> Any:
     arr = rs.flatten(arr) if axis is None else arr
     length = shape_of(arr)[axis_of(axis or 0, rank_of(arr))]
-    keep = np.ones(length, bool)
-    keep[index(np.arange(length), (obj,))] = False
-    return rs.take(arr, np.flatnonzero(keep), axis or 0)
+    obj = rectangular(obj, "obj") if is_tensor(obj) else obj
+    with as_refusals():
+        kept = np.delete(np.arange(length), obj)
+    return rs.take(arr, kept, axis or 0)
 
 
 @api(".__getitem__")
 def getitem(a: Array, key: Any, /) -> Any:
-    return index(a, key)
+    return index(a, tuple(map(_index_entry, entries_of(key))))
+
+
+def _index_entry(entry: Any) -> Any:
+    """To NumPy an index of the wrong kind, or past 64 bits, is an IndexError."""
+    if entry is None or entry is ... or isinstance(entry, slice):
+        return entry
+    if is_tensor(entry):
+        layout = inspect_array(entry)
+        if layout.shape == (0,) and layout.dtype.kind == "b":  # which fits an axis of any length
+            return []
+        fits = layout.dtype.kind in "biu"
+    elif hasattr(entry, "__index__"):
+        fits = abs(operator.index(entry)) < 2**63
+    else:
+        table = rectangular(entry, "an index")
+        kind = table.dtype.kind
+        fits = not table.size or kind in "bi" or (kind == "u" and table.max() < 2**63)
+    if not fits:
+        raise BoundsError(
+            f"an index takes integers, slices, None, ... or masks, not {shown(entry)}"
+        )
+    return entry

@@ -3,6 +3,8 @@
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, shape_of
@@ -161,7 +163,10 @@ def sliding_window_view(
     axes = tuple(range(rank_of(x))) if axis is None else axis
     if len(axes) != len(window_shape):
         raise ArgumentError(f"window_shape {window_shape} needs a length for each of axes {axes}")
-    return rs.sliding_windows(x, window_shape, axes)
+    windows = rs.sliding_windows(x, window_shape, axes)
+    if type(windows) is np.ndarray:
+        windows.flags.writeable = bool(writeable) and x.flags.writeable
+    return windows
 
 
 @api("array_split")
