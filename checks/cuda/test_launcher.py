@@ -150,7 +150,8 @@ def test_large_arrays_and_many_sources(cupy):
     assert np.array_equal(fetched(rs.stack([x.T for x in xs])), np.stack([x.T for x in hosts]))
     assert np.array_equal(fetched(rs.stack(xs, -1)), np.stack(hosts, -1))
     assert np.array_equal(fetched(rs.copy(xs[0][::-1], out=xs[1][:, ::-1])), hosts[0][::-1])
-    assert (driver.WRITE_NUMBERS in gpu.launches) == gpu.capturing
+    # Outside a capture it runs once on each device, as a warm-up.
+    assert (gpu.launches.count(driver.WRITE_NUMBERS) > 1) == gpu.capturing
 
 
 def test_devices_do_not_mix(cupy):
