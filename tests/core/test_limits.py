@@ -85,6 +85,14 @@ def test_a_large_table_may_be_read_but_not_for_ever(monkeypatch):
         rs.evaluate("[take(x, order, 1) for i in range(9)]", inputs)
 
 
+@pytest.mark.parametrize("name", ["np.repeat", "torch.repeat_interleave", "ops.repeat_interleave"])
+def test_a_table_of_counts_may_be_longer_than_other_arguments(name, monkeypatch):
+    monkeypatch.setattr("restride._ops.arguments.MAX_PIECES", 10)
+    x, counts = X.ravel(), X.ravel() % 3
+    result = rs.evaluate(f"{name}(x, counts)", {"x": x, "counts": counts})
+    assert np.array_equal(result, np.repeat(x, counts))
+
+
 def test_axes_of_one_element_make_no_pieces():
     x = np.arange(2, dtype=np.int8).reshape((2,) + (1,) * 13)
     assert np.array_equal(rs.pad(x, 1, "edge"), np.pad(x, 1, "edge"))

@@ -7,6 +7,7 @@ from restride._errors import ExpressionError, StepLimitError
 from restride._evaluate.parse import MAX_DEPTH, too_deep
 
 _MAX_STEPS = 1_000_000  # of roughly a microsecond each
+_CONTAINER_STEPS = 2
 _FREE_TABLES = 4
 _ITEMS_PER_STEP = 2
 _MAX_ITEMS = 4_000_000  # in one value, with a list counted as often as it is held
@@ -51,6 +52,7 @@ class Budget:
 
     def _measure(self, value: Any) -> tuple[int, int]:
         if id(value) not in self._measured:
+            self.spend(_CONTAINER_STEPS)
             parts = _parts(value)
             items, depth = 1 + len(parts), 1
             for part in parts:

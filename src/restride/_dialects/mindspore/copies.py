@@ -1,7 +1,7 @@
 """MindSpore's functions that join, pad, repeat and pick."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from restride._dialects.common import rank_of, require_one_dtype, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import together
 from restride._dialects.kinds import (
+    INTS,
     Int,
     IntList,
     Ints,
+    Kind,
     OptionalInts,
     OptionalNumber,
     Tensor,
@@ -39,7 +41,7 @@ from restride._dialects.padding import (
 )
 from restride._dialects.values import values_of
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, OperationError
-from restride._ops.arguments import axis_of, integer, one_of
+from restride._ops.arguments import axis_of, integer, integer_array, is_sequence, one_of
 
 _MODES = MODES | {"edge": "edge"}
 
@@ -145,8 +147,21 @@ def repeat_elements(x: Tensor, rep: PlainInt, axis: PlainInt = 0) -> Any:
     return rs.repeat(x, count, axis)
 
 
+def _counts(value: Any, name: str) -> tuple[int, ...]:
+    """There may be one for each element, which is more than `integers` takes."""
+    if is_sequence(value):
+        return tuple([integer(count, name) for count in value])
+    table = integer_array(value, name)
+    if table.ndim > 1:
+        raise ArgumentTypeError(f"{name} may have one axis, not {table.ndim}")
+    return tuple(table.ravel().tolist())
+
+
+Counts = Annotated[tuple[int, ...], Kind(INTS.label, _counts)]
+
+
 @api("ops.repeat_interleave")
-def repeat_interleave(input: Tensor, repeats: Ints, axis: OptionalPlainInt = None) -> Any:
+def repeat_interleave(input: Tensor, repeats: Counts, axis: OptionalPlainInt = None) -> Any:
     if axis is not None:
         axis_of(axis, rank_of(input))
     if not any(repeats):

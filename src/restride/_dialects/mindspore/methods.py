@@ -203,5 +203,5 @@ def repeat(input: Tensor, /, *repeats: Spread) -> Any:
 
 
 @api(".repeat_interleave")
-def repeat_interleave(input: Tensor, /, repeats: Ints, dim: OptionalInt = None) -> Any:
+def repeat_interleave(input: Tensor, /, repeats: copies.Counts, dim: OptionalInt = None) -> Any:
     return copies.repeat_interleave(input, repeats, dim)
