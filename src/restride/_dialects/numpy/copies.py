@@ -37,6 +37,7 @@ from restride._errors import (
 )
 from restride._ops.arguments import axis_of, integer_array, one_of, rectangular, shown
 from restride._ops.padding import MODES, read_widths
+from restride._plan.sizes import Size
 
 _COMPUTED_MODES = ("linear_ramp", "maximum", "mean", "median", "minimum", "empty")
 
@@ -182,8 +183,10 @@ def _roll_halves(x: Any, axes: tuple[int, ...] | None, sign: int) -> Any:
 
 def _truncated(value: Any) -> Any:
     """NumPy takes floats for some counts, and drops their fractions."""
-    if type(value) is int:
+    if type(value) in (int, Size):  # reading an unknown length would fix it
         return value
+    if isinstance(value, list | tuple):
+        return [_truncated(item) for item in value]
     counts = rectangular(value, "a count")
     if counts.dtype.kind == "b" or (counts.dtype.kind == "f" and (abs(counts) < 2.0**63).all()):
         return counts.astype(np.int64)
@@ -306,7 +309,7 @@ def getitem(a: Array, key: Any, /) -> Any:
 
 def _index_entry(entry: Any) -> Any:
     """To NumPy an index of the wrong kind, or past 64 bits, is an IndexError."""
-    if entry is None or entry is ... or isinstance(entry, slice):
+    if entry is None or entry is ... or isinstance(entry, slice | Size):
         return entry
     if is_tensor(entry):
         layout = inspect_array(entry)
