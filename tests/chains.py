@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import restride as rs
-from restride._arrays.numpy import NUMPY
+from restride._arrays import library_of
 from restride._dialects import proxy_for
 from restride._fuse.program import Program, add_input
 from restride._trace.graph import Graph
@@ -84,7 +84,9 @@ def same(a, b):
 
 def in_one_pass(function, x, out=None):
     """The function's plan, run in the core whatever its size."""
-    graph = Graph(NUMPY, proxy_for(NUMPY))
+    library = library_of([x])
+    graph = Graph(library, proxy_for(library))
+    graph.tracked = library.tracks([x])
     return Program(graph, function(graph.wrap(add_input(graph, x)))).run(
         [x], None if out is None else [out]
     )

@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from chains import in_one_pass
 
 import restride as rs
 from restride._dialects import dialect_named
@@ -180,7 +181,7 @@ def random_chain(draw):
 def traced(text, x):
     names = dict(NAMES)
     exec("def chain(x):\n  " + text.replace("\n", "\n  ") + "\n  return x", names)
-    return rs.fuse(names["chain"])(x)
+    return in_one_pass(names["chain"], x)
 
 
 def difference(text, x, expected, found):

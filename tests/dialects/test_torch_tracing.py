@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from chains import in_one_pass
 from einops.layers.torch import Rearrange
 from torch import nn
 
@@ -106,6 +107,7 @@ def test_results_and_gradients_are_torchs(name):
     fused = rs.fuse(function)
     for x in (ramp(*shape), -ramp(*shape), ramp(*shape, dtype=torch.bfloat16)):
         assert_same(fused(x), function(x))
+        assert_same(in_one_pass(function, x), function(x))
 
     def gradient(run):
         x = ramp(*shape, dtype=torch.float64).requires_grad_()
@@ -187,14 +189,13 @@ def add_in_place(x):
 )
 def test_what_is_not_layout_is_refused_by_name(function, named):
     with pytest.raises(rs.Error, match=named):
-        rs.fuse(function)(ramp(2, 3))
+        in_one_pass(function, ramp(2, 3))
 
 
 def test_view_follows_the_inputs_strides():
-    fused = rs.fuse(lambda x: x.view(-1))
-    assert_same(fused(ramp(2, 3)), ramp(6))
+    assert_same(in_one_pass(lambda x: x.view(-1), ramp(2, 3)), ramp(6))
     with pytest.raises(RuntimeError, match="no view"):
-        fused(ramp(2, 3).T)
+        in_one_pass(lambda x: x.view(-1), ramp(2, 3).T)
 
 
 @pytest.mark.parametrize(
@@ -204,14 +205,14 @@ def test_as_strided_reads_what_torch_reads(x):
     def diagonals(x):
         return x.as_strided((3, 3), (sum(x.stride()), x.stride(1)))
 
-    assert_same(rs.fuse(diagonals)(x), diagonals(x))
+    assert_same(in_one_pass(diagonals, x), diagonals(x))
     assert_same(dialect.as_strided(x, (3, 3), (sum(x.stride()), x.stride(1))), diagonals(x))
 
 
 @pytest.mark.parametrize("x", [ramp(4, 6)[:1], ramp(4, 6)[:, :3]])
 def test_as_strided_never_reads_outside_its_input(x):
     with pytest.raises(RuntimeError, match="not the input's own"):
-        rs.fuse(lambda x: x.as_strided((7,), (1,)))(x)
+        in_one_pass(lambda x: x.as_strided((7,), (1,)), x)
 
 
 def test_a_storage_offset_counts_from_the_storage():
@@ -238,11 +239,11 @@ class ReverseGradient(torch.autograd.Function):
         lambda x: ReverseGradient.apply(x).T,
     ],
 )
-def test_a_changed_gradient_is_refused_only_where_there_is_one(function):
-    fused, x = rs.fuse(function), ramp(2, 3)
-    assert_same(fused(x), function(x))
+def test_a_trace_refuses_a_changed_gradient_only_where_there_is_one(function):
+    x = ramp(2, 3)
+    assert_same(in_one_pass(function, x), function(x))
     with pytest.raises(rs.Error, match="gradients"):
-        fused(x.requires_grad_())
+        in_one_pass(function, x.requires_grad_())
 
 
 def test_dialect_functions_take_real_tensors_and_give_views():
@@ -264,4 +265,4 @@ def test_strides_are_those_of_the_axes_as_they_were_given():
         return turned.as_strided(turned.shape, turned.stride())
 
     x = torch.arange(9).reshape(3, 3)
-    assert torch.equal(rs.fuse(function)(x), function(x))
+    assert torch.equal(in_one_pass(function, x), function(x))

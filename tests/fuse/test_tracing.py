@@ -1,6 +1,7 @@
-"""What `fuse` traces, and what it refuses."""
+"""NumPy code as people write it: what is traced, and what tracing on shapes alone refuses."""
 
 import dataclasses
+import operator
 import pickle
 import random
 from collections import namedtuple
@@ -9,9 +10,10 @@ import einops
 import einops.array_api
 import numpy as np
 import pytest
-from chains import same
+from chains import in_one_pass, same
 
 import restride as rs
+from restride._tracing import trace
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 Pair = namedtuple("Pair", "left right")
@@ -67,6 +69,7 @@ def test_unmodified_functions(function):
         result = fused(x)
         assert same(result, np.asarray(function(x)))
         assert result.flags.c_contiguous and not np.shares_memory(result, x)
+        assert same(in_one_pass(function, x), np.asarray(function(x)))
 
 
 def test_random_keys_index_as_numpy_does():
@@ -86,16 +89,19 @@ def test_random_keys_index_as_numpy_does():
     entries += [[[0], [1]], [], [5], np.array(1), np.array([True, False]), X[0] > 5, 2.0]
     for _ in range(1500):
         key = tuple(rng.choices(entries, k=rng.randint(1, 4)))
-        fused = rs.fuse(lambda x, key=key: x[key])
+        pick = operator.itemgetter(key)
         try:
             expected = np.asarray(X[key])
         except IndexError:
             if not any(isinstance(entry, list) and not entry for entry in key):
                 with pytest.raises(rs.Error):
-                    fused(X)
+                    in_one_pass(pick, X)
+                with pytest.raises(IndexError):
+                    rs.fuse(lambda x, key=key: x[key])(X)
         else:
+            assert same(rs.fuse(lambda x, key=key: x.copy()[key])(X), expected), key
             if expected.size:  # NumPy leaves indices unchecked when the result is empty
-                assert same(fused(X), expected), key
+                assert same(in_one_pass(pick, X), expected), key
 
 
 def test_structures_go_in_and_come_out():
@@ -165,38 +171,36 @@ def reuse_a_buffer(x):
 )
 def test_what_is_not_layout_is_refused_by_name(function, words):
     with pytest.raises(rs.Error, match=words):
-        rs.fuse(function)(X)
+        in_one_pass(function, X)
 
 
-def test_an_array_inside_a_slice_is_refused_since_its_value_is_not_watched():
-    fused = rs.fuse(lambda key, x: x[key])
+def test_an_array_may_be_a_slices_bound():
+    fused = rs.fuse(lambda key, x: x.copy()[key])
     for start in (0, 1):
         assert same(fused(slice(np.int64(start), None), X), X[start:])
-    with pytest.raises(rs.Error, match="slice's bound"):
-        fused(slice(np.array(1), None), X)
+        assert same(fused(slice(np.array(start), None), X), X[start:])
 
 
-def test_a_tuple_that_cannot_be_rebuilt_may_hold_only_constants():
+def test_a_tuple_that_cannot_be_rebuilt_may_hold_only_constants_in_a_trace():
     class Own(tuple):
         pass
 
-    assert rs.fuse(lambda x: (x, Own(x.shape)))(X)[1] == X.shape
+    assert in_one_pass(lambda x: (x, Own(x.shape)), X)[1] == X.shape
     with pytest.raises(rs.Error, match="holds a Own"):
-        rs.fuse(lambda x: Own([x]))(X)
+        in_one_pass(lambda x: Own([x]), X)
+    result = rs.fuse(lambda x: Own([np.roll(x, 1)]))(X)
+    assert type(result) is Own and same(result[0], np.roll(X, 1))
 
 
-def test_a_list_that_contains_itself_is_refused():
+def test_a_list_that_contains_itself():
     endless = [X]
     endless.append(endless)
-    for call in (
-        lambda: rs.fuse(lambda xs: xs[0])(endless),
-        lambda: rs.fuse(lambda x: np.concatenate([x, endless]))(X),
-        lambda: rs.fuse(lambda x: [x, endless])(X),
-        lambda: rs.fuse(np.flip, chunks=endless)(X),
-        lambda: rs.evaluate("concat(xs)", {"xs": endless}),
-    ):
-        with pytest.raises(rs.Error, match="nest"):
-            call()
+    assert same(rs.fuse(lambda xs: xs[0])(endless), X)
+    assert same(rs.fuse(lambda x: [np.roll(x, 1), endless])(X)[0], np.roll(X, 1))
+    with pytest.raises(rs.Error, match="nest"):
+        rs.fuse(np.flip, chunks=endless)(X)
+    with pytest.raises(rs.Error, match="nest"):
+        rs.evaluate("concat(xs)", {"xs": endless})
 
 
 @pytest.mark.parametrize(
@@ -212,8 +216,6 @@ def test_a_list_whose_first_item_is_itself_is_refused_in_a_trace(function):
     endless = []
     endless += [endless, endless]
     with pytest.raises(rs.Error, match="nest"):
-        rs.fuse(lambda x: function(x, endless))(X)
-    with pytest.raises(rs.Error, match="nest"):
         rs.draw(lambda x: function(x, endless), {"x": X.shape})
 
 
@@ -226,12 +228,12 @@ def test_a_shape_that_contains_itself_is_refused():
 
 def test_a_ragged_mask_is_refused():
     with pytest.raises(rs.Error, match="different lengths"):
-        rs.fuse(lambda x: x[[[True], [True, False]]])(X)
+        in_one_pass(lambda x: x[[[True], [True, False]]], X)
 
 
 def test_a_traced_array_cannot_outlive_its_call():
     leaked = []
-    rs.fuse(lambda x: leaked.append(x))(X)
+    trace(lambda x: leaked.append(x) or x, {"x": X.shape})
     with pytest.raises(rs.Error, match="outside the call"):
         leaked[0].reshape(-1)
 

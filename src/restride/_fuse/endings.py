@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-
 from restride._arrays import is_symbolic, library_of, shapes_of
 from restride._arrays.numpy import NUMPY
 from restride._backends.targets import check_targets

@@ -21,8 +21,8 @@ from restride._fuse.late.arrays import order_of
 from restride._fuse.late.steps import Record, Step
 from restride._fuse.watch.by_identity import by_identity
 from restride._plan.box import Box, Plan
-from restride._plan.simplify import tidy
 from restride._plan.layout import Layout
+from restride._plan.simplify import tidy
 from restride._trace.graph import Graph
 from restride._trace.stages import schedule
 

@@ -186,8 +186,26 @@ def _einsum(equation: Any, x: Any) -> Any:
 class _TorchArrays(Arrays):
     library = TORCH
     facts = frozenset(
-        "shape ndim dtype device layout itemsize nbytes requires_grad is_leaf is_cpu is_cuda is_meta "
-        "is_mps is_xpu is_sparse is_nested is_quantized is_mkldnn".split()
+        [
+            "shape",
+            "ndim",
+            "dtype",
+            "device",
+            "layout",
+            "itemsize",
+            "nbytes",
+            "requires_grad",
+            "is_leaf",
+            "is_cpu",
+            "is_cuda",
+            "is_meta",
+            "is_mps",
+            "is_xpu",
+            "is_sparse",
+            "is_nested",
+            "is_quantized",
+            "is_mkldnn",
+        ]
     )
     copy = Entry(Role.COPY, "the copy of a result", None, rs.copy, in_c_order, own=True)
     pick = Entry(

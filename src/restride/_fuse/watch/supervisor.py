@@ -15,7 +15,6 @@ from types import (
     BuiltinFunctionType,
     CodeType,
     FunctionType,
-    GeneratorType,
     MemberDescriptorType,
     MethodType,
     ModuleType,
@@ -29,7 +28,7 @@ from restride import _core
 from restride._fuse.watch import kinds
 from restride._fuse.watch.by_identity import by_identity
 from restride._fuse.watch.calls import CALLS, Entry, Role
-from restride._fuse.watch.kinds import HOLDERS, RELAYS, VALUES, Kind, kind_of
+from restride._fuse.watch.kinds import RELAYS, VALUES, Kind, kind_of
 from restride._fuse.watch.ledger import DECLINED, Ledger
 from restride._fuse.watch.operands import Answer, Unseen, made_real
 from restride._fuse.watch.sites import Place, Table, read_sites
@@ -128,7 +127,9 @@ class Supervisor:
             operands[:] = made_real(operands, self.ledger, self._local)
         except Unseen:
             return self.unknown(operands, place, what)
-        if self.ledger.has_stand_ins and all(type(x) in VALUES or type(x) in self._arrays for x in operands):
+        if self.ledger.has_stand_ins and all(
+            type(x) in VALUES or type(x) in self._arrays for x in operands
+        ):
             return IGNORE  # the library's own Python is long, and has no stand-in to see
         return CHECK
 
@@ -399,7 +400,8 @@ class Supervisor:
         given = [y for x in operands for y in (x if type(x) in (list, tuple) else [x])]
         given += [y for x in operands if type(x) is dict for y in x.values()]
         return any(
-            hasattr(type(x), "__next__") or (type(x) is FunctionType and x.__closure__) for x in given
+            hasattr(type(x), "__next__") or (type(x) is FunctionType and x.__closure__)
+            for x in given
         )
 
     def _are_real(self, values: Any) -> bool:
