@@ -24,10 +24,11 @@ test: $(VENV)/.restride $(VENV)/.test  ## set up, then run the tests
 test-browser: $(VENV)/.restride $(VENV)/.test $(VENV)/.browser  ## the figures in Chromium
 	$(BIN)/python -m pytest checks/browser
 
-lint: $(VENV)/.restride $(VENV)/.test $(VENV)/.lint  ## ruff, mypy --strict and clang-format
+lint: $(VENV)/.restride $(VENV)/.test $(VENV)/.lint  ## ruff, mypy --strict, import-linter and clang-format
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
 
 format: $(VENV)/.lint

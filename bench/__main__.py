@@ -12,8 +12,8 @@ from pathlib import Path
 import restride as rs
 from bench import kernels, scaling, shapes, small, suite
 from bench.report import NoRows, Report, summary
-from restride._backends import settings
-from restride._backends.machine import cache_bytes
+from restride._backends.cpu import settings
+from restride._support.machine import cache_bytes
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import restride as rs
-from restride._arrays import library_of
 from restride._dialects import proxy_for
-from restride._fuse.program import Program, add_input
-from restride._trace.graph import Graph
+from restride._frontend.program import Program, add_input
+from restride._graph.graph import Graph
+from restride._libraries import library_of
 
 DTYPES = ["u1", "u2", "f4", "i8", "c16", "V3", "V6", "V12", "V5"]
 # `randbytes` overflows from 256 MiB. Pieces of whole 32-bit words give the same bytes.

@@ -5,7 +5,7 @@ from fuse.poison import poison_unfilled_memory
 from kernel_fuzz import KERNELS
 
 import restride as rs
-from restride._backends.settings import kernels
+from restride._backends.cpu.settings import kernels
 
 # Most tests use small arrays, which `fuse` would otherwise leave to their library.
 os.environ["RESTRIDE_FUSE"] = "always"

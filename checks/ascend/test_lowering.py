@@ -20,7 +20,7 @@ from restride._backends.triton.driver import Kernel
 from restride._backends.triton.launches import plan_launches
 from restride._backends.triton.pieces import Units
 from restride._backends.triton.tiling import ASCEND
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 from restride._plan.layout import Layout
 
 A5 = "Ascend950PR_9589"

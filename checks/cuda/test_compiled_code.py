@@ -14,9 +14,9 @@ import restride as rs
 from bench.gpu import shrunk
 from bench.workloads import WORKLOADS
 from checks.cuda import ptx
-from restride._arrays import cuda
 from restride._backends.triton import driver
 from restride._backends.triton.tiling import CUDA
+from restride._libraries import cuda
 
 EAGER = CUDA._replace(small_bytes=0)  # gives small arrays the kernels that large ones get
 

@@ -22,9 +22,9 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.driver import CudaDriver
 
 import restride as rs
-from restride._arrays import cuda_torch
-from restride._arrays import torch as torch_adapter
 from restride._backends.triton import driver
+from restride._libraries import cuda_torch
+from restride._libraries import torch as torch_adapter
 
 STREAM = 0x7F12_3456_7890
 RAMP = np.arange(96.0).reshape(cases.SHAPE)

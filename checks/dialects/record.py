@@ -6,7 +6,7 @@ import sys
 
 from checks.dialects.framework import Framework
 from checks.dialects.mutate import further_calls
-from restride._atomic import replacing
+from restride._support.atomic import replacing
 from tests.dialects.conformance import FRAMEWORKS, RECORDS, records
 
 _ANSWER = ("outputs", "sequence", "output_dtype", "raises", "crashes")

@@ -13,8 +13,8 @@ import atheris
 
 import restride as rs
 from restride._dialects import ROOTS, dialect_named
-from restride._tracing import trace
-from restride._typed import parse_shape
+from restride._frontend.shapes import trace
+from restride._support.user_text import parse_shape
 from tests.expressions import SHAPES, random_text
 
 DIALECTS = [dialect_named(name) for name in ROOTS]

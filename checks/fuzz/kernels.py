@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import restride as rs
-from restride._backends.settings import kernels
+from restride._backends.cpu.settings import kernels
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 import kernel_fuzz

@@ -4,8 +4,8 @@ import pytest
 
 import restride as rs
 from checks.dialects.framework import interpreter
-from restride._evaluate.names import dialects_in
-from restride._evaluate.parse import names_in, parse
+from restride._frontend.expressions.names import dialects_in
+from restride._frontend.expressions.parse import names_in, parse
 from tests.port.divergences import IN_GRAPH, PORTS, TRAPS, shapes_of
 
 IMPORTS = {"numpy": "numpy as np", "tensorflow": "tensorflow as tf"}

@@ -7,8 +7,8 @@ import numpy as np
 from tensors.cases import CASES, SHAPE, each, naive_gradient
 
 import restride as rs
-from restride._arrays import library_of
-from restride._arrays.library import realigned
+from restride._backends.interface import realigned
+from restride._libraries import library_of
 
 RAMP = np.arange(96.0, dtype=np.float32).reshape(SHAPE)
 DTYPES = [

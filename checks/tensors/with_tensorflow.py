@@ -18,7 +18,7 @@ from tensors.examples import (
 )
 
 import restride as rs
-from restride._arrays import library_of
+from restride._libraries import library_of
 from restride.dialects import torch as dialect
 
 

@@ -1,5 +1,5 @@
 // Runs a function under Python's trace hook, and shows a supervisor each instruction's operands
-// before the instruction runs. What to do about them is decided in restride/_fuse/supervisor.py.
+// before the instruction runs. What to do about them is decided in fuse/watch/supervisor.py.
 #pragma once
 
 #include <nanobind/nanobind.h>

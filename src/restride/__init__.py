@@ -4,16 +4,16 @@ import importlib as _importlib
 import typing as _typing
 
 from restride import _ops
-from restride._assemble.errors import (
+from restride._backends.cpu.settings import get_threads, release_memory, set_threads
+from restride._batching.errors import (
     MissingPartsError,
     NoSpaceError,
     ProducerError,
     SharedMemoryError,
     StateError,
 )
-from restride._assemble.futures import parallel_concat, parallel_concat_async
-from restride._backends.settings import get_threads, release_memory, set_threads
-from restride._eager import OPERATORS as _OPERATORS
+from restride._batching.futures import parallel_concat, parallel_concat_async
+from restride._dispatch.operators import OPERATORS as _OPERATORS
 from restride._errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -28,11 +28,11 @@ from restride._errors import (
 )
 
 if _typing.TYPE_CHECKING:
-    from restride._assemble.buffer import ConcatBuffer as ConcatBuffer
-    from restride._evaluate import evaluate as evaluate
+    from restride._batching.buffer import ConcatBuffer as ConcatBuffer
     from restride._figures import Figure as Figure
     from restride._figures import draw as draw
-    from restride._fuse import fuse as fuse
+    from restride._frontend.expressions import evaluate as evaluate
+    from restride._frontend.fuse import fuse as fuse
     from restride._ops import *  # type: ignore[assignment]  # noqa: F403
     from restride._port.compare import Comparison as Comparison
     from restride._port.compare import compare as compare
@@ -43,9 +43,9 @@ __version__ = "0.1.0"
 
 # Loaded on first use, which keeps `import restride` short.
 _LAZY = {
-    "fuse": "_fuse",
-    "evaluate": "_evaluate",
-    "ConcatBuffer": "_assemble.buffer",
+    "fuse": "_frontend.fuse",
+    "evaluate": "_frontend.expressions",
+    "ConcatBuffer": "_batching.buffer",
     "draw": "_figures",
     "Figure": "_figures",
     "compare": "_port.compare",

@@ -85,7 +85,7 @@ def freeze(value: object, other: Callable[[Any], Hashable], /) -> tuple[Hashable
 CAN_WATCH: bool  # whether `watch` knows this version of Python
 
 def watch(supervisor: object, function: Callable[..., Any], args: tuple[Any, ...], /) -> Any:
-    """Calls `function`, and shows its instructions to a `_fuse.supervisor.Supervisor`."""
+    """Calls `function`, and shows its instructions to a `Supervisor`."""
 
 def stop_watching() -> None:
     """Lets the rest of this thread's watched call run unwatched."""

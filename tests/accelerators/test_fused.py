@@ -12,7 +12,7 @@ import pytest
 from tensors import cases
 
 import restride as rs
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 
 torch = pytest.importorskip("torch")
 on_triton = functools.partial(rs.fuse, backend="triton")

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 import restride  # noqa: F401 (declares the operators)
-from restride._arrays.library import layout_of
+from restride._backends.interface import layout_of
 from restride._backends.runner import Runner
 from restride._backends.triton.launches import _reciprocal
 from restride._backends.triton.tiling import ASCEND, CUDA
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 
 pytest.importorskip("triton")
 
-from restride._arrays.cuda import InterpretedNumPy
+from restride._libraries.cuda import InterpretedNumPy
 
 EAGER = CUDA._replace(small_bytes=0)  # gives small arrays the kernels that large ones get
 TUNINGS = {"cuda": CUDA, "eager": EAGER, "wide": EAGER._replace(narrow_limit=0), "ascend": ASCEND}

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import restride as rs
-from restride._arrays import cuda
 from restride._backends.triton import driver
+from restride._libraries import cuda
 
 INDICES = np.arange(200) ** 2 % 7
 CALLS = {

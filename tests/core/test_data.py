@@ -13,7 +13,7 @@ from chains import random_bytes, same
 import restride as rs
 from bench.workloads import WORKLOADS
 from restride import _core
-from restride._cache import Cache
+from restride._support.cache import Cache
 
 DTYPES = [
     "?", "i1", "<u2", ">u2", "f2", ">f4", "f8", np.longdouble, "c8", ">c16", "M8[ns]", "m8[s]",

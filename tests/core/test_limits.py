@@ -71,14 +71,14 @@ def test_a_limit_is_met_before_the_work(call, words):
     ["flip(x)", "x.shape", "np.flip(x)", "list(x)", "tensor_split(x, 999)", "concat([x] * 99)"],
 )
 def test_what_an_operator_does_counts_as_steps(body, monkeypatch):
-    monkeypatch.setattr("restride._evaluate.budget._MAX_STEPS", 20_000)
+    monkeypatch.setattr("restride._frontend.expressions.budget._MAX_STEPS", 20_000)
     rs.evaluate(body, {"x": X})
     text = f"[[{body} for i in range(99)] for j in range(99)]"
     refuses_within(4 * 20_000, lambda: rs.evaluate(text, {"x": X}), "steps")
 
 
 def test_a_large_table_may_be_read_but_not_for_ever(monkeypatch):
-    monkeypatch.setattr("restride._evaluate.budget._MAX_STEPS", 2000)
+    monkeypatch.setattr("restride._frontend.expressions.budget._MAX_STEPS", 2000)
     inputs = {"x": X, "order": np.arange(200_000) ** 2 % 3}
     assert np.array_equal(rs.evaluate("take(x, order, 1)", inputs), X[:, inputs["order"]])
     with pytest.raises(rs.Error, match="steps"):

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 import restride as rs
-from restride._assemble import segment
-from restride._backends.machine import cache_bytes, free_memory, quota_cores
-from restride._backends.settings import stream_bytes_for
+from restride._backends.cpu.settings import stream_bytes_for
+from restride._batching import segment
+from restride._support.machine import cache_bytes, free_memory, quota_cores
 
 
 def container(root, limits):

@@ -16,7 +16,7 @@ import numpy as np
 
 import restride as rs
 from restride._dialects import ROOTS
-from restride._tracing import trace
+from restride._frontend.shapes import trace
 
 RECORDS = Path(__file__).parent / "records"
 FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow")

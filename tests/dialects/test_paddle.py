@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import restride as rs
-from restride._tracing import trace
+from restride._frontend.shapes import trace
 from restride.dialects import paddle
 
 

@@ -13,7 +13,7 @@ import restride as rs
 from restride._dialects import dialect_named
 from restride._dialects.dtypes import DTYPES
 from restride._dialects.torch.copies import promote_types
-from restride._tracing import trace
+from restride._frontend.shapes import trace
 
 # A field in braces is a property of `Arguments`, drawn afresh each time; X is the chain so far.
 CALLS = """

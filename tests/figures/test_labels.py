@@ -14,9 +14,9 @@ from dialects.conformance import FRAMEWORKS, is_faulty, records
 from figures.reading import assert_shows, cells, marked, named, numbered, texts
 
 import restride as rs
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 from restride._figures import draw_answers
-from restride._tracing import trace
+from restride._frontend.shapes import trace
 
 
 def example_calls(name):

@@ -3,7 +3,7 @@
 import ctypes
 import math
 
-from restride._fuse.late.ledger import LateLedger
+from restride._frontend.fuse.late.ledger import LateLedger
 
 POISON = 0xA5
 _MOST_BYTES = 1 << 20

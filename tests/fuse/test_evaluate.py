@@ -9,9 +9,9 @@ from chains import same
 from expressions import SHAPES, random_text
 
 import restride as rs
-from restride._evaluate import budget
-from restride._tracing import trace
-from restride._typed import parse_shape
+from restride._frontend.expressions import budget
+from restride._frontend.shapes import trace
+from restride._support.user_text import parse_shape
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 

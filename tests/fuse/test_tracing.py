@@ -13,7 +13,7 @@ import pytest
 from chains import in_one_pass, same
 
 import restride as rs
-from restride._tracing import trace
+from restride._frontend.shapes import trace
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 Pair = namedtuple("Pair", "left right")

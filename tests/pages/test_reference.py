@@ -16,7 +16,7 @@ from docutils.parsers.rst import Directive, directives
 from markdown_it import MarkdownIt
 
 import restride as rs
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 from restride._pages.reference import render
 from restride._pages.reference.entry import entry_of
 from restride._pages.reference.samples import sample_of
@@ -110,7 +110,7 @@ def test_a_new_operator_gets_its_page_from_its_definition_alone(tmp_path):
     script = '''
         import restride as rs
         from restride._cli import main
-        from restride._eager import view
+        from restride._dispatch.operators import view
         from restride._errors import ArgumentError
         from restride._ops.arguments import Int, axis_of
 

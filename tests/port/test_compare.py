@@ -15,7 +15,7 @@ import torch
 
 import restride as rs
 from restride._cli import main
-from restride._tracing import trace
+from restride._frontend.shapes import trace
 from tests.port.divergences import PORTS, TRAPS, shapes_of
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import restride as rs
 from restride._dialects import ROOTS
+from restride._frontend.shapes import trace
 from restride._port.translate.targets import target_named
-from restride._tracing import trace
 from tests.dialects.conformance import FRAMEWORKS, is_faulty, ramps, records
 from tests.port.translations import chain_case, described, ramp, run
 

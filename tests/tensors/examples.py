@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import restride as rs
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 
 NAMES = [name for name in OPERATORS if name in dir(rs)]
 

@@ -21,7 +21,7 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import restride as rs
-from restride._arrays import is_symbolic
+from restride._libraries import is_symbolic
 from restride.dialects import paddle, tensorflow
 from restride.dialects import torch as dialect
 

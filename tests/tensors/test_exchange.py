@@ -13,8 +13,8 @@ from jax.experimental import sparse
 from tensors.cases import CASES, SHAPE, each
 
 import restride as rs
-from restride._arrays import library_of
-from restride._arrays.library import realigned
+from restride._backends.interface import realigned
+from restride._libraries import library_of
 
 RAMP = np.arange(96).reshape(SHAPE) % 13
 

@@ -12,12 +12,12 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 
 import restride as rs
-from restride._arrays import library_of
-from restride._arrays.symbolic.calls import StandIn
 from restride._backends.runner import Runner
-from restride._eager import OPERATORS, cast, enter
-from restride._trace.graph import Graph, value_of
-from restride._trace.stages import schedule
+from restride._dispatch.operators import OPERATORS, cast, enter
+from restride._graph.graph import Graph, value_of
+from restride._graph.stages import schedule
+from restride._libraries import library_of
+from restride._libraries.symbolic.calls import StandIn
 
 # torch's forward mode loads its own rules through torch.jit.script.
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script.*")

@@ -12,16 +12,16 @@ from tensors.examples import agree, ramp
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import restride as rs
-from restride._arrays import library_of
-from restride._arrays.numpy import NUMPY
-from restride._arrays.symbolic import joining
-from restride._arrays.symbolic.calls import StandIn
 from restride._backends.runner import Runner
+from restride._graph.graph import Graph
+from restride._graph.stages import schedule
+from restride._libraries import library_of
+from restride._libraries.numpy import NUMPY
+from restride._libraries.symbolic import joining
+from restride._libraries.symbolic.calls import StandIn
 from restride._plan.box import Box, Plan
 from restride._plan.layout import Layout
 from restride._plan.sizes import Scope, value_at
-from restride._trace.graph import Graph
-from restride._trace.stages import schedule
 from tests.dialects import conformance
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.trace")

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from restride import _core
-from restride._arrays.library import Executable, Host, Library
-from restride._backends.cpu import Copy
+from restride._backends.cpu.copy import Copy
+from restride._backends.interface import Executable, Host, Library
 from restride._backends.targets import check_targets, store
 from restride._errors import ArgumentError
+from restride._graph.graph import Cast
+from restride._graph.stages import Schedule, Stage
 from restride._plan.box import Plan
 from restride._plan.layout import Lookup
-from restride._trace.graph import Cast
-from restride._trace.stages import Schedule, Stage
 
 
 class Runner:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from restride._graph.graph import Cast
+from restride._graph.stages import Schedule
 from restride._plan.box import Plan, Shape
 from restride._plan.layout import Layout, Lookup
-from restride._trace.graph import Cast
-from restride._trace.stages import Schedule
 
 
 class Pick(NamedTuple):

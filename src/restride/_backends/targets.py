@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays.library import Host, Library, Spec, overlaps
+from restride._backends.interface import Host, Library, Spec, overlaps
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._plan.box import Shape
 

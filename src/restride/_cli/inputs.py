@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from restride._errors import ArgumentError
-from restride._typed import plain_punctuation
+from restride._support.user_text import plain_punctuation
 
 
 def split_inputs(arguments: Iterable[str]) -> dict[str, str]:

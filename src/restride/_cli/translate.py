@@ -6,12 +6,12 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from restride._atomic import replacing
 from restride._cli.inputs import split_inputs
 from restride._dialects import FRAMEWORKS
 from restride._errors import ArgumentError
 from restride._port.loading import loaded, named_function
 from restride._port.translate import translate
+from restride._support.atomic import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

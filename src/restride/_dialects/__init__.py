@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable, Collection
 from typing import Any
 
-from restride._arrays.library import Library
+from restride._backends.interface import Library
 from restride._dialects.einops import register_backend
 from restride._dialects.table import Dialect
 from restride._errors import ArgumentError
-from restride._trace.graph import Value
-from restride._typed import suggestion
+from restride._graph.graph import Value
+from restride._support.user_text import suggestion
 
 # Each dialect, and the names that people import its framework under. The first is the table's.
 ROOTS = {

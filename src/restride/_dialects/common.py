@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._arrays.dtypes import name_of
 from restride._dialects.dtypes import dtype_of
-from restride._eager import inspect_array
+from restride._dispatch.operators import inspect_array
 from restride._errors import ArgumentError, Error, TraceError
+from restride._graph.graph import Graph, value_of
 from restride._ops.arguments import axis_of
 from restride._ops.picks import select
-from restride._trace.graph import Graph, value_of
+from restride._support.dtypes import name_of
 
 
 def shape_of(x: Any) -> tuple[int, ...]:

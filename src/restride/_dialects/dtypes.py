@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays.dtypes import dtype_named, name_of
-from restride._eager import inspect_array
+from restride._dispatch.operators import inspect_array
+from restride._support.dtypes import dtype_named, name_of
 
 _SIZES = {
     1: "bool int8 uint8 float8_e4m3fn float8_e5m2",

@@ -6,15 +6,15 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from restride import _ops as rs
-from restride._arrays import library_of
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import DTYPES
 from restride._dialects.indexing import index
 from restride._dialects.kinds import Kind
 from restride._errors import ArgumentError, ArgumentTypeError
+from restride._graph.graph import value_of
+from restride._libraries import library_of
 from restride._ops.arguments import axis_of, integer_array, pairs, shown
 from restride._ops.picks import select
-from restride._trace.graph import value_of
 
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 NUMBERS = (*INTEGERS, "float16", "bfloat16", "float32", "float64", "complex64", "complex128")

@@ -11,8 +11,8 @@ import numpy as np
 from restride._dialects.table import Dialect
 from restride._dialects.values import contents
 from restride._errors import ArgumentTypeError, MissingNameError, TraceError
-from restride._trace.graph import Value
-from restride._typed import suggestion
+from restride._graph.graph import Value
+from restride._support.user_text import suggestion
 
 _OPERATORS = {
     "add": "+",

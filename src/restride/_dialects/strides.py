@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._arrays import library_of
-from restride._arrays.library import layout_of
+from restride._backends.interface import layout_of
 from restride._dialects.common import empty_like
 from restride._errors import ArgumentError, TraceError
+from restride._graph.graph import Input, value_of
+from restride._libraries import library_of
 from restride._ops.arguments import axis_of
 from restride._ops.picks import select
 from restride._plan.box import dense_strides, is_nested
 from restride._plan.layout import Layout
-from restride._trace.graph import Input, value_of
 
 _MAX_TABLE = 1 << 26  # positions, which take 512 MiB
 

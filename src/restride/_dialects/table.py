@@ -8,13 +8,13 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from restride._arrays import compiled_call, compiling, is_symbolic
 from restride._dialects.dtypes import DTYPES
 from restride._dialects.kinds import Kind
-from restride._eager import graph_of, inspect_array, is_array
+from restride._dispatch.operators import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
+from restride._graph.graph import Graph, Value, snapshot
+from restride._libraries import compiled_call, compiling, is_symbolic
 from restride._plan.limits import METER
-from restride._trace.graph import Graph, Value, snapshot
 
 F = TypeVar("F", bound=Callable[..., Any])
 # A layer is made from its arguments, then called on the entry's first parameter. A factory makes
@@ -137,8 +137,8 @@ class Api:
             raise refusal.with_traceback(error.__traceback__) from error.__cause__
 
     def _run_symbolic(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        from restride._arrays.symbolic.calls import library_in, lower_call
         from restride._dialects.proxy import Proxy  # which needs this module
+        from restride._libraries.symbolic.calls import library_in, lower_call
 
         def body(_: Graph, arguments: Any) -> Any:
             first, (others, keywords) = arguments

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays import library_of
 from restride._backends.runner import Runner
 from restride._errors import TraceError
-from restride._trace.graph import Value, value_of
-from restride._trace.stages import schedule
+from restride._graph.graph import Value, value_of
+from restride._graph.stages import schedule
+from restride._libraries import library_of
 
 
 def values_of(tensor: Any, name: str) -> np.ndarray[Any, Any]:

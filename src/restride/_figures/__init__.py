@@ -13,7 +13,6 @@ from numbers import Integral
 from typing import Any
 
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._evaluate.parse import parse, source_of
 from restride._figures.answers import narrate_answers
 from restride._figures.chain import Chain
 from restride._figures.elide import DEFAULT_CELLS, MOST_CELLS
@@ -21,8 +20,9 @@ from restride._figures.figure import Figure
 from restride._figures.narrate import narrate
 from restride._figures.story import printable
 from restride._figures.words import LANGUAGES, Words
+from restride._frontend.expressions.parse import parse, source_of
+from restride._frontend.shapes import trace
 from restride._plan.box import Shape
-from restride._tracing import trace
 
 __all__ = ["DEFAULT_CELLS", "LANGUAGES", "MOST_CELLS", "THEMES", "Figure", "draw", "draw_answers"]
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from restride._figures.spelling import spell_call, spell_use
+from restride._graph.graph import Buffer, Call, Graph, Input, Value
 from restride._plan.box import Plan, Shape
 from restride._plan.layout import Layout, Lookup
-from restride._trace.graph import Buffer, Call, Graph, Input, Value
 
 
 @dataclass(eq=False)

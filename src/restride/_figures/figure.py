@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from restride._atomic import replacing
 from restride._errors import ArgumentError
 from restride._figures import page, png, svg, terminal
 from restride._figures.arrange import arrange
 from restride._figures.marks import Picture, Text
 from restride._figures.story import Story
 from restride._figures.words import Words
+from restride._support.atomic import replacing
 
 _SUFFIXES = (".svg", ".png", ".html", ".txt")
 _FEWEST_CELLS = 100

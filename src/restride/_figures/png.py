@@ -9,7 +9,7 @@ import numpy as np
 
 from restride._errors import FontError
 from restride._figures.svg import MONO, SANS, escape
-from restride._optional import require
+from restride._support.optional import require
 
 LIMIT = 200_000  # bytes
 _ZOOMS = (2, 1.5, 1.25, 1)

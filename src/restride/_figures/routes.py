@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from restride._graph.graph import Buffer, Cast, Input
+from restride._graph.stages import Stage, schedule
 from restride._plan.box import Box, Fill, Loops, Plan, Shape
 from restride._plan.layout import Layout, Lookup
 from restride._plan.locate import Locator
 from restride._plan.simplify import tidy
-from restride._trace.graph import Buffer, Cast, Input
-from restride._trace.stages import Stage, schedule
 
 # Steps of searching forwards: a reserve, and more for each element asked about. Only overlapping
 # windows and index tables over large tensors use them up.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from restride._dialects.table import Use
-from restride._trace.graph import Call, Value, value_of
+from restride._graph.graph import Call, Value, value_of
 
 Namer = Callable[[Value], str]
 _ITEMS = 12

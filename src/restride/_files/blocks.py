@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._arrays.library import Host
-from restride._backends.cpu import Copy
+from restride._backends.cpu.copy import Copy
+from restride._backends.interface import Host
 from restride._backends.steps import Pick, Step
 from restride._errors import ArgumentError
 from restride._files.flat import FlatFile
 from restride._files.store import Store
 from restride._plan.box import Box, Fill, Plan
+from restride._plan.chunked.patches import Patch, to_patches
+from restride._plan.chunked.regions import Region, Restrictor, shape_of, with_axis
+from restride._plan.chunked.windows import Reading, cover
 from restride._plan.compose import OverBudget
 from restride._plan.layout import Layout
-from restride._plan.patches import Patch, to_patches
-from restride._plan.regions import Region, Restrictor, shape_of, with_axis
-from restride._plan.windows import Reading, cover
 
 _SPARE_BOXES = 1024  # a block that needs more than this beyond the plan's own is halved
 _BLOCK_COST = 2 << 20  # planning a block takes as long as copying this many bytes

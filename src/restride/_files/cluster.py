@@ -12,8 +12,8 @@ from restride._errors import Error
 from restride._files.blocks import Arena, BlockMaker
 from restride._files.engine import Done
 from restride._files.store import FileError
-from restride._optional import require
-from restride._plan.regions import Region
+from restride._plan.chunked.regions import Region
+from restride._support.optional import require
 
 _PATIENCE = 10  # seconds to wait for the scheduler, and then for its first worker
 _WORKER_BYTES = 256 << 20  # what a worker is taken to need for itself

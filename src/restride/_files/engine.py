@@ -11,11 +11,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol
 
-from restride._backends.settings import get_threads
+from restride._backends.cpu.settings import get_threads
 from restride._files.blocks import Arena, BlockMaker
 from restride._files.tiling import choose_tile
 from restride._plan.box import Shape
-from restride._plan.regions import Region, shape_of, tiles, whole
+from restride._plan.chunked.regions import Region, shape_of, tiles, whole
 
 Done = Generator[Region, None, None]
 

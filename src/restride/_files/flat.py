@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._arrays.library import Host
+from restride._backends.interface import Host
 from restride._files.store import FileError
 from restride._plan.box import Shape
-from restride._plan.patches import dot
-from restride._plan.regions import Region, reader
-from restride._plan.windows import Window
+from restride._plan.chunked.patches import dot
+from restride._plan.chunked.regions import Region, reader
+from restride._plan.chunked.windows import Window
 
 # One call from Python takes as long as copying this many bytes.
 _READ_CALL, _WRITE_CALL = 12 << 10, 48 << 10

@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from restride._atomic import replacing, take_owner
 from restride._files.store import FileError
 from restride._files.trees import sync_path
+from restride._support.atomic import replacing, take_owner
 
 Sizes = Mapping[str, tuple[int, int]]  # each tensor's bytes and elements
 _NAMES = ("*index*.json", "param_name_map.json")  # Hugging Face's and MindSpore's

@@ -8,7 +8,6 @@ from contextlib import ExitStack, closing
 from typing import Any, NamedTuple, Protocol
 
 from restride._errors import ArgumentError, Error
-from restride._evaluate import Expression
 from restride._files import checksums, npy, safetensors, zarr
 from restride._files.choices import Choices, matches
 from restride._files.engine import Threads, Workers
@@ -19,7 +18,8 @@ from restride._files.meaning import describe, merged
 from restride._files.pipeline import Context, Pipeline, Program, compile_program, copy_program
 from restride._files.store import Archive, Contents, FileError, Member, Result
 from restride._files.unfinished import Workspace
-from restride._optional import require
+from restride._frontend.expressions import Expression
+from restride._support.optional import require
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _EXTRA_TYPES = re.compile(r"bfloat16|float8_")

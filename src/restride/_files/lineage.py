@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from restride._graph.graph import Call, Graph, Value
 from restride._plan.box import Box, Plan, Shape, dense_strides, digits, spaced_strides
 from restride._plan.layout import Layout, Lookup
 from restride._plan.operator import Outcome
-from restride._trace.graph import Call, Graph, Value
 
 _Axis = frozenset[tuple[str, int]]  # the inputs' axes that one axis is; several after a join
 _Match = list[int | None]  # for each axis of a result, the operand's axis that it is

@@ -8,30 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride import _core
-from restride._arrays.library import Host, check_copyable, layout_of
-from restride._arrays.numpy import NUMPY
+from restride._backends.interface import Host, check_copyable, layout_of
 from restride._backends.steps import Step, to_steps
-from restride._eager import is_array
+from restride._dispatch.operators import is_array
 from restride._errors import ArgumentError, TraceError
-from restride._evaluate import Expression
 from restride._files.blocks import BlockMaker
 from restride._files.engine import Workers, stream
 from restride._files.flat import FlatFile
 from restride._files.lineage import Lineage, lineages
 from restride._files.store import Member, Result, Scratch, Store
-from restride._fuse.program import finish
-from restride._fuse.tree import leaves
+from restride._frontend.expressions import Expression
+from restride._frontend.program import finish
+from restride._frontend.readings import trace_expression
+from restride._graph.graph import Graph
+from restride._graph.stages import schedule
+from restride._libraries.numpy import NUMPY
 from restride._plan.box import Plan, Shape, dense_strides, reach
-from restride._plan.chunking import natural_chunks, split_to
+from restride._plan.chunked.chunking import natural_chunks, split_to
+from restride._plan.chunked.grid import Grid, largest, regular_chunks
+from restride._plan.chunked.patches import to_patches
+from restride._plan.chunked.regions import whole
+from restride._plan.chunked.windows import Window
 from restride._plan.compose import OverBudget
-from restride._plan.grid import Grid, largest, regular_chunks
 from restride._plan.layout import Layout
-from restride._plan.patches import to_patches
-from restride._plan.regions import whole
-from restride._plan.windows import Window
-from restride._readings import trace_expression
-from restride._trace.graph import Graph
-from restride._trace.stages import schedule
+from restride._support.pytree import leaves
 
 _MAX_INDEX_BYTES = 1 << 30
 _SPARE_PATCHES = 2000

@@ -17,8 +17,8 @@ from restride._files.annotations import Annotations, to_table
 from restride._files.flat import FlatFile, write_all
 from restride._files.meaning import AXES
 from restride._files.store import Contents, FileError, Member, Result, Scratch
-from restride._optional import require
 from restride._plan.box import Shape
+from restride._support.optional import require
 
 _MAX_HEADER = 100_000_000  # the format's own limit
 _PIECE = 4 << 20

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from restride._arrays.library import Host
+from restride._backends.interface import Host
 from restride._errors import Error
 from restride._plan.box import Shape
-from restride._plan.regions import Region
-from restride._plan.windows import Window
+from restride._plan.chunked.regions import Region
+from restride._plan.chunked.windows import Window
 
 Names = tuple[str | None, ...]  # of an array's axes
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from restride._files.blocks import Estimate
 from restride._plan.box import Shape
-from restride._plan.regions import Region, shape_of
+from restride._plan.chunked.regions import Region, shape_of
 
 _SMALL = 32 << 20  # below this, planning each block costs more than the cache gives back
 _TOLERANCE = 1.1  # the extra cost for which a block smaller than memory is still preferred

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from restride._atomic import UNFINISHED, take_owner
+from restride._support.atomic import UNFINISHED, take_owner
 
 _SYNCS_AT_ONCE = 16  # a disk commits many waiting files in one go
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from restride._atomic import UNFINISHED, replacing, unfinished_name
 from restride._files.trees import remove, sync_path
+from restride._support.atomic import UNFINISHED, replacing, unfinished_name
 
 _OWN_FILES = Path("/proc/self/fd")
 

@@ -1,6 +1,6 @@
 """Views that reorder, repeat or pair up axes."""
 
-from restride._eager import view
+from restride._dispatch.operators import view
 from restride._errors import ArgumentError
 from restride._ops.arguments import Int, Ints, axes_of, axis_integers, axis_of, integer
 from restride._plan.layout import Layout

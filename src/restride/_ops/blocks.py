@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from restride._eager import copying
+from restride._dispatch.operators import copying
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import (
     Int,

@@ -2,7 +2,7 @@
 
 from itertools import accumulate, pairwise
 
-from restride._eager import cut, view
+from restride._dispatch.operators import cut, view
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._ops.arguments import (
     Int,

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from restride._eager import copying
+from restride._dispatch.operators import copying
 from restride._errors import ArgumentError
 from restride._ops.arguments import Int, Ints, axis_integers, integer, one_of
 from restride._plan.box import Plan, Shape, dense_strides

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from restride._eager import joining
+from restride._dispatch.operators import joining
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import Int, axis_of
 from restride._plan.box import Box, Fill, Loops, Plan, dense_strides

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from restride._eager import copying
+from restride._dispatch.operators import copying
 from restride._errors import ArgumentError
 from restride._ops.arguments import Ints, Pairs, check_axes, is_sequence, one_of, pairs, plain
 from restride._plan.box import Plan, dense_strides

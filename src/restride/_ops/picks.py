@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from restride._eager import copying, view
+from restride._dispatch.operators import copying, view
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, TraceError
+from restride._graph.graph import Value, value_of
 from restride._ops.arguments import (
     Int,
     Ints,
@@ -21,7 +22,6 @@ from restride._plan.box import Plan, Shape, dense_strides, reach
 from restride._plan.layout import LateLookup, Layout, Lookup
 from restride._plan.limits import check_shape
 from restride._plan.separable import AxisMap, kept, product
-from restride._trace.graph import Value, value_of
 
 __all__ = ["repeat", "strided_slice", "take", "tile"]
 

@@ -1,6 +1,6 @@
 """Copies that keep every element and change the order."""
 
-from restride._eager import copying
+from restride._dispatch.operators import copying
 from restride._errors import ArgumentError
 from restride._ops.arguments import Int, Ints, axes_of, axis_of, integer, integers
 from restride._plan.box import Plan, dense_strides

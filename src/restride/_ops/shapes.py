@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from restride._eager import copying, view
+from restride._dispatch.operators import copying, view
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import (
     Int,

@@ -3,7 +3,7 @@
 import math
 from itertools import pairwise
 
-from restride._eager import copying, view
+from restride._dispatch.operators import copying, view
 from restride._errors import ArgumentError
 from restride._ops.arguments import (
     Ints,

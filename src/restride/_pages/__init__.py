@@ -4,15 +4,15 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from restride._atomic import replacing
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 from restride._errors import ArgumentError
 from restride._pages.mapping import mindspore, paddle
 from restride._pages.mapping.blocks import map_api, torch_apis
 from restride._pages.reference import render
 from restride._pages.reference.entry import entry_of
 from restride._pages.text import LANGUAGES, Text, page
-from restride._typed import suggestion
+from restride._support.atomic import replacing
+from restride._support.user_text import suggestion
 
 KINDS = ("operators", "paddle", "mindspore")
 _FORMATS = {"paddle": paddle, "mindspore": mindspore}

@@ -15,7 +15,7 @@ from restride._dialects import dialect_named
 from restride._dialects.table import Dialect
 from restride._errors import ArgumentError, Error, TraceError
 from restride._port.importing import imported, member
-from restride._typed import suggestion
+from restride._support.user_text import suggestion
 
 # Their functions take only their own tensors, so in a trace their dialects stand in for them.
 _CLOSED = ("paddle", "mindspore", "tensorflow")

@@ -6,7 +6,7 @@ from typing import Any
 from restride._ops.arguments import check_axes, integer, is_sequence
 from restride._plan.box import Shape
 from restride._plan.limits import check_shape
-from restride._typed import parse_shape
+from restride._support.user_text import parse_shape
 
 Pattern = tuple[int | str, ...]
 

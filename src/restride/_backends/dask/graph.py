@@ -24,14 +24,22 @@ from restride._backends.dask.sizes import (
 from restride._backends.dask.tasks import Assemble
 from restride._backends.steps import to_steps
 from restride._errors import ArgumentError
+from restride._graph.stages import Schedule
 from restride._plan.box import Fill, Plan, Shape
-from restride._plan.chunking import natural_chunks, split_to
+from restride._plan.chunked.chunking import natural_chunks, split_to
+from restride._plan.chunked.grid import (
+    Chunks,
+    Grid,
+    Index,
+    TooManyPairs,
+    largest,
+    pairs,
+    regular_chunks,
+)
+from restride._plan.chunked.patches import Patch, clip_to, to_patches
+from restride._plan.chunked.regions import Region, shape_of, whole
 from restride._plan.compose import OverBudget
-from restride._plan.grid import Chunks, Grid, Index, TooManyPairs, largest, pairs, regular_chunks
-from restride._plan.patches import Patch, clip_to, to_patches
-from restride._plan.regions import Region, shape_of, whole
 from restride._plan.simplify import tidy
-from restride._trace.stages import Schedule
 
 _SPARE_PATCHES = 2000  # a reshape that needs more than this in coordinates gets whole rows instead
 _HELD = 1.5  # times the result's size, for the input chunks that one task may hold

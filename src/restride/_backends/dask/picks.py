@@ -13,8 +13,8 @@ from restride._backends.dask.result import collection
 from restride._backends.dask.sizes import configured_size, grid_of, is_all_to_all, most_edges
 from restride._backends.dask.tasks import Gather
 from restride._backends.steps import Pick
-from restride._plan.chunking import split_to
-from restride._plan.grid import largest
+from restride._plan.chunked.chunking import split_to
+from restride._plan.chunked.grid import largest
 
 
 def picked(x: Any, pick: Pick) -> Any:

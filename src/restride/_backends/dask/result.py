@@ -11,11 +11,11 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task
 
 from restride import _core
-from restride._arrays.library import layout_of
-from restride._backends.cpu import Copy
+from restride._backends.cpu.copy import Copy
+from restride._backends.interface import layout_of
 from restride._plan.box import Plan, dense_strides
-from restride._plan.grid import Chunks
-from restride._plan.patches import dot
+from restride._plan.chunked.grid import Chunks
+from restride._plan.chunked.patches import dot
 
 da: Any = dask.array  # Dask's annotations are too partial to help
 

@@ -7,7 +7,7 @@ import dask
 import numpy as np
 from dask.utils import parse_bytes
 
-from restride._plan.grid import Chunks, Grid
+from restride._plan.chunked.grid import Chunks, Grid
 
 FAN = 4  # reads of each input chunk that count as linear
 FREE_EDGES = 50_000  # a graph this small is quick whatever its shape

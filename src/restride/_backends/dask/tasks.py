@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from restride import _core
-from restride._arrays.library import Host, layout_of
-from restride._backends.cpu import Copy
+from restride._backends.cpu.copy import Copy
+from restride._backends.interface import Host, layout_of
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._plan.box import Box, Fill, Plan, Shape, dense_strides
+from restride._plan.chunked.patches import Patch, clip_to, dot
+from restride._plan.chunked.regions import Region, shape_of
 from restride._plan.layout import Lookup
-from restride._plan.patches import Patch, clip_to, dot
-from restride._plan.regions import Region, shape_of
 from restride._plan.simplify import simplify
 
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays.library import Executable, Library
+from restride._backends.interface import Executable, Library
 from restride._backends.triton import driver
 from restride._backends.triton.program import Program
 from restride._backends.triton.tables import send_table
 from restride._backends.triton.tiling import CUDA
 from restride._errors import ArgumentError
+from restride._graph.stages import Schedule
 from restride._plan.box import Shape
-from restride._trace.stages import Schedule
 
 
 class Device(Library):

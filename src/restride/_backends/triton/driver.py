@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._backends.triton.launches import Variant
-from restride._optional import require
+from restride._support.optional import require
 
 NUMBERS_PER_WRITE = 128  # 1 KiB of arguments; CUDA allows 4
 _TABLES = ("indices", "table", "distances")

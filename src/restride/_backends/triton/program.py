@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from restride._arrays.library import Spec, View, layout_of
+from restride._backends.interface import Spec, View, layout_of
 from restride._backends.targets import check_fit
 from restride._backends.triton.passes import Pass
 from restride._backends.triton.pieces import Units
-from restride._cache import Cache
 from restride._errors import ArgumentError, ArgumentTypeError
+from restride._graph.graph import Cast
+from restride._graph.stages import Schedule
 from restride._plan.box import Plan, dense_strides, reach
-from restride._trace.graph import Cast
-from restride._trace.stages import Schedule
+from restride._support.cache import Cache
 
 if TYPE_CHECKING:
     from restride._backends.triton.device import Device

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from restride._backends.triton.driver import NUMBERS_PER_WRITE, WRITE_NUMBERS
-from restride._cache import Cache
+from restride._support.cache import Cache
 
 if TYPE_CHECKING:
     from restride._backends.triton.device import Device

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._arrays.dtypes import name_of
-from restride._arrays.library import check_copyable
+from restride._backends.interface import check_copyable
 from restride._dialects import common, picking
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.indexing import entries_of, index
@@ -26,7 +25,7 @@ from restride._dialects.numpy.base import (
     as_array,
     as_refusals,
 )
-from restride._eager import cast, inspect_array, is_array
+from restride._dispatch.operators import cast, inspect_array, is_array
 from restride._errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -38,6 +37,7 @@ from restride._errors import (
 from restride._ops.arguments import axis_of, integer_array, one_of, rectangular, shown
 from restride._ops.padding import MODES, read_widths
 from restride._plan.sizes import Size
+from restride._support.dtypes import name_of
 
 _COMPUTED_MODES = ("linear_ramp", "maximum", "mean", "median", "minimum", "empty")
 

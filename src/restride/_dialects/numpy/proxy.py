@@ -10,7 +10,7 @@ import numpy as np
 from restride._dialects.numpy import DIALECT
 from restride._dialects.proxy import Proxy, refuse
 from restride._dialects.table import Api
-from restride._trace.graph import Value, value_of
+from restride._graph.graph import Value, value_of
 
 # These read only shapes and dtypes, so an empty array can stand in.
 _ABOUT_TYPES = (np.result_type, np.iscomplexobj, np.isrealobj, np.can_cast)

@@ -14,8 +14,8 @@ from restride._dialects.indexing import (
 )
 from restride._dialects.kinds import is_tensor
 from restride._dialects.table import Trap
-from restride._eager import inspect_array
-from restride._trace.graph import value_of
+from restride._dispatch.operators import inspect_array
+from restride._graph.graph import value_of
 
 _Arguments = Mapping[str, Any]
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._arrays.dtypes import name_of
 from restride._dialects import common, picking, scatter
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.dtypes import DTYPES, dtype_of, is_floating
@@ -31,9 +30,10 @@ from restride._dialects.torch.base import (
     dims_of,
 )
 from restride._dialects.values import values_of
-from restride._eager import cast
+from restride._dispatch.operators import cast
 from restride._errors import ArgumentError, BoundsError, OperationError
 from restride._ops.arguments import axis_of, integer
+from restride._support.dtypes import name_of
 
 _DType = np.dtype[Any]
 _Category = IntEnum("_Category", "BOOL INTEGER FLOAT COMPLEX")

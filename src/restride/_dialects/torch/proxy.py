@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, NoReturn
 
 import torch
 
-from restride._arrays.torch import torch_dtype
 from restride._dialects.common import needs_gradients
 from restride._dialects.proxy import Proxy, refuse
 from restride._dialects.table import Api
 from restride._dialects.torch import DIALECT
 from restride._dialects.torch.tensors import device_of
 from restride._errors import MissingNameError, TraceError
-from restride._trace.graph import Graph, Value, snapshot, value_of
+from restride._graph.graph import Graph, Value, snapshot, value_of
+from restride._libraries.torch import torch_dtype
 
 _META = torch.device("meta")
 # These read only a tensor's shape, dtype and device, so an empty one can stand in. What they make

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from restride import _ops as rs
-from restride._arrays import library_of
 from restride._dialects import common, constants, strides
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import CONVERSIONS, DTYPES, dtype_of, is_floating
@@ -24,10 +23,11 @@ from restride._dialects.torch.base import (
     api,
     both,
 )
-from restride._eager import cast, inspect_array
+from restride._dispatch.operators import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
+from restride._graph.graph import value_of
+from restride._libraries import library_of
 from restride._ops.arguments import axis_of, shown
-from restride._trace.graph import value_of
 
 DIALECT.dtype_names |= {f"torch.{name}": name for name in DTYPES}
 DIALECT.dtype_names |= {

@@ -4,10 +4,10 @@ import os
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
-from restride._atomic import inherit
 from restride._files.store import FileError
 from restride._files.trees import Carrier, entries
 from restride._files.zarr.folders import METADATA, is_arrays_own, is_consolidated, is_group
+from restride._support.atomic import inherit
 
 
 class Layer:

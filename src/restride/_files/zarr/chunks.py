@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays.library import Host
+from restride._backends.interface import Host
 from restride._files.store import FileError, refusing
 from restride._files.zarr.library import AT_ONCE, settling
-from restride._optional import require
 from restride._plan.box import Shape
-from restride._plan.regions import Region, shape_of, slices_of, tiles
-from restride._plan.windows import Window
+from restride._plan.chunked.regions import Region, shape_of, slices_of, tiles
+from restride._plan.chunked.windows import Window
+from restride._support.optional import require
 
 _CHUNK_CALL = 2 << 20  # zarr-python takes as long for a chunk as copying this many bytes
 _CODEC = 4  # decoding or encoding a byte, likewise

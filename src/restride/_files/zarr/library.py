@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from restride._files.store import FileError
-from restride._optional import require
+from restride._support.optional import require
 
 AT_ONCE = 2  # chunks that one read or write has in hand
 

@@ -12,8 +12,8 @@ import numpy as np
 from restride._dialects import dialect_named
 from restride._dialects.table import Api, Overload, Trap
 from restride._errors import ArgumentTypeError, Error, fact_of
-from restride._evaluate import evaluate
-from restride._tracing import trace
+from restride._frontend.expressions import evaluate
+from restride._frontend.shapes import trace
 
 MAKERS = {"torch": "torch.tensor", "paddle": "paddle.to_tensor", "mindspore": "mindspore.Tensor"}
 

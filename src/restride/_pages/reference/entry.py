@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 from restride._errors import Error, fact_of
 from restride._figures import Figure, draw
 from restride._pages.reference.samples import (

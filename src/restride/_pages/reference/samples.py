@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import restride
-from restride._eager import OPERATORS
+from restride._dispatch.operators import OPERATORS
 from restride._errors import Error
 from restride._pages.text import parse_arguments
 

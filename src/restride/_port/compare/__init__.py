@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._errors import ArgumentError, ArgumentTypeError, OperationError
+from restride._frontend.shapes import read_dtypes
 from restride._ops.arguments import integer, one_of
 from restride._plan.box import Shape
 from restride._port.compare import search
@@ -18,8 +19,7 @@ from restride._port.compare.numbering import check_countable, numberings
 from restride._port.compare.search import Sizes
 from restride._port.compare.sides import Answer, Inputs, Side, side_of
 from restride._port.patterns import Pattern, filled, free_axes, read_pattern
-from restride._tracing import read_dtypes
-from restride._typed import check_names
+from restride._support.user_text import check_names
 
 __all__ = ["Comparison", "compare"]
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays.dtypes import is_native, name_of
 from restride._errors import ArgumentTypeError
-from restride._optional import require
 from restride._plan.box import Shape
 from restride._port.compare.sides import Array, Inputs
+from restride._support.dtypes import is_native, name_of
+from restride._support.optional import require
 
 Dtypes = Mapping[str, np.dtype[Any]]
 

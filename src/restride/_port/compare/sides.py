@@ -22,15 +22,15 @@ from restride._errors import (
     OperationError,
     TraceError,
 )
-from restride._evaluate.names import dialects_in
-from restride._evaluate.parse import names_in, parse
-from restride._fuse.program import RESULT, runner_for
-from restride._fuse.tree import map_leaves
+from restride._frontend.expressions.names import dialects_in
+from restride._frontend.expressions.parse import names_in, parse
+from restride._frontend.program import RESULT, runner_for
+from restride._frontend.readings import ambiguity
+from restride._frontend.shapes import Traced, trace
+from restride._graph.graph import Input
 from restride._port.compare import process, source, worker
 from restride._port.loading import named_function
-from restride._readings import ambiguity
-from restride._trace.graph import Input
-from restride._tracing import Traced, trace
+from restride._support.pytree import map_leaves
 
 Array = np.ndarray[Any, Any]
 Inputs = Mapping[str, Array]

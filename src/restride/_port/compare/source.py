@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from restride._dialects import dialect_named, frameworks_with
 from restride._errors import ArgumentError
-from restride._evaluate.names import methods_in
-from restride._fuse.bytecode import names_in
-from restride._typed import suggestion
+from restride._frontend.bytecode import names_in
+from restride._frontend.expressions.names import methods_in
+from restride._support.user_text import suggestion
 
 FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow", "jax")
 _Definition = ast.FunctionDef | ast.Lambda

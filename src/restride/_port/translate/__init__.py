@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from restride._dialects import ROOTS
-from restride._eager import is_array
+from restride._dispatch.operators import is_array
 from restride._errors import ArgumentError, TraceError
-from restride._fuse.tree import leaves
+from restride._frontend.readings import ambiguity, is_accident
 from restride._port.translate.drafts import best_draft
 from restride._port.translate.notes import notes_on, trap_text
 from restride._port.translate.running import specs_in
@@ -20,7 +20,7 @@ from restride._port.translate.source import Case, Source
 from restride._port.translate.symbols import UnwritableError
 from restride._port.translate.targets import target_named
 from restride._port.translate.writer import Target
-from restride._readings import ambiguity, is_accident
+from restride._support.pytree import leaves
 
 __all__ = ["Translation", "translate"]
 

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from restride._dialects.table import Use
+from restride._graph.graph import Call
 from restride._ops.arguments import (
     integer,
     integer_array,
@@ -20,7 +21,6 @@ from restride._plan.layout import Layout
 from restride._port.translate.fitting import Axis
 from restride._port.translate.meanings import NAMED_AXES
 from restride._port.translate.spelling import ALL
-from restride._trace.graph import Call
 
 # A step's name, then ways to state its arguments, of which one may hold for every shape.
 Readings = tuple[str, list[dict[str, Any]]]

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from restride._dialects.table import Trap
-from restride._evaluate import Expression
-from restride._fuse.tree import parts_of
-from restride._origins import Spec
-from restride._port.translate.compose import FALLBACKS
+from restride._frontend.expressions import Expression
+from restride._frontend.origins import Spec
+from restride._port.translate.decompose import FALLBACKS
 from restride._port.translate.fitting import generalise
 from restride._port.translate.render import as_expression, as_statements
 from restride._port.translate.running import specs_in
@@ -18,6 +17,7 @@ from restride._port.translate.spelling import ALL, constant
 from restride._port.translate.steps import Output, Step, Steps
 from restride._port.translate.symbols import UnwritableError
 from restride._port.translate.writer import Target, Term, Writer, fault_of
+from restride._support.pytree import parts_of
 
 Ranks = tuple[int, ...]
 _BRIEF = 80  # characters

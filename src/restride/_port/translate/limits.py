@@ -5,8 +5,8 @@ Seen on the versions of the conformance records; checks/port/test_translate_rand
 
 from typing import NamedTuple
 
-from restride._arrays.dtypes import name_of
 from restride._port.translate.running import Run
+from restride._support.dtypes import name_of
 
 _NARROW = "uint8 int8 int16 float16 bfloat16"
 _NOT_REAL = f"bool {_NARROW} int32 int64 complex64 complex128"

@@ -5,13 +5,13 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from restride._arrays.numpy import NUMPY
 from restride._dialects.table import Trap
-from restride._eager import inspect_array
-from restride._evaluate import Expression
-from restride._origins import Spec, fingerprint
-from restride._trace.graph import Graph, Value
-from restride._tracing import add_input, trace
+from restride._dispatch.operators import inspect_array
+from restride._frontend.expressions import Expression
+from restride._frontend.origins import Spec, fingerprint
+from restride._frontend.shapes import add_input, trace
+from restride._graph.graph import Graph, Value
+from restride._libraries.numpy import NUMPY
 
 Kind = Spec | list[Spec]  # of an array, or of a sequence of them
 Sample = Mapping[str, Kind]

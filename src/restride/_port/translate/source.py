@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._arrays.library import check_copyable
+from restride._backends.interface import check_copyable
 from restride._dialects import FRAMEWORKS, dialect_named
 from restride._dialects.dtypes import DTYPES
 from restride._errors import ArgumentError, ArgumentTypeError, Error, ExpressionError, TraceError
-from restride._evaluate import Expression
-from restride._evaluate.names import dialects_in, global_named
-from restride._evaluate.parse import names_in, parse
-from restride._fuse.tree import leaves
+from restride._frontend.expressions import Expression
+from restride._frontend.expressions.names import dialects_in, global_named
+from restride._frontend.expressions.parse import names_in, parse
+from restride._frontend.origins import Spec
+from restride._frontend.shapes import dialects_of, read_dtypes
 from restride._ops.arguments import is_sequence, shown
-from restride._origins import Spec
 from restride._port.loading import with_stand_ins
 from restride._port.patterns import Pattern, read_pattern
 from restride._port.translate.running import Run, Sample, run_expression, run_function
 from restride._port.translate.samples import Shapes, search_any, search_free
-from restride._tracing import dialects_of, read_dtypes
-from restride._typed import check_names
+from restride._support.pytree import leaves
+from restride._support.user_text import check_names
 
 Patterns = dict[str, Pattern | list[Pattern]]
 _JOIN = re.compile("cat|concatenate|.*(stack|concat)", re.IGNORECASE)

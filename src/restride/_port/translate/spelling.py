@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from restride._arrays.dtypes import name_of
 from restride._port.translate.symbols import Spread, Symbol, UnwritableError
 from restride._port.translate.writer import Proposals, Target, Term, Writer
+from restride._support.dtypes import name_of
 
 Ints = tuple[int, ...]
 Pairs = Sequence[tuple[Any, Any]]

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from restride._dialects.table import Use
-from restride._eager import as_value, is_array
-from restride._fuse.tree import parts_of
-from restride._origins import constant_in
+from restride._dispatch.operators import as_value, is_array
+from restride._frontend.origins import constant_in
+from restride._graph.graph import Value, value_of
 from restride._port.translate.arguments import read_call, read_idiom
 from restride._port.translate.fitting import Axis
 from restride._port.translate.running import Run
 from restride._port.translate.symbols import UnwritableError
-from restride._trace.graph import Value, value_of
+from restride._support.pytree import parts_of
 
 
 class Step(NamedTuple):

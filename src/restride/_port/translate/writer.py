@@ -14,7 +14,7 @@ import numpy as np
 
 from restride._dialects.table import Trap
 from restride._errors import Error
-from restride._evaluate import Expression
+from restride._frontend.expressions import Expression
 from restride._port.translate.fitting import Shapes, fit, spread
 from restride._port.translate.limits import beyond_limits
 from restride._port.translate.meanings import MEANINGS

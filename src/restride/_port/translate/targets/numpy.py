@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from restride._port.translate.compose.parts import (
+from restride._port.translate.decompose.parts import (
     even_count,
     has_few_pieces,
     loop_name,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from restride._port.translate.compose.parts import even_count, has_few_pieces
+from restride._port.translate.decompose.parts import even_count, has_few_pieces
 from restride._port.translate.spelling import (
     PAD_MODES,
     Ints,

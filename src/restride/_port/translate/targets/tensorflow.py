@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from restride._port.translate.compose.parts import even_count, loop_name, padded
+from restride._port.translate.decompose.parts import even_count, loop_name, padded
 from restride._port.translate.spelling import (
     Ints,
     Pairs,

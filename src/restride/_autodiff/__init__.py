@@ -1,0 +1,1 @@
+"""The gradient of a schedule, which is its transpose."""

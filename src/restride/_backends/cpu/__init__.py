@@ -1,0 +1,1 @@
+"""The C++ core as a back end."""

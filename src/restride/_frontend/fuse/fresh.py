@@ -1,0 +1,73 @@
+"""Making a result new and C-contiguous, with no copy where it is so already."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from restride._errors import Error
+from restride._frontend.fuse.late.ledger import LateLedger
+from restride._frontend.fuse.watch.ledger import DECLINED
+from restride._graph.graph import value_of
+from restride._libraries import find_library
+from restride._ops import copy
+
+LARGE_BYTES = 16 << 10  # from here restride's copy is faster than the library's
+
+
+class Renewal:
+    """Exchanges the arrays of one result. `asked` says whether a memory order was asked for."""
+
+    def __init__(self, asked: Callable[[], bool], ledger: LateLedger | None = None) -> None:
+        self.asked, self._ledger = asked, ledger
+        self._kept: set[int] = set()
+
+    def __call__(self, x: Any, alone: bool) -> Any:
+        if isinstance(x, np.ndarray):
+            return self._array(x, alone)
+        library = None if value_of(x) else find_library(x)
+        if library and library.name == "torch":
+            from restride._frontend.fuse.fresh_torch import renewed  # which imports torch
+
+            return renewed(self, x, alone)
+        if library and library.has_views and not isinstance(x, np.generic):
+            with suppress(Error):  # what restride cannot copy stays as the function gave it
+                return copy(x)
+        return x
+
+    def is_pending(self, x: Any) -> bool:
+        return self._ledger is not None and self._ledger.is_pending(x)
+
+    def claim(self, owner: Any) -> bool:
+        """Memory that is not filled yet is nobody else's, so the first result in it may keep it."""
+        known = id(owner) in self._kept
+        self._kept.add(id(owner))
+        return not known
+
+    def put_off(self, x: Any) -> Any:
+        """Its copy as the last step of its chain, or None."""
+        new = self._ledger.renew(x) if self._ledger else DECLINED
+        return None if new is DECLINED else new
+
+    def real(self, x: Any) -> Any:
+        return self._ledger.real(x) if self._ledger and type(x) in self._ledger.types else x
+
+    def _array(self, x: Any, alone: bool) -> Any:
+        flags = x.flags
+        fortran = flags.f_contiguous and not flags.c_contiguous and self.asked()
+        if (flags.c_contiguous or fortran) and flags.writeable:
+            alone = alone and (flags.owndata or sys.getrefcount(x.base) == 2)
+            owner = x if flags.owndata else x.base
+            whole = (
+                isinstance(owner, np.ndarray) and owner.flags.owndata and owner.nbytes == x.nbytes
+            )
+            if whole and (self.claim(owner) if self.is_pending(x) else alone):
+                return x
+        if not fortran and (new := self.put_off(x)) is not None:
+            return new
+        x = self.real(x)
+        if fortran or type(x) is not np.ndarray or x.nbytes < LARGE_BYTES or x.dtype.hasobject:
+            return x.copy("F" if fortran else "C")
+        return copy(x)

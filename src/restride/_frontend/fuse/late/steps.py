@@ -1,0 +1,209 @@
+"""One copy as a plan on its operands, and a chain of such copies as something to run."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restride import _core
+from restride._backends.interface import Host
+from restride._backends.runner import Runner
+from restride._graph.graph import Buffer, Input
+from restride._graph.stages import schedule
+from restride._libraries.numpy import NUMPY
+from restride._plan.box import Box, Fill, Loop, Plan, Shape, reach, span
+from restride._plan.layout import Layout, Lookup
+from restride._plan.simplify import tidy
+from restride._support.cache import Cache
+
+MAX_DEPTH = 40  # copies in one chain: composing takes time as the square of this
+_BYTE = np.dtype(np.uint8)
+_runners: Cache[Runner] = Cache(64 << 20)
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """A call that copies. Source i of `work` counts elements from the first of operand i."""
+
+    work: Plan | Lookup  # in the order of the result's memory
+    dtype: np.dtype[Any]
+    reaches: Sequence[tuple[int, int]]  # the bytes that each operand spans, from its first element
+    shape: Shape = ()
+    strides: Shape = ()  # the result's, in elements
+    gradient: Any = None  # what `gradients` needs, where an operand wants one
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.work.shape)
+
+    @property
+    def weight(self) -> int:
+        """Roughly the bytes that it holds."""
+        work = self.work
+        held = len(work.table) if isinstance(work, Lookup) else 400 * len(work.boxes)
+        return 1000 + held + 400 * len(self.reaches)
+
+
+class Overwritten(NamedTuple):
+    """Operand 0 with boxes written over it. Box i reads a fill value or operand i + 1."""
+
+    size: int
+    dtype: np.dtype[Any]
+    boxes: tuple[Box, ...]  # in order, and each beyond the end of the one before
+
+    @property
+    def reaches(self) -> list[tuple[int, int]]:
+        return [(0, 0)] + [byte_reach(box.loops, self.dtype, box.src) for box in self.boxes]
+
+    @property
+    def work(self) -> Plan:
+        boxes, at = [], 0
+        for box in self.boxes:
+            boxes += [_kept(at, [(box.dst - at, 1, 1)]), box]
+            for i, (count, _, step) in enumerate(box.loops):
+                inner = span(box.loops[i + 1 :])
+                gap = [(count - 1, step, step), (step - inner, 1, 1)]
+                boxes.append(_kept(box.dst + inner, [*box.loops[:i], *gap]))
+            at = box.dst + span(box.loops)
+        boxes.append(_kept(at, [(self.size - at, 1, 1)]))
+        return Plan((self.size,), tuple([box for box in boxes if box.size]))
+
+
+def _kept(start: int, loops: Sequence[Loop]) -> Box:
+    return Box(0, start, start, tuple([(count, step, step) for count, _, step in loops]))
+
+
+def written_box(target: Layout, source: int | Fill, steps: Shape) -> Box:
+    """The box that writes a view, reading its source with those steps. Its loops run forwards."""
+    src, dst, loops = 0, target.offset, []
+    for (count, stride), step in zip(target.axes, steps, strict=True):
+        if stride < 0:
+            src, dst = src + (count - 1) * step, dst + (count - 1) * stride
+            step, stride = -step, -stride
+        loops.append((count, step, stride))
+    return Box(source, src, dst, tidy(loops))
+
+
+def byte_reach(axes: Any, dtype: np.dtype[Any], start: int = 0) -> tuple[int, int]:
+    low, high = reach(start, axes)
+    return low * dtype.itemsize, (high + 1) * dtype.itemsize
+
+
+class Record(NamedTuple):
+    """A copy that is not made yet. It reads records, each at an offset in elements, and real
+    arrays, each at an address."""
+
+    step: Step | Overwritten
+    reads: Sequence[tuple[Any, int]]
+    depth: int
+
+
+def in_order(records: Sequence[Record]) -> list[Record]:
+    """They and all that they read, each after what it reads."""
+    found: dict[int, Record] = {}
+
+    def visit(record: Record) -> None:
+        if id(record) not in found:
+            if record.depth > 1:
+                for source, _ in record.reads:
+                    if type(source) is Record:
+                        visit(source)
+            found[id(record)] = record
+
+    for record in records:
+        visit(record)
+    return list(found.values())
+
+
+def real_reads(chain: Sequence[Record]) -> list[tuple[int, int, int, Any, Any]]:
+    """Each read of an array, in order: its first byte, its end, its address, its dtype, itself."""
+    return [
+        (at + low, at + high, at, step.dtype, source)
+        for step, reads, _ in chain
+        for (source, at), (low, high) in zip(reads, step.reaches, strict=True)
+        if type(source) is not Record
+    ]
+
+
+def prepare(records: Sequence[Record]) -> tuple[Runner, list[Host]]:
+    """What makes these copies, and its inputs."""
+    chain = in_order(records)
+    reads = real_reads(chain)
+    # Reads that overlap become one input, so that their boxes can merge. Others stay apart, so that
+    # one plan serves crops at any offsets.
+    regions: list[Any] = [None] * len(reads)
+    region: Any = None
+    for i in sorted(range(len(reads)), key=[read[0] for read in reads].__getitem__):
+        low, high, _, dtype, array = reads[i]
+        if region and low < region[1] and dtype == region[2]:
+            if (low - region[0]) % dtype.itemsize == 0:
+                region[1] = max(region[1], high)
+                regions[i] = region
+                continue
+        regions[i] = region = [low, high, dtype, array, -1]
+    hosts: list[Host] = []
+    inputs = []
+    for (_, _, address, dtype, _), region in zip(reads, regions, strict=True):
+        low, high, _, array, number = region
+        if number < 0:
+            number = region[4] = len(hosts)
+            hosts.append(_core.borrow(array, low, (high - low,), (1,), _BYTE))
+        inputs.append((number, (address - low) // dtype.itemsize))
+    return runner_for(chain, inputs, records), hosts
+
+
+def execute(runner: Runner, hosts: Sequence[Host], targets: Sequence[Host]) -> None:
+    if runner.only and _core.writes_directly(targets[0], hosts):
+        runner.only.run(targets[0], hosts)
+    else:
+        runner.execute(NUMPY, hosts, targets)
+
+
+def runner_for(
+    chain: Sequence[Record], inputs: Sequence[tuple[int, int]], records: Sequence[Record]
+) -> Runner:
+    """`inputs` has a number and an offset for each of the chain's `real_reads`."""
+    numbers = {id(record): ~i for i, record in enumerate(chain)}
+    each = iter(inputs)
+    nodes = tuple([
+        (step, *[(numbers[id(x)], at) if type(x) is Record else next(each) for x, at in reads])
+        for step, reads, _ in chain
+    ])  # fmt: skip
+    key: Hashable = nodes, *[numbers[id(record)] for record in records]
+    runner = _runners.get(key)
+    if runner is None:
+        runner = _plan(nodes, [~numbers[id(record)] for record in records])
+        steps = sum(getattr(node[0], "weight", 0) + 500 * len(node) for node in nodes)
+        _runners.put(key, runner, runner.weight + steps)
+    return runner
+
+
+def _plan(nodes: Sequence[Any], outputs: Sequence[int]) -> Runner:
+    dtypes = {n: step.dtype for step, *reads in nodes for n, _ in reads if n >= 0}
+    count = len(dtypes)
+    buffers = [Buffer(Input(dtypes[n].itemsize), dtypes[n]) for n in range(count)]
+    for step, *reads in nodes:
+        places = [(n if n >= 0 else count + ~n, offset) for n, offset in reads]
+        buffers.append(Buffer(_placed(step.work, places), step.dtype))
+    results = [buffers[count + i] for i in outputs]
+    layouts = [
+        Layout.dense(result.origin.shape, count + i, result.dtype)  # type: ignore[union-attr]
+        for i, result in zip(outputs, results, strict=True)
+    ]
+    return Runner(schedule(buffers, layouts))
+
+
+def _placed(work: Plan | Lookup, places: Sequence[tuple[int, int]]) -> Plan | Lookup:
+    if isinstance(work, Lookup):
+        x = work.layout
+        source, offset = places[x.source]
+        return work._replace(layout=x._replace(source=source, offset=x.offset + offset))
+    boxes = [
+        box
+        if isinstance(box.source, Fill)
+        else Box(places[box.source][0], box.src + places[box.source][1], *box[2:])
+        for box in work.boxes
+    ]
+    return Plan(work.shape, tuple(boxes))

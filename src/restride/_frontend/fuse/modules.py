@@ -1,0 +1,57 @@
+"""A fused torch module: the module itself, seen through a subclass whose call is fused."""
+
+import contextlib
+import weakref
+from typing import Any
+
+import torch
+
+from restride._frontend.fuse.watch.supervisor import OWN_CODE
+
+# A subclass refers to its base, so neither may be held here.
+_subclasses: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
+
+
+def fused_module(module: Any, fused: Any) -> Any:
+    """It shares the module's attributes, so its parameters, hooks and mode are the module's."""
+    base = getattr(type(module), "_restride_base", type(module))
+    cls = _subclasses.get(id(base)) or _subclasses.setdefault(id(base), _subclass_of(base))
+    result: Any = object.__new__(cls)
+    object.__setattr__(result, "__dict__", vars(module))
+    object.__setattr__(result, "_restride_fused", fused)
+    return result
+
+
+def _subclass_of(base: type) -> type:
+    members = {"__call__": _call, "__reduce_ex__": _reduce, "__deepcopy__": None}
+    if not hasattr(base, "plan"):
+        members["plan"] = property(_plan)  # type: ignore[assignment]
+    names = {
+        "__module__": base.__module__,
+        "__qualname__": base.__qualname__,
+        "__doc__": base.__doc__,
+    }
+    members = {**members, **names, "__slots__": ("_restride_fused",), "_restride_base": base}  # type: ignore[dict-item]
+    with contextlib.suppress(TypeError):  # a class may refuse subclasses
+        return type.__new__(type(base), base.__name__, (base,), members)
+    return type(base.__name__, (torch.nn.Module,), members)
+
+
+def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    # A compiler looks for the parameters under this object, and DataParallel's copies have their own.
+    fused = None if torch.compiler.is_compiling() else getattr(self, "_restride_fused", None)
+    if fused is None:
+        return self._restride_base.__call__(self, *args, **kwargs)
+    return fused(*args, **kwargs)
+
+
+def _plan(self: Any) -> Any:
+    return vars(self).get("plan", self._restride_fused.plan)
+
+
+def _reduce(self: Any, protocol: int) -> Any:
+    fused = self._restride_fused
+    return fused_module, (fused.__wrapped__, fused)
+
+
+OWN_CODE.append(_call.__code__)

@@ -1,0 +1,171 @@
+"""Fusing a graph's buffers into as few passes over memory as pays."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restride._graph.graph import Buffer, Cast, Input
+from restride._plan.box import Box, Fill, Plan, Shape
+from restride._plan.compose import OverBudget, compose
+from restride._plan.layout import Layout, Lookup
+from restride._plan.simplify import tidy
+
+# Past this many boxes beyond those that its operators need alone, a stage ends.
+_SPARE_BOXES = 256
+# Many large pieces may each be cut a few times more: their boxes cost nothing beside their bytes.
+_CUTS_PER_PIECE, _BYTES_PER_CUT = 8, 64 << 10
+_PRINTED_BOXES = 50  # of each stage
+
+
+class Stage(NamedTuple):
+    """One pass, which fills buffer `target`."""
+
+    target: int
+    work: Plan | Lookup | Cast
+    dtype: np.dtype[Any]
+
+
+class Schedule(NamedTuple):
+    """What a fused function runs. Print it to see its stages and their boxes."""
+
+    units: dict[int, int]  # bytes in a step of each input buffer; other buffers step by element
+    stages: tuple[Stage, ...]
+    outputs: tuple[int, ...]
+
+    @property
+    def results(self) -> list[tuple[Shape, np.dtype[Any]]]:
+        """Each result's shape and dtype."""
+        by_target = {stage.target: stage for stage in self.stages}
+        return [(by_target[i].work.shape, by_target[i].dtype) for i in self.outputs]
+
+    def __repr__(self) -> str:
+        return "\n".join([_count(len(self.stages), "stage", "stages"), *self.lines()])
+
+    def lines(self, first_output: int = 0) -> list[str]:
+        names = {number: f"in{i}" for i, number in enumerate(self.units)}
+        names |= {stage.target: f"tmp{i}" for i, stage in enumerate(self.stages)}
+        names |= {number: f"out{i}" for i, number in enumerate(self.outputs, first_output)}
+        lines = []
+        for target, work, dtype in self.stages:
+            head = f"{names[target]} {work.shape} {dtype}: "
+            if isinstance(work, Plan):
+                lines.append(head + _count(len(work.boxes), "box", "boxes"))
+                lines += [_describe(box, names) for box in work.boxes[:_PRINTED_BOXES]]
+                lines += ["  ..."] * (len(work.boxes) > _PRINTED_BOXES)
+            else:
+                verb = "cast" if isinstance(work, Cast) else "index table"
+                lines.append(f"{head}{verb} from {names[work.layout.source]}")
+        return lines
+
+
+def _count(n: int, one: str, many: str) -> str:
+    return f"{n} {one if n == 1 else many}"
+
+
+def _describe(box: Box, names: dict[int, str]) -> str:
+    source = "fill" if isinstance(box.source, Fill) else f"{names[box.source]}[{box.src}]"
+    loops = " ".join(f"{count}x({src}>{dst})" for count, src, dst in box.loops)
+    return f"  [{box.dst}] = {source} {loops}".rstrip()
+
+
+def schedule(buffers: Sequence[Buffer], outputs: Sequence[Layout]) -> Schedule:
+    return _Scheduler(buffers, outputs).finish()
+
+
+class _Scheduler:
+    def __init__(self, buffers: Sequence[Buffer], outputs: Sequence[Layout]) -> None:
+        self.outputs = outputs
+        self.buffers = buffers
+        self.units = {
+            i: b.origin.unit for i, b in enumerate(buffers) if isinstance(b.origin, Input)
+        }
+        self.pending: dict[int, Plan] = {}  # buffers that need not exist, as plans on those that do
+        self.stages: dict[int, Stage] = {}
+        self.next_buffer = len(buffers)
+        self.boxes_alone = 0
+
+    def finish(self) -> Schedule:
+        for number in self._needed():
+            origin, dtype = self.buffers[number]
+            if isinstance(origin, Plan):
+                self.boxes_alone += len(origin.boxes)
+                self.pending[number] = self._fuse(origin, dtype)
+            elif isinstance(origin, Lookup):
+                self._materialise(origin.layout.source)
+                self.stages[number] = Stage(number, origin, dtype)
+            elif isinstance(origin, Cast):
+                work = Cast(origin.shape, self._contiguous(origin.layout))
+                self.stages[number] = Stage(number, work, dtype)
+        # Fuse first, so that every intermediate stage comes before the first write to a result.
+        plans = [self._fuse(layout.plan(), layout.dtype) for layout in self.outputs]
+        results: list[int] = []
+        for plan, layout in zip(plans, self.outputs, strict=True):
+            results.append(self._adopt(plan, results) or self._emit(plan, layout.dtype))
+        return Schedule(self.units, tuple(self.stages.values()), tuple(results))
+
+    def _needed(self) -> list[int]:
+        needed = {layout.source for layout in self.outputs if layout.size}
+        for number in reversed(range(len(self.buffers))):
+            origin = self.buffers[number].origin
+            if number in needed and not isinstance(origin, Input):
+                needed.update(origin.sources)
+        return sorted(needed)
+
+    def _fuse(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+        inners = {s: self.pending[s] for s in plan.sources if s in self.pending}
+        if not inners and len(plan.boxes) == 1:  # each piece of a cut, of which there may be many
+            (box,) = plan.boxes
+            return Plan(plan.shape, (Box(box.source, box.src, box.dst, tidy(box.loops)),))
+        if len(inners) == 1 and (whole := self._run_of(plan)) and whole.offset == 0:
+            inner = inners[whole.source]
+            if math.prod(inner.shape) == whole.size:  # a reshape, at most
+                return Plan(plan.shape, inner.boxes)
+        nbytes = math.prod(plan.shape) * dtype.itemsize
+        cuts = min(_CUTS_PER_PIECE * self.boxes_alone, nbytes // _BYTES_PER_CUT)
+        try:
+            return compose(plan, inners, self.boxes_alone + _SPARE_BOXES + cuts)
+        except OverBudget:
+            for source in inners:
+                self._materialise(source)
+            return compose(plan, {})
+
+    def _materialise(self, number: int) -> None:
+        if number in self.pending:
+            dtype = self.buffers[number].dtype
+            self.stages[number] = Stage(number, self.pending.pop(number), dtype)
+
+    def _emit(self, plan: Plan, dtype: np.dtype[Any]) -> int:
+        number = self.next_buffer
+        self.next_buffer += 1
+        self.stages[number] = Stage(number, plan, dtype)
+        return number
+
+    def _run_of(self, plan: Plan) -> Layout | None:
+        """If the plan only copies one contiguous run of a buffer, that run."""
+        if len(plan.boxes) != 1 or isinstance(source := plan.boxes[0].source, Fill):
+            return None
+        box, dtype = plan.boxes[0], self.buffers[source].dtype
+        unit = self.units.get(source, dtype.itemsize)
+        if unit != dtype.itemsize or tidy(box.loops) not in ((), ((box.size, 1, 1),)):
+            return None
+        return Layout.dense(plan.shape, source, dtype)._replace(offset=box.src)
+
+    def _contiguous(self, layout: Layout) -> Layout:
+        plan = self._fuse(layout.plan(), layout.dtype)
+        run = self._run_of(plan)
+        return run or Layout.dense(layout.shape, self._emit(plan, layout.dtype), layout.dtype)
+
+    def _adopt(self, plan: Plan, taken: Sequence[int]) -> int | None:
+        """A stage whose whole buffer is the result already, so that no copy of it is needed."""
+        if len(plan.boxes) != 1 or plan.boxes[0].source not in self.stages:
+            return None
+        run = self._run_of(plan)
+        if run is None:
+            return None
+        stage = self.stages[run.source]
+        if math.prod(stage.work.shape) != run.size or run.source in taken:
+            return None
+        self.stages[run.source] = stage._replace(work=stage.work._replace(shape=plan.shape))
+        return run.source

@@ -1,0 +1,1 @@
+"""A plan restricted to blocks, for arrays that are not in memory whole."""
