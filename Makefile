@@ -19,7 +19,7 @@ run: $(VENV)/.restride  ## set up, then time real work beside NumPy
 	$(BIN)/python examples/tour.py
 
 test: $(VENV)/.restride $(VENV)/.test  ## set up, then run the tests
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2
 
 test-browser: $(VENV)/.restride $(VENV)/.test $(VENV)/.browser  ## the figures in Chromium
 	$(BIN)/python -m pytest checks/browser

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from assemble import producers
+from batching import producers
 from batching.producers import SHAPE, batch, part
 from numpy.testing import assert_array_equal
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from assemble import producers
+from batching import producers
 from batching.producers import SHAPE, batch, part
 from numpy.testing import assert_array_equal
 

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
-from assemble import producers
+from batching import producers
 from batching.producers import to_chw
 from numpy.testing import assert_array_equal
 

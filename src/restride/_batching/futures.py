@@ -8,7 +8,7 @@ import numpy as np
 
 from restride import _core
 from restride._backends.interface import Host, Library
-from restride._dispatch.operators import is_array
+from restride._dispatch.operators import WRAPPERS, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error, add_context
 from restride._graph.graph import value_of
 from restride._libraries import library_of
@@ -215,3 +215,6 @@ def _schedule(waiting: dict[int, Any], started: set[int]) -> None:
                 made[id(x)] = asyncio.get_running_loop().create_future()
                 made[id(x)].set_result(x)
         waiting[i] = made[id(x)]
+
+
+WRAPPERS.append(parallel_concat)

@@ -32,6 +32,7 @@ A = TypeVar("A")
 P = ParamSpec("P")
 
 OPERATORS: dict[str, Operator] = {}
+WRAPPERS: list[Callable[..., Any]] = []  # public functions that act as an operator does on arrays
 _DECLARED: dict[str, Operator] = {}  # the private ones too
 _VIEWING: set[Operator] = set()  # those that return views where they can
 _prepared: Cache[Prepared] = Cache(64 << 20)

@@ -38,7 +38,7 @@ def _subclass_of(base: type) -> type:
 
 
 def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    # A compiler looks for the parameters under this object, and DataParallel's copies have their own.
+    # Compilers look for the parameters under this object. DataParallel's copies have their own.
     fused = None if torch.compiler.is_compiling() else getattr(self, "_restride_fused", None)
     if fused is None:
         return self._restride_base.__call__(self, *args, **kwargs)

@@ -13,7 +13,7 @@ _SECONDS_PER_EVENT = 0.2e-6  # of watching one instruction
 _SAVED_PER_BYTE = 0.5e-9
 _FREE_SECONDS = 3e-3  # so that a first call can plan a short chain
 _SHARE_OF_CALL = 0.05
-# The first calls plan and fill the pool. Then the two ways take turns, for longer if they are close.
+# The first calls plan and fill the pool. Then the two ways take turns, longer if they are close.
 _TURNS = (True, True, True, False, False, True, False, True, False)
 _CLEAR_AFTER, _CLEAR_LEAD = 5, 1.3
 _SLOW_CALLS = 4  # in a row, before a choice to watch is tried again
@@ -44,7 +44,7 @@ class Limits:
 
 
 class Pace:
-    """Chooses between watched and plain calls of one function, at about one size, by timing both."""
+    """Times watched and plain calls of one function at about one size, and picks the faster."""
 
     def __init__(self) -> None:
         self.watches = True  # the next call

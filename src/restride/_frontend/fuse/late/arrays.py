@@ -61,7 +61,7 @@ class Arrays(ABC):
     def is_writable(self, x: Any) -> bool:
         return True
 
-    def check_state(self, x: Any) -> None:
+    def check_state(self, x: Any) -> None:  # noqa: B027
         """Declines while a mode of the library changes what its calls do."""
 
     def tracks(self, arrays: Sequence[Any]) -> bool:

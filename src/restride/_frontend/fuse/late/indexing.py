@@ -31,7 +31,7 @@ def with_ellipsis(key: Any) -> tuple[Any, ...]:
 
 
 def split_pick(key: Any, rank: int, arrays: Collection[type]) -> tuple[tuple[Any, ...], int, Any]:
-    """A key of slices and one list of indices, as a basic key, an axis of its view, and the list."""
+    """Splits slices and one list of indices into a basic key, an axis of its view, and the list."""
     parts = key if type(key) is tuple else (key,)
     others = [i for i, part in enumerate(parts) if type(part) is not slice and part is not ...]
     if len(others) == 1:

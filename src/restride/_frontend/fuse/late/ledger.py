@@ -201,7 +201,7 @@ class LateLedger(Ledger):
 
     def _copy(self, entry: Entry, args: Sequence[Any], kwargs: Any, place: Place) -> Any:
         data = args[entry.first] if len(args) > entry.first else None
-        operands = data if type(data) in (list, tuple) else [data]
+        operands: Any = data if type(data) in (list, tuple) else [data]
         arrays = ARRAYS.get(type(operands[0])) if operands else None
         if arrays is None or any(ARRAYS.get(type(x)) is not arrays for x in operands):
             raise Declined("its first argument is not plain arrays of one library")

@@ -7,7 +7,7 @@ import numpy as np
 
 from restride import _core, _ops
 from restride._dialects.table import Api, Layer
-from restride._dispatch.operators import OPERATORS
+from restride._dispatch.operators import OPERATORS, WRAPPERS
 from restride._frontend.fuse.late.arrays import Arrays, Declined, order_of
 from restride._frontend.fuse.late.steps import Step, byte_reach
 from restride._frontend.fuse.watch.calls import Entry, Role, declare
@@ -128,9 +128,7 @@ def _work(graph: Graph, x: Layout) -> Any:
 
 
 def _declare_own() -> None:
-    import restride  # whose parallel_concat takes futures too
-
-    operators = [getattr(owner, name) for name in OPERATORS for owner in (_ops, restride)]
+    operators = [*[getattr(_ops, name) for name in OPERATORS], *WRAPPERS]
     declare(Role.COPY, operators, may_view=True, own=True)
     declare(Role.COPY, [Api.__call__, Layer.__call__], may_view=True, own=True, first=1)
 

@@ -199,7 +199,7 @@ class _NumPyArrays(Arrays):
             raise Declined("a stride is not a whole number of elements")
         return layout
 
-    address = staticmethod(_core.address)
+    address = staticmethod(_core.address)  # type: ignore[assignment]
 
     def owner(self, x: Any) -> Any:
         # A view's base is the owner, unless `as_strided` has put an object of its own between them.

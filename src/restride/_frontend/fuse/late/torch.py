@@ -54,7 +54,7 @@ def is_recording() -> bool:
 
 def sees_operations() -> bool:
     """The same, or a function mode other than the one that sets a default device."""
-    modes = _C._len_torch_function_stack() and torch.overrides._get_current_function_mode_stack()
+    modes = _C._len_torch_function_stack() and torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
     return is_recording() or any(type(mode).__name__ != "DeviceContext" for mode in modes or ())
 
 
@@ -241,7 +241,7 @@ class _TorchArrays(Arrays):
         check_dtype(dtype, not x.is_quantized if own else x.dtype in _USUAL)
         return Layout(tuple(x.shape), x.stride(), 0, 0, dtype)
 
-    address = staticmethod(Tensor.data_ptr)
+    address = staticmethod(Tensor.data_ptr)  # type: ignore[assignment]
 
     def owner(self, x: Any) -> Any:
         return x.untyped_storage() if _C._has_storage(x) else x
@@ -287,9 +287,9 @@ class _TorchArrays(Arrays):
     def check_state(self, x: Any) -> None:
         if is_recording() or _C._len_torch_function_stack() or forward_ad._current_level >= 0:
             raise Declined("a mode or a transform of torch's is on")
-        if x is not None and x.dtype in _HALVES and torch.is_autocast_enabled("cpu"):
-            if x.dtype is not torch.get_autocast_dtype("cpu"):
-                raise Declined("autocast is on, for another dtype")
+        autocast = x is not None and x.dtype in _HALVES and torch.is_autocast_enabled("cpu")
+        if autocast and x.dtype is not torch.get_autocast_dtype("cpu"):
+            raise Declined("autocast is on, for another dtype")
 
     def tracks(self, arrays: Sequence[Any]) -> bool:
         if _C._len_torch_function_stack():  # which would see the question

@@ -36,7 +36,7 @@ class Place(NamedTuple):
 class _Site(NamedTuple):
     handler: str
     filter: Filter
-    count: int
+    operands: int
     above: int = 0  # slots between the operands and the top of the stack
     argument: Any = None
 
@@ -93,7 +93,7 @@ def read_sites(code: CodeType, handlers: Mapping[str, Any]) -> Table | None:
         depth = depths.get(step.offset)
         if depth is None or (site := _site(code, steps, i, depth)) is None:
             continue
-        first = depth - site.above - site.count
+        first = depth - site.above - site.operands
         if first < 0:
             return None
         line = (step.positions and step.positions.lineno) or code.co_firstlineno
@@ -101,7 +101,7 @@ def read_sites(code: CodeType, handlers: Mapping[str, Any]) -> Table | None:
         # Some versions report a long instruction at its prefix, and some at its end.
         while True:
             at = steps[i].offset // 2
-            numbers[3 * at : 3 * at + 3] = array("H", [site.filter, first, site.count])
+            numbers[3 * at : 3 * at + 3] = array("H", [site.filter, first, site.operands])
             places[at] = place
             i -= 1
             if steps[i].opname != "EXTENDED_ARG":

@@ -295,9 +295,12 @@ class Supervisor:
         direct: bool,
     ) -> int:
         role, callee = entry.role, entry.function
-        if role is Role.FACT and self._are_real(args[:1]):
-            if not any(type(x) in self._arrays for x in (*args[1:], *kwargs.values())):
-                return FOLLOW
+        if (
+            role is Role.FACT
+            and self._are_real(args[:1])
+            and not any(type(x) in self._arrays for x in (*args[1:], *kwargs.values()))
+        ):
+            return FOLLOW
         if role is Role.SWITCH and not self.ledger.has_stand_ins:
             return FOLLOW
         if role is Role.ITERATE and direct:
