@@ -33,7 +33,7 @@ def _answer(real, example):
     reply = real.ask(example.code, inputs)
     if "outputs" not in reply:
         return {"crashes" if "crashes" in reply else "raises": True}
-    strays = any(_STRAY_VALUES.search(trap.summary) for trap in example.answer.traps)
+    strays = any(_STRAY_VALUES.search(trap.summary.en) for trap in example.answer.traps)
     for output in reply["outputs"]:
         if output["values"] and (strays or None in output["values"]):
             output["values"] = None
@@ -57,7 +57,7 @@ def main():
             seen["unlisted"] += [path for path in paths if has(real, path)]
             # Those that may kill the process go last, where they harm no other answer.
             own = [example for example in examples.values() if example.framework == name]
-            for example in sorted(own, key=lambda e: "kill" in e.answer.traps[0].summary):
+            for example in sorted(own, key=lambda e: "kill" in e.answer.traps[0].summary.en):
                 seen["traps"][observed.key_of(example)] = _answer(real, example)
             seen["versions"][name] = real.version
     rows = [f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in sorted(seen.pop("traps").items())]

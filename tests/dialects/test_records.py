@@ -40,7 +40,7 @@ def test_traps_cover_the_faulty_records_and_no_sound_result(framework):
         elif "outputs" in record and apis[record["api"]].traps:
             # A record is a first call, so it cannot show a fault that needs a second.
             traps = [trap for trap in traps_of(framework, record) if trap is not CROPS_AGAIN]
-            wrong += [describe(record, "is sound, but:", trap.summary) for trap in traps]
+            wrong += [describe(record, "is sound, but:", trap.summary.en) for trap in traps]
     assert not wrong, "\n".join(wrong)
 
 
@@ -50,8 +50,8 @@ def test_each_trap_applies_to_its_own_example(framework):
         for trap in api.traps:
             inputs = {name: {"shape": s, "dtype": "float32"} for name, s in trap.shapes.items()}
             assert trap in traps_of(framework, {"call": trap.example, "inputs": inputs})
-            assert trap.summary and trap.condition
-            assert re.search("[\u4e00-\u9fff]", trap.summary_zh)
+            for text in (trap.summary, trap.condition):
+                assert text.en and re.search("[\u4e00-\u9fff]", text.zh)
 
 
 @pytest.mark.parametrize(

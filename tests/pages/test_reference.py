@@ -20,9 +20,9 @@ from restride._dispatch.operators import OPERATORS
 from restride._pages.reference import render
 from restride._pages.reference.entry import entry_of
 from restride._pages.reference.samples import sample_of
-from restride._pages.text import load
+from restride._support.language import words_of
 
-WORDS = load("restride._pages.reference", "words.toml")["operators"]
+WORDS = words_of("restride._pages.reference")["operators"]
 each_page = pytest.mark.parametrize(
     ("name", "lang"), [(name, lang) for name in OPERATORS for lang in ("en", "zh")]
 )
@@ -85,8 +85,8 @@ def test_rst_parses_and_its_example_runs(files, name, lang):
 def test_each_worded_refusal_happens_with_the_class_on_the_page(files, name):
     page = files[f"en/operators/{name}.md"]
     assert WORDS[name].get("parameters", {}).keys() <= set(re.findall(r"- \*\*(\w+)\*\* \(", page))
-    for line, condition, _ in WORDS[name].get("raises", ()):
-        (kind,) = re.findall(rf"(?i)- \*\*(\w+)\*\* - {re.escape(condition)}\.", page)
+    for line, condition in WORDS[name].get("raises", ()):
+        (kind,) = re.findall(rf"(?i)- \*\*(\w+)\*\* - {re.escape(condition.en)}\.", page)
         with pytest.raises(getattr(builtins, kind)):
             sample_of(name, line).run()
 

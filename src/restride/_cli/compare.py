@@ -5,9 +5,9 @@ import json
 
 from restride._cli.inputs import split_inputs
 from restride._errors import Error
-from restride._figures import LANGUAGES
 from restride._figures.figure import check_suffix
 from restride._port.compare import compare
+from restride._support.language import LANGUAGES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

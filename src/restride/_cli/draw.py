@@ -9,11 +9,12 @@ from typing import Any
 
 from restride._cli.inputs import split_inputs
 from restride._errors import ArgumentError
-from restride._figures import DEFAULT_CELLS, LANGUAGES, MOST_CELLS, THEMES, Figure, draw
+from restride._figures import DEFAULT_CELLS, MOST_CELLS, THEMES, Figure, draw
 from restride._figures.figure import check_suffix, encoded
 from restride._plan.box import Shape
 from restride._port.loading import loaded, named_function, with_stand_ins
 from restride._support.atomic import replacing
+from restride._support.language import LANGUAGES
 from restride._support.user_text import parse_shape, plain_punctuation
 
 _ASCII = str.maketrans({"→": "->", "↓": "v", "≤": "<="})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from restride._errors import ArgumentError
 from restride._pages import KINDS, build, write
-from restride._pages.text import LANGUAGES
+from restride._support.language import LANGUAGES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,6 +15,7 @@ from restride._errors import ArgumentTypeError, Error, add_context, fact_of
 from restride._graph.graph import Graph, Value, snapshot
 from restride._libraries import compiled_call, compiling, is_symbolic
 from restride._plan.limits import METER
+from restride._support.language import Phrase
 
 F = TypeVar("F", bound=Callable[..., Any])
 # A layer is made from its arguments, then called on the entry's first parameter. A factory makes
@@ -29,9 +30,8 @@ _MAX_COPIED = 4096  # elements of an argument: a larger array may be data, and i
 class Trap:
     """Where the real framework contradicts its own documentation, which the entry follows."""
 
-    summary: str
-    summary_zh: str
-    condition: str  # in words
+    summary: Phrase
+    condition: Phrase
     example: str  # an expression that shows it
     shapes: Mapping[str, tuple[int, ...]]  # of the example's inputs
     applies: Callable[[Mapping[str, Any]], bool]  # of the arguments, by name, as they were read

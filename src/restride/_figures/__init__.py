@@ -19,12 +19,12 @@ from restride._figures.elide import DEFAULT_CELLS, MOST_CELLS
 from restride._figures.figure import Figure
 from restride._figures.narrate import narrate
 from restride._figures.story import printable
-from restride._figures.words import LANGUAGES, Words
 from restride._frontend.expressions.parse import parse, source_of
 from restride._frontend.shapes import trace
 from restride._plan.box import Shape
+from restride._support.language import check_language
 
-__all__ = ["DEFAULT_CELLS", "LANGUAGES", "MOST_CELLS", "THEMES", "Figure", "draw", "draw_answers"]
+__all__ = ["DEFAULT_CELLS", "MOST_CELLS", "THEMES", "Figure", "draw", "draw_answers"]
 
 THEMES = ("auto", "light", "dark")
 
@@ -100,15 +100,15 @@ def draw_answers(
         {name: tuple(map(int, shape)) for name, shape in shapes.items()},
         {_one_line(call) + " " * i: arrays for i, (call, arrays) in enumerate(answers.items())},
         (follow[0], tuple(follow[1])) if follow else None,
-        Words(lang)("and.code"),
+        lang,
     )
     return Figure(story, DEFAULT_CELLS, lang, theme, False)
 
 
 def _check_style(lang: str, theme: str) -> None:
-    for name, value, choices in (("lang", lang, LANGUAGES), ("theme", theme, THEMES)):
-        if not isinstance(value, str) or value not in choices:
-            raise ArgumentError(f"draw: {name} must be one of {', '.join(choices)}, not {value!r}")
+    check_language(lang, "draw")
+    if not isinstance(theme, str) or theme not in THEMES:
+        raise ArgumentError(f"draw: theme must be one of {', '.join(THEMES)}, not {theme!r}")
 
 
 def _statements(code: str) -> str:

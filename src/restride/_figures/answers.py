@@ -20,6 +20,7 @@ from restride._figures.story import (
     subscript,
 )
 from restride._plan.box import Shape
+from restride._support.language import listed
 
 _PANELS = 12  # in a row
 
@@ -28,7 +29,7 @@ def narrate_answers(
     shapes: Mapping[str, Shape],
     answers: Mapping[str, Sequence[Any]],
     follow: tuple[int, Shape] | None,
-    joiner: str,
+    lang: str,
     max_cells: int,
 ) -> Story:
     sizes = [math.prod(shape) for shape in shapes.values()]
@@ -62,7 +63,7 @@ def narrate_answers(
         some = elide.some_of(len(row.panels), _PANELS, lit)
         row.panels = abridged({i: row.panels[i] for i in some})
 
-    story = Story(joiner.join(answers), rows, list(shapes.items()), [], rivals=True)
+    story = Story(listed(list(answers), lang), rows, list(shapes.items()), [], rivals=True)
     story.trail = "; ".join(trails)
     requests = [elide.Request(panel.shape, (), panel.followed) for panel in story.panels]
     colours = {}

@@ -10,16 +10,17 @@ from restride._pages.mapping import mindspore, paddle
 from restride._pages.mapping.blocks import map_api, torch_apis
 from restride._pages.reference import render
 from restride._pages.reference.entry import entry_of
-from restride._pages.text import LANGUAGES, Text, page
+from restride._pages.text import page
 from restride._support.atomic import replacing
+from restride._support.language import LANGUAGES, Phrase
 from restride._support.user_text import suggestion
 
 KINDS = ("operators", "paddle", "mindspore")
 _FORMATS = {"paddle": paddle, "mindspore": mindspore}
 _LINKS = {
-    "operators": Text("restride's operators", "restride 算子"),
-    "paddle": Text("PyTorch to Paddle", "PyTorch 与 Paddle API 映射"),
-    "mindspore": Text("PyTorch to MindSpore", "PyTorch 与 MindSpore API 映射"),
+    "operators": Phrase("restride's operators", "restride 算子"),
+    "paddle": Phrase("PyTorch to Paddle", "PyTorch 与 Paddle API 映射"),
+    "mindspore": Phrase("PyTorch to MindSpore", "PyTorch 与 MindSpore API 映射"),
 }
 
 
@@ -88,8 +89,8 @@ def _reference(names: Sequence[str], lang: str, with_index: bool) -> Iterator[tu
 
 
 def _index(languages: Sequence[str]) -> str:
-    out = [f"# {Text('Reference', '参考手册')(languages[0])}"]
+    out = [f"# {Phrase('Reference', '参考手册')(languages[0])}"]
     for lang in languages:
         links = [f"- [{title(lang)}]({lang}/{kind}/index.md)" for kind, title in _LINKS.items()]
-        out += [f"## {Text('English', '中文')(lang)}", "\n".join(links)]
+        out += [f"## {Phrase('English', '中文')(lang)}", "\n".join(links)]
     return page(out)

@@ -14,22 +14,27 @@ from restride._dialects.tensorflow.base import Matrix, Tensor, api, index_tensor
 from restride._errors import ArgumentError
 from restride._ops.arguments import integer, one_of
 from restride._ops.picks import select
+from restride._support.language import Phrase
 
 _MAX_BLOCKED = 4
 _LAYOUTS = {"NHWC": "channels_last", "NCHW": "channels_first"}
 _REAL = [name for name in NUMBERS if not name.startswith("complex")]
 _NO_KERNEL = Trap(
-    "The CPU has no kernel for bools or complex numbers, though the docs allow any type.",
-    "文档允许任意类型，但 CPU 上没有 bool 和复数类型的内核。",
-    "the input holds bools or complex numbers",
+    Phrase(
+        "The CPU has no kernel for bools or complex numbers, though the docs allow any type.",
+        "文档允许任意类型，但 CPU 上没有 bool 和复数类型的内核。",
+    ),
+    Phrase("the input holds bools or complex numbers", "输入是布尔值或复数"),
     "tf.space_to_batch(tf.cast(x, tf.bool), [2], [[0, 0]])",
     {"x": (1, 2)},
     lambda a: dtype_of(a["input"]).kind in "bc",
 )
 _NOT_ON_CPU = Trap(
-    "data_format='NCHW' is documented, but refused on the CPU.",
-    "文档中有 data_format='NCHW'，但在 CPU 上会报错。",
-    "data_format is 'NCHW'",
+    Phrase(
+        "data_format='NCHW' is documented, but refused on the CPU.",
+        "文档中有 data_format='NCHW'，但在 CPU 上会报错。",
+    ),
+    Phrase("data_format is 'NCHW'", "data_format 为 'NCHW'"),
     "tf.nn.depth_to_space(x, 2, 'NCHW')",
     {"x": (1, 4, 1, 1)},
     lambda a: a["data_format"] == "NCHW",

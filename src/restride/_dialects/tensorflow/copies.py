@@ -26,11 +26,14 @@ from restride._dialects.tensorflow.base import (
 from restride._dispatch.operators import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._ops.arguments import integer_array, integers, is_sequence, one_of, pairs
+from restride._support.language import Phrase
 
 _UNWRITTEN_ROWS = Trap(
-    "Rows of `shape` beyond the inputs are never written, and hold stale memory.",
-    "`shape` 中超出输入个数的行不会被写入，其中是残留的内存内容。",
-    "shape[0] is more than the number of values",
+    Phrase(
+        "Rows of `shape` beyond the inputs are never written, and hold stale memory.",
+        "`shape` 中超出输入个数的行不会被写入，其中是残留的内存内容。",
+    ),
+    Phrase("shape[0] is more than the number of values", "shape[0] 大于 values 的个数"),
     "tf.raw_ops.ParallelConcat(values=[x, y], shape=[3, 2])",
     {"x": (1, 2), "y": (1, 2)},
     lambda a: a["shape"][:1] > (len(a["values"]),),

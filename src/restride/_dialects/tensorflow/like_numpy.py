@@ -18,6 +18,7 @@ from restride._dialects.tensorflow.base import api
 from restride._dispatch.operators import cast
 from restride._errors import ArgumentError, AxisError, BoundsError
 from restride._ops.arguments import axis_of, integers, is_sequence, plain
+from restride._support.language import Phrase
 
 _TNP = "experimental.numpy."
 _KEEP_INDEX_ERRORS = {AxisError: AxisError, BoundsError: BoundsError}
@@ -28,25 +29,31 @@ def _one_axis_twice(a: Mapping[str, Any]) -> bool:
 
 
 _SAME_AXIS = Trap(
-    "One axis given twice is accepted and flipped; NumPy, which it mirrors, refuses.",
-    "同一个轴给出两次时不会报错，而是沿该轴翻转；它所仿照的 NumPy 会报错。",
-    "both of `axes` are the same axis",
+    Phrase(
+        "One axis given twice is accepted and flipped; NumPy, which it mirrors, refuses.",
+        "同一个轴给出两次时不会报错，而是沿该轴翻转；它所仿照的 NumPy 会报错。",
+    ),
+    Phrase("both of `axes` are the same axis", "`axes` 的两项是同一个轴"),
     "tf.experimental.numpy.rot90(x, 1, (1, -1))",
     {"x": (3, 2)},
     _one_axis_twice,
 )
 _SAME_PLACE = Trap(
-    "A destination given twice may be accepted; NumPy, which it mirrors, refuses.",
-    "目标位置重复时可能不会报错；它所仿照的 NumPy 会报错。",
-    "two of `destination` are the same axis",
+    Phrase(
+        "A destination given twice may be accepted; NumPy, which it mirrors, refuses.",
+        "目标位置重复时可能不会报错；它所仿照的 NumPy 会报错。",
+    ),
+    Phrase("two of `destination` are the same axis", "`destination` 中有两项是同一个轴"),
     "tf.experimental.numpy.moveaxis(x, [0, 1], [0, 0])",
     {"x": (1, 2, 3)},
     lambda a: len({i % (rank_of(a["a"]) or 1) for i in a["destination"]}) < len(a["destination"]),
 )
 _VECTOR = Trap(
-    "A vector is accepted; NumPy, which it mirrors, refuses.",
-    "接受一维输入；它所仿照的 NumPy 会报错。",
-    "the input has one axis",
+    Phrase(
+        "A vector is accepted; NumPy, which it mirrors, refuses.",
+        "接受一维输入；它所仿照的 NumPy 会报错。",
+    ),
+    Phrase("the input has one axis", "输入只有一个轴"),
     "tf.experimental.numpy.vsplit(x, 2)",
     {"x": (4,)},
     lambda a: rank_of(a["ary"]) == 1,

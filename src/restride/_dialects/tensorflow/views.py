@@ -23,11 +23,14 @@ from restride._dialects.tensorflow.base import (
 from restride._errors import ArgumentError, AxisError, TraceError
 from restride._ops.arguments import axis_of, one_of
 from restride._ops.picks import select
+from restride._support.language import Phrase
 
 _BACKWARD_FRAMES = Trap(
-    "A negative frame_length or frame_step is not always refused.",
-    "frame_length 或 frame_step 为负数时不一定会报错。",
-    "frame_length or frame_step is negative",
+    Phrase(
+        "A negative frame_length or frame_step is not always refused.",
+        "frame_length 或 frame_step 为负数时不一定会报错。",
+    ),
+    Phrase("frame_length or frame_step is negative", "frame_length 或 frame_step 为负数"),
     "tf.signal.frame(x, 4, -2)",
     {"x": (0, 13)},
     lambda a: min(a["frame_length"], a["frame_step"]) < 0,

@@ -33,6 +33,7 @@ from restride._dialects.torch.base import (
     python_api,
 )
 from restride._errors import ArgumentError
+from restride._support.language import Phrase
 
 
 def _wraps_past_a_crop(arguments: Mapping[str, Any]) -> bool:
@@ -44,18 +45,28 @@ def _wraps_past_a_crop(arguments: Mapping[str, Any]) -> bool:
 
 
 _WRAP_PAST_CROP = Trap(
-    "Circular padding that is longer than what a negative pad leaves reads memory that was never "
-    "written, or fails.",
-    "循环填充的长度超过负填充裁剪后剩余的长度时，会读到未写入的内存或报错。",
-    "mode is 'circular', and one side's pad exceeds what the other side's crop leaves",
+    Phrase(
+        "Circular padding that is longer than what a negative pad leaves reads memory that was "
+        "never written, or fails.",
+        "循环填充的长度超过负填充裁剪后剩余的长度时，会读到未写入的内存或报错。",
+    ),
+    Phrase(
+        "mode is 'circular', and one side's pad exceeds what the other side's crop leaves",
+        "mode 为 'circular'，且一侧的填充超过另一侧裁剪后剩余的长度",
+    ),
     "torch.nn.functional.pad(x, [-2, 1], 'circular')",
     {"x": (1, 1, 2)},
     _wraps_past_a_crop,
 )
 _EMPTY_UNSHUFFLE = Trap(
-    "An empty input comes back in its own shape, not the documented one.",
-    "输入为空张量时，返回的是输入自身的形状，而不是文档所述的形状。",
-    "the input has no elements, and downscale_factor is more than 1",
+    Phrase(
+        "An empty input comes back in its own shape, not the documented one.",
+        "输入为空张量时，返回的是输入自身的形状，而不是文档所述的形状。",
+    ),
+    Phrase(
+        "the input has no elements, and downscale_factor is more than 1",
+        "输入没有元素，且 downscale_factor 大于 1",
+    ),
     "torch.nn.functional.pixel_unshuffle(x, 2)",
     {"x": (0, 1, 2, 2)},
     lambda a: 0 in shape_of(a["input"]) and a["downscale_factor"] > 1,

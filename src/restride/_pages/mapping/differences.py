@@ -20,20 +20,20 @@ from restride._pages.mapping.observed import NAMES
 from restride._pages.mapping.pairing import Pairing
 from restride._pages.mapping.probes import Probe, change_of
 from restride._pages.mapping.rewrites import Rewrite
-from restride._pages.text import Text, load
+from restride._support.language import Phrase, words_of
 
-_WHEN = Text("When {when}", "{when}时")
-_REFUSES = Text(
+_WHEN = Phrase("When {when}", "{when}时")
+_REFUSES = Phrase(
     "PyTorch gives a result, and {name} raises an error.", "PyTorch 正常返回，{name} 则报错。"
 )
-_SILENT = Text("Neither raises an error, but the results differ.", "两者都不报错，但结果不同。")
-_UNCHANGED = Text("When the arguments are copied unchanged", "原样照搬参数时")
-_TRAP = Text("A known fault in {name}", "{name} 的已知问题")
+_SILENT = Phrase("Neither raises an error, but the results differ.", "两者都不报错，但结果不同。")
+_UNCHANGED = Phrase("When the arguments are copied unchanged", "原样照搬参数时")
+_TRAP = Phrase("A known fault in {name}", "{name} 的已知问题")
 
 
 class Difference(NamedTuple):
-    title: Text
-    outcome: Text
+    title: Phrase
+    outcome: Phrase
     examples: tuple[Example, ...]  # torch's first
     trap: Trap | None = None
     remedy: Rewrite | None = None  # unless the page has it among its rewrites
@@ -44,7 +44,7 @@ class Finding(NamedTuple):
 
     probe: Probe
     parameter: str
-    when: Text
+    when: Phrase
     is_type: bool
     difference: Difference
 
@@ -81,13 +81,13 @@ def _culprit(family: Sequence[Probe], pairing: Pairing) -> str:
 def _finding(probe: Probe, parameter: str, ported: Call, answer: Answer) -> tuple[str, Finding]:
     name = NAMES[ported.framework]
     fact = f"{probe.call.api.path.rpartition('.')[2]}: {answer.refusal or 'differs'}"
-    words = load(__package__, "words.toml")["conditions"]
+    words = words_of(__package__)["conditions"]
     known: dict[str, Any] = next((entry for entry in words if re.search(entry["match"], fact)), {})
-    when = Text(*known["when"]) if known else probe.change or change_of(probe.call, parameter)
+    when = known["when"] if known else probe.change or change_of(probe.call, parameter)
     outcome = (_SILENT if answer.refusal is None else _REFUSES).filled(name=name)
     if "why" in known:
-        why = Text(*known["why"]).filled(name=name)
-        outcome = Text(f"{outcome.en} {why.en}", outcome.zh + why.zh)
+        why = known["why"].filled(name=name)
+        outcome = Phrase(f"{outcome.en} {why.en}", outcome.zh + why.zh)
     examples = example_of(probe.call), example_of(ported)
     difference = Difference(_WHEN.filled(when=when.spaced()), outcome, examples)
     cause = known.get("match") or re.sub(r"\(.*?\)|\[.*?\]|-?\d+", "", fact)
@@ -140,7 +140,7 @@ def traps(sample: Call, pairing: Pairing | None) -> Iterator[Difference]:
                         continue
                     examples = both
             title = _TRAP.filled(name=NAMES[framework])
-            yield Difference(title, Text(trap.summary, trap.summary_zh), tuple(examples), trap)
+            yield Difference(title, trap.summary, tuple(examples), trap)
 
 
 def _as_torch(example: Example, sample: Call, pairing: Pairing, api: Api) -> Call | None:

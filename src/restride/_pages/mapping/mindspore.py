@@ -9,36 +9,37 @@ from restride._pages.mapping.observed import is_unlisted, version_of
 from restride._pages.mapping.pairing import namesake_paths
 from restride._pages.mapping.probes import data
 from restride._pages.mapping.rows import Category
-from restride._pages.text import SPACE, Text, fence, page, sentence, table
+from restride._pages.text import fence, page, table
+from restride._support.language import SPACE, Phrase, sentence
 
 _VERDICTS = {
-    Category.SAME: Text("consistent", "一致"),
-    Category.NAMES: Text("same function, other parameter names", "功能一致，参数名不同"),
-    Category.DEFAULTS: Text("same function, other defaults", "功能一致，参数默认值不同"),
-    Category.TORCH_HAS_MORE: Text("some parameters are not supported", "部分参数不支持"),
-    Category.USAGE: Text("parameters are used differently", "参数用法不同"),
-    Category.TYPES: Text("parameter types differ", "参数支持的类型不同"),
-    Category.COMPOSITE: Text("composed from other APIs", "可由其他接口组合实现"),
-    Category.MISSING: Text("not supported", "不支持"),
+    Category.SAME: Phrase("consistent", "一致"),
+    Category.NAMES: Phrase("same function, other parameter names", "功能一致，参数名不同"),
+    Category.DEFAULTS: Phrase("same function, other defaults", "功能一致，参数默认值不同"),
+    Category.TORCH_HAS_MORE: Phrase("some parameters are not supported", "部分参数不支持"),
+    Category.USAGE: Phrase("parameters are used differently", "参数用法不同"),
+    Category.TYPES: Phrase("parameter types differ", "参数支持的类型不同"),
+    Category.COMPOSITE: Phrase("composed from other APIs", "可由其他接口组合实现"),
+    Category.MISSING: Phrase("not supported", "不支持"),
 }
-_NOT_COMPARED = Text(
+_NOT_COMPARED = Phrase(
     "can be composed from other APIs; its namesake is not compared",
     "可由其他接口组合实现，同名接口未比对",
 )
-_CORNERS = Text("behaviour differs on some inputs", "部分输入下行为不同")
-_SAME_PARAMETERS = Text("same parameters", "参数一致")
-_AS_TORCH = Text("The same as PyTorch.", "与 PyTorch 一致。")
-_TITLE = Text("# Differences with {path}", "# 比较与{path}的差异")
-_MORE = Text("For more information, see [{path}]({url}).", "更多内容详见[{path}]({url})。")
-_OVERLOADS = Text(
+_CORNERS = Phrase("behaviour differs on some inputs", "部分输入下行为不同")
+_SAME_PARAMETERS = Phrase("same parameters", "参数一致")
+_AS_TORCH = Phrase("The same as PyTorch.", "与 PyTorch 一致。")
+_TITLE = Phrase("# Differences with {path}", "# 比较与{path}的差异")
+_MORE = Phrase("For more information, see [{path}]({url}).", "更多内容详见[{path}]({url})。")
+_OVERLOADS = Phrase(
     "This API has {count} overloads, which are compared one by one.",
     "该接口有{count}个重载，下面逐一对比。",
 )
-_OVERLOAD = Text("Overload {n}: {label}", "重载{n}：{label}")
-_HEADER = Text(
+_OVERLOAD = Phrase("Overload {n}: {label}", "重载{n}：{label}")
+_HEADER = Phrase(
     "Categories|Subcategories|PyTorch|MindSpore|Differences", "分类|子类|PyTorch|MindSpore|差异"
 )
-_GENERIC = Text("A general parameter, which MindSpore lacks.", "通用参数，MindSpore 不涉及。")
+_GENERIC = Phrase("A general parameter, which MindSpore lacks.", "通用参数，MindSpore 不涉及。")
 
 
 def _verdict(blocks: Sequence[Block], lang: str) -> str:
@@ -53,10 +54,10 @@ def _verdict(blocks: Sequence[Block], lang: str) -> str:
     if category <= Category.DEFAULTS and any(block.differences for block in blocks):
         first = _SAME_PARAMETERS if category == Category.SAME else _VERDICTS[category]
         if category == Category.NAMES:
-            first = Text("other parameter names", "参数名不同")
-        return Text("{a}; {b}", "{a}，{b}")(lang, a=first, b=_CORNERS)
+            first = Phrase("other parameter names", "参数名不同")
+        return Phrase("{a}; {b}", "{a}，{b}")(lang, a=first, b=_CORNERS)
     if category == Category.SAME and len(paired) < len(blocks):
-        return Text("some overloads are not supported", "部分重载不支持")(lang)
+        return Phrase("some overloads are not supported", "部分重载不支持")(lang)
     return _VERDICTS[category](lang)
 
 
@@ -85,8 +86,8 @@ def _block(mapping: Mapping, block: Block, level: str, lang: str) -> Iterator[st
     yield from _api(mapping.api, block.sample.overload, level, lang)
     if block.pairing:
         yield from _api(block.pairing.api, block.pairing.overload, level, lang)
-    colon = Text(": ", "：")(lang)
-    yield f"{level} {Text('Differences', '差异对比')(lang)}"
+    colon = Phrase(": ", "：")(lang)
+    yield f"{level} {Phrase('Differences', '差异对比')(lang)}"
     yield f"PyTorch{colon}{parts.purpose(mapping.api, lang)}"
     found = _verdict([block], lang)
     is_same = found == _VERDICTS[Category.SAME](lang)
@@ -94,8 +95,8 @@ def _block(mapping: Mapping, block: Block, level: str, lang: str) -> Iterator[st
     yield f"MindSpore{colon}{SPACE(lang).join(said)}"
     rows = [
         [
-            Text("Parameters", "参数")(lang) if n == 1 else "",
-            Text("Parameter {n}", "参数{n}")(lang, n=n),
+            Phrase("Parameters", "参数")(lang) if n == 1 else "",
+            Phrase("Parameter {n}", "参数{n}")(lang, n=n),
             row.ours or "-",
             row.theirs or "-",
             _GENERIC(lang)
@@ -107,14 +108,14 @@ def _block(mapping: Mapping, block: Block, level: str, lang: str) -> Iterator[st
     if rows:
         yield table(_HEADER(lang).split("|"), rows)
     if block.example or block.rewrites:
-        yield f"{level} {Text('Code Example', '代码示例')(lang)}"
+        yield f"{level} {Phrase('Code Example', '代码示例')(lang)}"
     if block.example and all(block.example != rewrite for _, _, rewrite in block.rewrites):
         yield from parts.rewrite_parts(block.example, lang)
     for parameter, purpose, rewrite in block.rewrites:
         yield f"{level}# {parameter}{colon}{purpose(lang)}"
         yield from parts.rewrite_parts(rewrite, lang)
     if block.differences:
-        yield f"{level} {Text('Differences in Behaviour', '行为差异')(lang)}"
+        yield f"{level} {Phrase('Differences in Behaviour', '行为差异')(lang)}"
     titles = parts.titles(block.differences, lang)
     for title, difference in zip(titles, block.differences, strict=True):
         yield f"{level}# {title}"
@@ -123,7 +124,7 @@ def _block(mapping: Mapping, block: Block, level: str, lang: str) -> Iterator[st
 
 def index(mappings: Sequence[Mapping], lang: str) -> str:
     header = [f"{version_of(name)} APIs" for name in ("torch", "mindspore")]
-    header.append(Text("Descriptions", "说明")(lang))
+    header.append(Phrase("Descriptions", "说明")(lang))
     groups: dict[str, list[list[str]]] = {}
     for mapping in mappings:
         path = mapping.api.path
@@ -135,7 +136,7 @@ def index(mappings: Sequence[Mapping], lang: str) -> str:
                 f"[{_verdict(mapping.blocks, lang)}]({path}.md)",
             ]
         )
-    out = [Text("# PyTorch to MindSpore", "# PyTorch与MindSpore API映射表")(lang)]
+    out = [Phrase("# PyTorch to MindSpore", "# PyTorch与MindSpore API映射表")(lang)]
     for group, rows in sorted(groups.items()):
         out += [f"## {group}", table(header, rows)]
     return page(out)

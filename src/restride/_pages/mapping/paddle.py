@@ -6,65 +6,66 @@ from restride._pages.mapping import parts
 from restride._pages.mapping.blocks import Block, Mapping
 from restride._pages.mapping.observed import version_of
 from restride._pages.mapping.rows import Category
-from restride._pages.text import SPACE, Text, fence, page, table
+from restride._pages.text import fence, page, table
+from restride._support.language import SPACE, Phrase
 
 _CATEGORIES = {
-    Category.NO_PARAMETERS: Text("No parameters", "无参数"),
-    Category.SAME: Text("Same parameters", "参数完全一致"),
-    Category.NAMES: Text("Only parameter names differ", "仅参数名不一致"),
-    Category.THEIRS_HAS_MORE: Text("Paddle has more parameters", "paddle 参数更多"),
-    Category.DEFAULTS: Text("Defaults differ", "参数默认值不一致"),
-    Category.TORCH_HAS_MORE: Text("torch has more parameters", "torch 参数更多"),
-    Category.USAGE: Text("Parameters are used differently", "输入参数用法不一致"),
-    Category.TYPES: Text("Parameter types differ", "输入参数类型不一致"),
-    Category.COMPOSITE: Text("Composed from other APIs", "组合替代实现"),
-    Category.MISSING: Text("Missing", "功能缺失"),
+    Category.NO_PARAMETERS: Phrase("No parameters", "无参数"),
+    Category.SAME: Phrase("Same parameters", "参数完全一致"),
+    Category.NAMES: Phrase("Only parameter names differ", "仅参数名不一致"),
+    Category.THEIRS_HAS_MORE: Phrase("Paddle has more parameters", "paddle 参数更多"),
+    Category.DEFAULTS: Phrase("Defaults differ", "参数默认值不一致"),
+    Category.TORCH_HAS_MORE: Phrase("torch has more parameters", "torch 参数更多"),
+    Category.USAGE: Phrase("Parameters are used differently", "输入参数用法不一致"),
+    Category.TYPES: Phrase("Parameter types differ", "输入参数类型不一致"),
+    Category.COMPOSITE: Phrase("Composed from other APIs", "组合替代实现"),
+    Category.MISSING: Phrase("Missing", "功能缺失"),
 }
 _SUMMARIES = {
-    Category.NO_PARAMETERS: Text(
+    Category.NO_PARAMETERS: Phrase(
         "They do the same, and take no parameters.", "两者功能一致，无参数。"
     ),
-    Category.SAME: Text(
+    Category.SAME: Phrase(
         "They do the same, with the same parameters.", "两者功能一致，参数完全一致。"
     ),
-    Category.NAMES: Text(
+    Category.NAMES: Phrase(
         "They do the same, and only parameter names differ.",
         "两者功能一致且参数用法一致，仅参数名不一致。",
     ),
-    Category.THEIRS_HAS_MORE: Text(
+    Category.THEIRS_HAS_MORE: Phrase(
         "Paddle has more parameters.", "Paddle 相比 PyTorch 支持更多参数。"
     ),
-    Category.DEFAULTS: Text(
+    Category.DEFAULTS: Phrase(
         "They do the same, but defaults differ.", "两者功能一致，但参数默认值不一致。"
     ),
-    Category.TORCH_HAS_MORE: Text(
+    Category.TORCH_HAS_MORE: Phrase(
         "PyTorch has more parameters.", "PyTorch 相比 Paddle 支持更多参数。"
     ),
-    Category.USAGE: Text(
+    Category.USAGE: Phrase(
         "Some parameters are used differently.", "两者部分参数的用法不一致，需要转写。"
     ),
-    Category.TYPES: Text(
+    Category.TYPES: Phrase(
         "Some parameters take other types.", "两者部分参数支持的类型不一致，需要转写。"
     ),
-    Category.COMPOSITE: Text(
+    Category.COMPOSITE: Phrase(
         "Other Paddle APIs give the same result.", "可以用 Paddle 的其他 API 组合实现。"
     ),
-    Category.MISSING: Text("Paddle has no such form.", "Paddle 不支持这种用法，功能缺失。"),
+    Category.MISSING: Phrase("Paddle has no such form.", "Paddle 不支持这种用法，功能缺失。"),
 }
-_OVERLOADS = Text(
+_OVERLOADS = Phrase(
     "This API has {count} overloads, each with its own mapping.",
     "该 API 有 {count} 组参数列表重载，因此有 {count} 组差异分析。",
 )
-_OVERLOAD = Text("In this overload, {label}.", "此重载中，{label}。")
-_BUT = Text(
+_OVERLOAD = Phrase("In this overload, {label}.", "此重载中，{label}。")
+_BUT = Phrase(
     "They behave differently on some inputs; see below.",
     "部分输入下两者的行为不同，详见「行为差异」。",
 )
-_PARAMETERS = Text("Parameters", "参数映射")
-_REWRITES = Text("Rewriting", "转写示例")
-_EXAMPLE = Text("Example", "调用示例")
-_DIFFERENCES = Text("Differences in behaviour", "行为差异")
-_REMARKS = Text("Remarks", "备注")
+_PARAMETERS = Phrase("Parameters", "参数映射")
+_REWRITES = Phrase("Rewriting", "转写示例")
+_EXAMPLE = Phrase("Example", "调用示例")
+_DIFFERENCES = Phrase("Differences in behaviour", "行为差异")
+_REMARKS = Phrase("Remarks", "备注")
 _RULE = "-" * 97  # Paddle's checker counts them
 
 
@@ -98,7 +99,7 @@ def _block(mapping: Mapping, block: Block, lang: str) -> Iterator[str]:
     if block.rewrites:
         yield f"### {_REWRITES(lang)}"
         for parameter, purpose, rewrite in block.rewrites:
-            yield f"#### {parameter}{Text(': ', '：')(lang)}{purpose(lang)}"
+            yield f"#### {parameter}{Phrase(': ', '：')(lang)}{purpose(lang)}"
             yield from parts.rewrite_parts(rewrite, lang)
     elif block.example:  # Paddle's checker allows no rewrite section where renaming is enough
         yield f"### {(_REWRITES if block.category > Category.DEFAULTS else _EXAMPLE)(lang)}"
@@ -120,7 +121,7 @@ def index(mappings: Sequence[Mapping], lang: str) -> str:
         category = _CATEGORIES[mapping.category](lang)
         rows.append([link, ", ".join(theirs) or "-", category, str(count or "-")])
     header = [version_of("torch"), version_of("paddle")]
-    header += [Text("Category", "映射分类")(lang), _DIFFERENCES(lang)]
+    header += [Phrase("Category", "映射分类")(lang), _DIFFERENCES(lang)]
     return page(
-        [Text("# PyTorch to Paddle", "# PyTorch 与 Paddle API 映射表")(lang), table(header, rows)]
+        [Phrase("# PyTorch to Paddle", "# PyTorch 与 Paddle API 映射表")(lang), table(header, rows)]
     )

@@ -16,34 +16,35 @@ from restride._pages.mapping.observed import NAMES, is_unlisted, real_answer, ve
 from restride._pages.mapping.pairing import lacks_cpu, namesake, namesake_paths
 from restride._pages.mapping.rewrites import Rewrite
 from restride._pages.mapping.rows import Row, parameters_of
-from restride._pages.text import NOTICE, SPACE, Text, fence, listed, load, sentence
+from restride._pages.text import NOTICE, fence
+from restride._support.language import SPACE, Phrase, listed, sentence, words_of
 
-_PIECE = Text("shape {shape}: {values}", "形状 {shape}：{values}")
-_UNDEFINED = Text("not all of the values are defined", "部分取值不确定")
-_NO_PIECES = Text("an empty sequence", "空序列")
-_RAISES = Text("raises an error", "报错")
-_CRASHES = Text("the process dies or hangs", "进程崩溃或卡住")
-_DOCUMENTED = Text(
+_PIECE = Phrase("shape {shape}: {values}", "形状 {shape}：{values}")
+_UNDEFINED = Phrase("not all of the values are defined", "部分取值不确定")
+_NO_PIECES = Phrase("an empty sequence", "空序列")
+_RAISES = Phrase("raises an error", "报错")
+_CRASHES = Phrase("the process dies or hangs", "进程崩溃或卡住")
+_DOCUMENTED = Phrase(
     "By the documentation, which it does not follow:", "按文档应为（实际并非如此）："
 )
-_WAY = Text("{name}", "{name} 写法")
-_SEEN = Text("Seen on {versions} (CPU).", "验证版本：{versions}（CPU）。")
-_TRAP_WHEN = Text(" This happens when {condition}.", "")
-_NO_CPU = Text(
+_WAY = Phrase("{name}", "{name} 写法")
+_SEEN = Phrase("Seen on {versions} (CPU).", "验证版本：{versions}（CPU）。")
+_TRAP_WHEN = Phrase(" This happens when {condition}.", "触发条件：{condition}。")
+_NO_CPU = Phrase(
     "`{path}` has no CPU kernel in {version}, so the example does without it.",
     "`{path}` 在 {version} 中没有 CPU 实现，因此示例没有使用它。",
 )
-_UNLISTED = Text(
+_UNLISTED = Phrase(
     "{version} also has `{path}`, which this page does not compare.",
     "{version} 中另有同名的 `{path}`，本页未对其做比对。",
 )
-_FALSE_FRIEND = Text(
+_FALSE_FRIEND = Phrase(
     "`{path}` has the same name, but cannot simply take its place.",
     "同名的 `{path}` 不能直接替换它。",
 )
-_CHECKED = Text("This page is for {ours} and {theirs}.", "本页基于 {ours} 与 {theirs}。")
-_SKIPPED = Text("`{signature}` is not compared here.", "本页未比对 `{signature}`。")
-_REMEDY = Text("This gives PyTorch's result:", "如下改写可得到与 PyTorch 相同的结果：")
+_CHECKED = Phrase("This page is for {ours} and {theirs}.", "本页基于 {ours} 与 {theirs}。")
+_SKIPPED = Phrase("`{signature}` is not compared here.", "本页未比对 `{signature}`。")
+_REMEDY = Phrase("This gives PyTorch's result:", "如下改写可得到与 PyTorch 相同的结果：")
 _WIDTH = 94  # of a comment's text
 _ARANGE = {"torch": "torch.arange", "paddle": "paddle.arange", "mindspore": "mindspore.ops.arange"}
 _ZEROS = {"torch": "torch.zeros", "paddle": "paddle.zeros", "mindspore": "mindspore.ops.zeros"}
@@ -70,8 +71,11 @@ def signature(api: Api, overload: Overload) -> str:
 
 def label(block: Block, blocks: Sequence[Block], lang: str) -> str:
     """What sets an overload apart, as "`sections` is int"."""
-    kinds = {"int": Text("an integer", "整数"), "ints": Text("a sequence of integers", "整数序列")}
-    kinds["a tensor"] = Text("a tensor", " Tensor")
+    kinds = {
+        "int": Phrase("an integer", "整数"),
+        "ints": Phrase("a sequence of integers", "整数序列"),
+    }
+    kinds["a tensor"] = Phrase("a tensor", " Tensor")
 
     def traits(each: Block) -> list[tuple[str, str]]:
         overload = each.sample.overload
@@ -83,11 +87,11 @@ def label(block: Block, blocks: Sequence[Block], lang: str) -> str:
 
     own = [t for t in traits(block) if not all(t in traits(other) for other in blocks)]
     if not own:
-        return Text("only the input is given", "只传入输入 Tensor")(lang)
+        return Phrase("only the input is given", "只传入输入 Tensor")(lang)
     name, kind = own[0]
     if kind == "*":
-        return Text("`{name}` as separate arguments", "`{name}` 为可变参数")(lang, name=name)
-    return Text("`{name}` is {kind}", "`{name}` 为{kind}")(
+        return Phrase("`{name}` as separate arguments", "`{name}` 为可变参数")(lang, name=name)
+    return Phrase("`{name}` is {kind}", "`{name}` 为{kind}")(
         lang, name=name, kind=kinds.get(kind, kind)
     )
 
@@ -101,20 +105,20 @@ def url(api: Api, lang: str) -> str:
     if root == "paddle":
         base = f"https://www.paddlepaddle.org.cn/documentation/docs/{lang}/develop/api/paddle"
         file = "Tensor" if middle == ["Tensor"] else "/".join([*middle, name])
-        return f"{base}/{file}_{Text('en', 'cn')(lang)}.html#{api.path}"
-    base = f"https://www.mindspore.cn/docs/{Text('en', 'zh-CN')(lang)}/master/api_python"
+        return f"{base}/{file}_{Phrase('en', 'cn')(lang)}.html#{api.path}"
+    base = f"https://www.mindspore.cn/docs/{Phrase('en', 'zh-CN')(lang)}/master/api_python"
     return f"{base}/{'mindspore/Tensor' if middle == ['Tensor'] else middle[0]}/{api.path}.html"
 
 
 def remark(api: Api, row: Row, lang: str) -> str:
     """What the parameter is for, and then how it differs."""
-    words, name = load(__package__, "words.toml")["parameters"], row.ours or row.theirs
+    words, name = words_of(__package__)["parameters"], row.ours or row.theirs
     purpose = words.get(f"{api.path.rpartition('.')[2]}.{name}", words.get(name))
-    clauses = [Text(*purpose)(lang)] if purpose else []
+    clauses = [purpose(lang)] if purpose else []
     clauses += [text(lang) for text in row.remarks]
     if len(clauses) > 3:  # commas alone would run them together
-        clauses = [Text("; ", "；")(lang).join(clauses[:-1]), clauses[-1]]
-    return sentence(clauses or [Text("the same", "用法一致")(lang)], lang)
+        clauses = [Phrase("; ", "；")(lang).join(clauses[:-1]), clauses[-1]]
+    return sentence(clauses or [Phrase("the same", "用法一致")(lang)], lang)
 
 
 def cautions(mapping: Mapping, lang: str) -> Iterator[str]:
@@ -156,7 +160,7 @@ def difference_parts(difference: Difference, lang: str) -> list[str]:
 def titles(differences: Sequence[Difference], lang: str) -> list[str]:
     """Numbered where they would repeat."""
     names = [difference.title(lang) for difference in differences]
-    number = Text("{name} ({n})", "{name}（{n}）")
+    number = Phrase("{name} ({n})", "{name}（{n}）")
     return [
         number(lang, name=name, n=names[: i + 1].count(name)) if names.count(name) > 1 else name
         for i, name in enumerate(names)
@@ -201,7 +205,7 @@ def _said(answer: Answer, lang: str) -> list[str]:
     return wrapped or [_NO_PIECES(lang)]
 
 
-def _values(piece: Piece) -> str | Text:
+def _values(piece: Piece) -> str | Phrase:
     if piece.values is None:
         return _UNDEFINED
     values = np.array(piece.values, np.int64)
@@ -211,7 +215,7 @@ def _values(piece: Piece) -> str | Text:
 def purpose(api: Api, lang: str) -> str:
     """What an API does, or for one that has no words yet, only its name."""
     name = api.path.partition(".")[2]
-    for pattern, *words in load(__package__, "words.toml")["purposes"]:
+    for pattern, text in words_of(__package__)["purposes"]:
         if re.search(rf"(^|\.)({pattern})$", name):
-            return sentence([Text(*words)(lang)], lang)
-    return sentence([Text("see `{path}` above", "见上文的 `{path}`")(lang, path=api.path)], lang)
+            return sentence([text(lang)], lang)
+    return sentence([Phrase("see `{path}` above", "见上文的 `{path}`")(lang, path=api.path)], lang)

@@ -1,34 +1,39 @@
 """The calls on which a torch API is compared: its samples, each changed in one way at a time."""
 
+import functools
 import re
+import tomllib
 from collections.abc import Iterator
+from importlib import resources
 from inspect import Parameter
 from typing import Any, NamedTuple
 
 from restride._dialects.table import Api, Overload
 from restride._pages.mapping.calls import Answer, Call, Input, Inputs, bind, literal
-from restride._pages.text import Text, load, parse_arguments
+from restride._pages.text import parse_arguments
+from restride._support.language import Phrase
 
 _AXIS = re.compile(r"(start_|end_)?(dim|axis)(s|\d|ension)?|source|destination")
-_OMITTED = Text("`{name}` is left out", "省略 `{name}`")
-_IS = Text("`{name}` is `{value}`", "`{name}` 为 `{value}`")
-_LIST = Text("`{name}` is a list, not a tuple", "`{name}` 为 list 而非 tuple")
-_SHAPE = Text("the input has shape {shape}", "输入形状为 {shape}")
-_RANK = Text("the input has rank {rank}", "输入为 {rank} 维")
-_EMPTY = Text("the input has no elements", "输入为空 Tensor")
-_MIXED = Text("the inputs differ in dtype", "各输入的数据类型不同")
+_OMITTED = Phrase("`{name}` is left out", "省略 `{name}`")
+_IS = Phrase("`{name}` is `{value}`", "`{name}` 为 `{value}`")
+_LIST = Phrase("`{name}` is a list, not a tuple", "`{name}` 为 list 而非 tuple")
+_SHAPE = Phrase("the input has shape {shape}", "输入形状为 {shape}")
+_RANK = Phrase("the input has rank {rank}", "输入为 {rank} 维")
+_EMPTY = Phrase("the input has no elements", "输入为空 Tensor")
+_MIXED = Phrase("the inputs differ in dtype", "各输入的数据类型不同")
 
 
 class Probe(NamedTuple):
     call: Call
     answer: Answer  # torch's, which is never a refusal
     parameter: str | None = None  # the one that was changed, unless this is a sample itself
-    change: Text | None = None
+    change: Phrase | None = None
     is_edge: bool = False  # a corner case, which is reported but does not decide the category
 
 
+@functools.cache
 def data() -> dict[str, Any]:
-    return load(__package__, "apis.toml")
+    return tomllib.loads((resources.files(__package__) / "apis.toml").read_text(encoding="utf-8"))
 
 
 def _samples_for(api: Api) -> list[str]:
@@ -62,7 +67,7 @@ def _is_degenerate(inputs: Inputs) -> bool:
     return any(0 in x.shape or not x.shape for x in inputs)
 
 
-def _variants(sample: Call) -> Iterator[tuple[Call, str, Text, bool]]:
+def _variants(sample: Call) -> Iterator[tuple[Call, str, Phrase, bool]]:
     parameters = sample.overload.signature.parameters
     for name, text in sample.arguments.items():
         value, is_spread = literal(text), parameters[name].kind is Parameter.VAR_POSITIONAL
@@ -95,7 +100,7 @@ def _other_values(value: Any, is_axis: bool) -> tuple[list[Any], list[Any]]:
     return usual, [*edges, (*value, 1), (*value, 1, 0), ()]
 
 
-def _other_inputs(inputs: Inputs) -> Iterator[tuple[Inputs, Text, bool]]:
+def _other_inputs(inputs: Inputs) -> Iterator[tuple[Inputs, Phrase, bool]]:
     def each(shapes: list[tuple[int, ...]]) -> Inputs:
         return tuple([x._replace(shape=shape) for x, shape in zip(inputs, shapes, strict=True)])
 
@@ -116,7 +121,7 @@ def _other_inputs(inputs: Inputs) -> Iterator[tuple[Inputs, Text, bool]]:
         yield (*inputs[:-1], inputs[-1]._replace(dtype="int64")), _MIXED, True
 
 
-def change_of(sample: Call, parameter: str) -> Text:
+def change_of(sample: Call, parameter: str) -> Phrase:
     """In words, what a sample gives for the parameter."""
     if parameter == next(iter(sample.arguments)):
         return _SHAPE.filled(shape=sample.inputs[0].shape)

@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 from restride._errors import Error
 from restride._pages.mapping.calls import Call, Example, Input, example_of, run
 from restride._pages.mapping.pairing import Pairing
-from restride._pages.text import Text
 from restride._port.translate import translate
+from restride._support.language import Phrase
 
-_ANY = Text(
+_ANY = Phrase(
     "The rewrite holds for any lengths, if the rank is the same.",
     "维数相同时，该写法适用于任意形状。",
 )
-_NOT_EMPTY = Text(
+_NOT_EMPTY = Phrase(
     "The rewrite holds for any lengths but 0, if the rank is the same.",
     "维数相同且各轴长度均不为 0 时，该写法适用于任意形状。",
 )
-_THIS_SHAPE = Text(
+_THIS_SHAPE = Phrase(
     "The rewrite is for these shapes; `restride translate` writes it for others.",
     "该写法针对示例中的形状，其他形状可用 `restride translate` 生成。",
 )
-_CONSTANT = Text(
+_CONSTANT = Phrase(
     "The rewrite is for these shapes and this constant tensor.",
     "该写法针对示例中的形状和常量 Tensor 的取值。",
 )
@@ -31,7 +31,7 @@ _INTO = {"paddle": "paddle.assign({code}, out)"}
 class Rewrite(NamedTuple):
     ours: Example
     theirs: Example
-    scope: Text | None = None
+    scope: Phrase | None = None
 
 
 def renamed(call: Call, pairing: Pairing) -> Rewrite | None:
@@ -89,6 +89,6 @@ def with_out(call: Call, rewrite: Rewrite) -> Rewrite | None:
     )
 
 
-def _checked(ours: Example, theirs: Example, scope: Text | None = None) -> Rewrite | None:
+def _checked(ours: Example, theirs: Example, scope: Phrase | None = None) -> Rewrite | None:
     is_right = ours.answer.agrees(theirs.answer) and not theirs.answer.traps
     return Rewrite(ours, theirs, scope) if is_right else None

@@ -13,7 +13,7 @@ from restride._pages.mapping.observed import NAMES
 from restride._pages.mapping.pairing import Pairing, is_spread
 from restride._pages.mapping.probes import Probe, data
 from restride._pages.mapping.rewrites import Rewrite
-from restride._pages.text import Text
+from restride._support.language import Phrase
 
 
 class Category(IntEnum):
@@ -31,51 +31,53 @@ class Category(IntEnum):
     MISSING = 12
 
 
-_RENAMED = Text("only the name differs", "仅参数名不一致")
-_ALIAS = Text("{name} also takes it as `{alias}`", "{name} 也接受别名 `{alias}`")
-_KEEP = Text(
+_RENAMED = Phrase("only the name differs", "仅参数名不一致")
+_ALIAS = Phrase("{name} also takes it as `{alias}`", "{name} 也接受别名 `{alias}`")
+_KEEP = Phrase(
     "PyTorch has no such parameter; keep {name}'s default", "PyTorch 无此参数，{name} 保持默认即可"
 )
-_SET = Text(
+_SET = Phrase(
     "PyTorch has no such parameter; set it to `{value}`",
     "PyTorch 无此参数，{name} 需设置为 `{value}`",
 )
-_DEFAULT = Text(
+_DEFAULT = Phrase(
     "the defaults differ, so pass PyTorch's `{value}`",
     "参数默认值不一致，{name} 需设置为 `{value}`",
 )
-_DROP = Text(
+_DROP = Phrase(
     "{name} has no such parameter; it can be dropped",
     "{name} 无此参数，不影响结果的取值，可直接删除",
 )
-_LACKS = Text("{name} has no such parameter", "{name} 无此参数")
-_REWRITE = Text("a rewrite is needed", "需要转写")
-_NO_REWRITE = Text("no rewrite is known", "暂无转写方式")
-_SPREAD = Text(
+_LACKS = Phrase("{name} has no such parameter", "{name} 无此参数")
+_REWRITE = Phrase("a rewrite is needed", "需要转写")
+_NO_REWRITE = Phrase("no rewrite is known", "暂无转写方式")
+_SPREAD = Phrase(
     "PyTorch takes separate arguments, and {name} one sequence",
     "PyTorch 为可变参数，{name} 为一个序列",
 )
-_MOVED = Text("{name} does not take it in the same position", "{name} 中该参数不能按相同的位置传入")
-_FAILS = Text("{name} raises an error when {when}", "{when}时 {name} 报错")
-_DIFFERS = Text("the results differ when {when}", "{when}时两者结果不同")
-_AS_SEQUENCE = Text("separate arguments", "可变参数")
-_BY_POSITION = Text("given by position", "按位置传参")
-_OUT = Text("writing into a tensor", "指定输出")
-_GIVEN = Text("when it is given", "指定该参数")
+_MOVED = Phrase(
+    "{name} does not take it in the same position", "{name} 中该参数不能按相同的位置传入"
+)
+_FAILS = Phrase("{name} raises an error when {when}", "{when}时 {name} 报错")
+_DIFFERS = Phrase("the results differ when {when}", "{when}时两者结果不同")
+_AS_SEQUENCE = Phrase("separate arguments", "可变参数")
+_BY_POSITION = Phrase("given by position", "按位置传参")
+_OUT = Phrase("writing into a tensor", "指定输出")
+_GIVEN = Phrase("when it is given", "指定该参数")
 
 
 class Row(NamedTuple):
     ours: str | None
     theirs: str | None
     category: Category
-    remarks: tuple[Text, ...] = ()
+    remarks: tuple[Phrase, ...] = ()
 
 
 class Section(NamedTuple):
     """A rewrite, under the parameters that call for it."""
 
     parameters: str
-    purpose: Text
+    purpose: Phrase
     rewrite: Rewrite
 
 
@@ -158,7 +160,7 @@ class Table:
             remark = (_KEEP if value is None else _SET).filled(name=self._name, value=value)
             yield Row(None, extra, Category.THEIRS_HAS_MORE, (remark,))
 
-    def _add(self, parameters: str, purpose: Text, rewrite: Rewrite | None) -> Text:
+    def _add(self, parameters: str, purpose: Phrase, rewrite: Rewrite | None) -> Phrase:
         """Adds a section, or joins the last if that says the same. Gives the row's remark."""
         if rewrite is None:
             return _NO_REWRITE

@@ -20,35 +20,35 @@ from restride._pages.reference.samples import (
     public,
     sample_of,
 )
-from restride._pages.text import SPACE, Text, listed, load, sentence
+from restride._support.language import SPACE, Phrase, listed, sentence, words_of
 
 _DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
 _DTYPES += " complex64 complex128"
-_COPY = Text(
+_COPY = Phrase(
     "A new C-contiguous array of the input's library, or `out` if it is given.",
     "新的 C 连续数组，与输入属于同一个库；给出 `out` 时返回 `out`。",
 )
-_VIEW = Text(
+_VIEW = Phrase(
     "A view of `x`, or a copy where its library or its strides allow no view.",
     "`x` 的视图；所属的库或 `x` 的步长不允许视图时为副本。",
 )
-_VIEWS = Text(
+_VIEWS = Phrase(
     "A tuple of views of `x`, or of copies where its library has no views.",
     "由 `x` 的视图组成的元组；所属的库不支持视图时为副本。",
 )
-_ANY_DTYPE = Text(
+_ANY_DTYPE = Phrase(
     "Elements are moved as bytes, so other types of fixed width, such as bfloat16, work too.",
     "元素按字节搬运，因此也支持 bfloat16 等其他定长类型。",
 )
-_DEFAULT = Text("Default: `{value}`.", "默认值：`{value}`。")
-_UNTRANSLATED = "（本算子的说明暂无中文译文，以下为英文原文。）"
-_NOT_ARRAY = Text("`{name}` is not an array", "`{name}` 不是数组")
-_NOT_ARRAYS = Text("`{name}` is not a sequence of arrays", "`{name}` 不是数组的序列")
-_NOT_INTEGER = Text("{names} holds something other than an integer", "{names} 中含有非整数的值")
-_NO_AXIS = Text("{names} names an axis that does not exist", "{names} 指定的轴不存在")
-_NO_INPUTS = Text("`{name}` is empty", "`{name}` 为空")
-_BAD_OUT = Text("`out` does not have the result's shape", "`out` 的形状与结果不一致")
-_SUCH_AS = Text(
+_DEFAULT = Phrase("Default: `{value}`.", "默认值：`{value}`。")
+_UNTRANSLATED = Phrase("", "（本算子的说明暂无中文译文，以下为英文原文。）")
+_NOT_ARRAY = Phrase("`{name}` is not an array", "`{name}` 不是数组")
+_NOT_ARRAYS = Phrase("`{name}` is not a sequence of arrays", "`{name}` 不是数组的序列")
+_NOT_INTEGER = Phrase("{names} holds something other than an integer", "{names} 中含有非整数的值")
+_NO_AXIS = Phrase("{names} names an axis that does not exist", "{names} 指定的轴不存在")
+_NO_INPUTS = Phrase("`{name}` is empty", "`{name}` 为空")
+_BAD_OUT = Phrase("`out` does not have the result's shape", "`out` 的形状与结果不一致")
+_SUCH_AS = Phrase(
     "the input does not suit the operator, as with shape {shape}: {fact}",
     "输入不满足算子的要求，例如形状为 {shape} 时：{fact}",
 )
@@ -75,12 +75,12 @@ class Entry(NamedTuple):
 
     @property
     def summary(self) -> str:
-        return next((part for part in self.prose if part != _UNTRANSLATED), "")
+        return next((part for part in self.prose if part != _UNTRANSLATED.zh), "")
 
 
 def entry_of(name: str, lang: str) -> Entry:
     """Words that are missing are left out, or fall back to the docstring's English."""
-    words = load(__package__, "words.toml")
+    words = words_of(__package__)
     own = words["operators"].get(name, {})
     samples = examples_of(name)
     if "example" in own:
@@ -88,7 +88,7 @@ def entry_of(name: str, lang: str) -> Entry:
     parameters = list(inspect.signature(public(name)).parameters.values())
     prose = prose_of(name)
     if lang == "zh" and prose:
-        prose = paragraphs(own["zh"]) if "zh" in own else [_UNTRANSLATED, *prose]
+        prose = paragraphs(own["zh"]) if "zh" in own else [_UNTRANSLATED.zh, *prose]
     kind = _COPY if parameters[-1].name == "out" else _VIEW
     if samples and isinstance(samples[0].run(), tuple):
         kind = _VIEWS
@@ -97,12 +97,10 @@ def entry_of(name: str, lang: str) -> Entry:
     return Entry(
         name,
         str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters])),
-        Text(*words["families"].get(family, [family.capitalize()] * 2))(lang),
+        words["families"][family](lang) if family in words["families"] else family.capitalize(),
         prose,
         [_argument(name, p, p is parameters[0], meanings.get(p.name), lang) for p in parameters],
-        SPACE(lang).join(
-            [kind(lang), *([Text(*own["returns"])(lang)] if "returns" in own else [])]
-        ),
+        SPACE(lang).join([kind(lang), *([own["returns"](lang)] if "returns" in own else [])]),
         _raises(samples[0], parameters, own, lang) if samples else [],
         _dtypes(samples[0], lang) if samples else "",
         list(_session(samples)),
@@ -111,9 +109,9 @@ def entry_of(name: str, lang: str) -> Entry:
 
 
 def _argument(
-    operator: str, parameter: Parameter, is_first: bool, meaning: list[str] | None, lang: str
+    operator: str, parameter: Parameter, is_first: bool, meaning: Phrase | None, lang: str
 ) -> Argument:
-    texts = [sentence([Text(*meaning)(lang)], lang)] if meaning else []
+    texts = [sentence([meaning(lang)], lang)] if meaning else []
     is_optional = parameter.default is not parameter.empty
     if is_optional:
         texts.append(_DEFAULT(lang, value=repr(parameter.default).replace("'", '"')))
@@ -121,7 +119,7 @@ def _argument(
         kind = "Sequence[Array]" if is_first and OPERATORS[operator].joins else "Array"
     else:
         kind = _type(parameter.annotation)
-    text = SPACE(lang).join(texts) or Text("See above.", "见上文。")(lang)
+    text = SPACE(lang).join(texts) or Phrase("See above.", "见上文。")(lang)
     return Argument(parameter.name, kind, is_optional, text)
 
 
@@ -162,11 +160,11 @@ def _raises(
             for value in values
             if isinstance(error := sample.with_argument(name, value).refusal(), kind)
         }
-        names = listed(list(refusals), lang, Text(" or ", " 或 "))
+        names = listed(list(refusals), lang, last=Phrase(" or ", " 或 "))
         found.append((next(iter(refusals.values()), None), text(lang, names=names)))
 
-    for line, *condition in own.get("raises", ()):
-        found.append((sample_of(sample.name, line).refusal(), Text(*condition)(lang)))
+    for line, condition in own.get("raises", ()):
+        found.append((sample_of(sample.name, line).refusal(), condition(lang)))
     if not own:
         found += _on_other_shapes(sample, lang)
     if parameters[-1].name == "out":
@@ -192,7 +190,7 @@ def _class_of(error: Error) -> str:
 
 def _dtypes(sample: Sample, lang: str) -> str:
     names = [name for name in _DTYPES.split() if sample.refusal(name) is None]
-    text = Text(", ", "、")(lang).join(names) + Text(".", "。")(lang)
+    text = Phrase(", ", "、")(lang).join(names) + Phrase(".", "。")(lang)
     return SPACE(lang).join([text, _ANY_DTYPE(lang)]) if names == _DTYPES.split() else text
 
 

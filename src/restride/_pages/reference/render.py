@@ -5,14 +5,15 @@ import textwrap
 from collections.abc import Callable, Sequence
 
 from restride._pages.reference.entry import Argument, Entry
-from restride._pages.text import Text, fence, page, table
+from restride._pages.text import fence, page, table
+from restride._support.language import Phrase
 
-_ARGUMENTS = Text("Inputs", "参数")
-_RETURNS = Text("Outputs", "返回")
-_RAISES = Text("Raises", "异常")
-_DTYPES = Text("Dtypes", "支持的数据类型")
-_EXAMPLES = Text("Examples", "样例")
-_TITLE = Text("Operators", "算子")
+_ARGUMENTS = Phrase("Inputs", "参数")
+_RETURNS = Phrase("Outputs", "返回")
+_RAISES = Phrase("Raises", "异常")
+_DTYPES = Phrase("Dtypes", "支持的数据类型")
+_EXAMPLES = Phrase("Examples", "样例")
+_TITLE = Phrase("Operators", "算子")
 
 
 def markdown(entry: Entry, lang: str, image: str) -> str:
@@ -37,13 +38,13 @@ def rst(entry: Entry, lang: str, image: str) -> str:
     body = list(map(marked, entry.prose))
     body += [entry.figure.snippet("rst", image).rstrip()] if entry.figure else []
     sections = [
-        (Text("Args", _ARGUMENTS.zh), "\n".join(_item(a, lang, marked) for a in entry.arguments)),
-        (Text("Returns", _RETURNS.zh), marked(entry.returns)),
+        (Phrase("Args", _ARGUMENTS.zh), "\n".join(_item(a, lang, marked) for a in entry.arguments)),
+        (Phrase("Returns", _RETURNS.zh), marked(entry.returns)),
         (_RAISES, "\n".join(f"- **{kind}** - {marked(when)}" for kind, when in entry.raises)),
         (_DTYPES, entry.dtypes),
         (_EXAMPLES, "\n".join(entry.session)),
     ]
-    colon = Text(":", "：")(lang)
+    colon = Phrase(":", "：")(lang)
     body += [f"{title(lang)}{colon}\n{_indented(text)}" for title, text in sections if text]
     head = [f"{name}\n{'=' * len(name)}", f".. py:function:: {name}{entry.signature}"]
     return page([*head, *map(_indented, body)])
@@ -57,7 +58,7 @@ def markdown_index(entries: Sequence[Entry], lang: str) -> str:
             for entry in entries
             if entry.family == family
         ]
-        header = [Text("Operator", "算子")(lang), Text("What it does", "功能")(lang)]
+        header = [Phrase("Operator", "算子")(lang), Phrase("What it does", "功能")(lang)]
         out += [f"## {family}", table(header, rows)]
     return page(out)
 
@@ -73,7 +74,7 @@ def rst_name(entry: Entry) -> str:
 
 
 def _item(argument: Argument, lang: str, marked: Callable[[str], str]) -> str:
-    optional = Text(", optional", "，可选")(lang) * argument.is_optional
+    optional = Phrase(", optional", "，可选")(lang) * argument.is_optional
     return f"- **{argument.name}** ({argument.type}{optional}) - {marked(argument.text)}"
 
 

@@ -189,7 +189,7 @@ class _Trials:
 
     def traps(self, trial: _Trial) -> list[str]:
         return [
-            f"{name}: {trap.summary} When: {trap.condition}"
+            f"{name}: {trap.summary.en} When: {trap.condition.en}"
             for name, side, inputs in zip("ab", self.sides, trial.inputs, strict=True)
             for trap in side.traps(inputs)
         ]

@@ -9,7 +9,7 @@ from restride._port.translate.source import Case, Source
 
 
 def trap_text(path: str, trap: Trap) -> str:
-    return f"{path} has a trap when {trap.condition}. {trap.summary}"
+    return f"{path} has a trap when {trap.condition.en}. {trap.summary.en}"
 
 
 def notes_on(draft: Draft, source: Source, cases: Sequence[Case]) -> Iterator[str]:

@@ -249,7 +249,7 @@ def fault_of(expression: Expression, sample: Sample, expected: Run, target: Targ
     except Error as error:
         return Fault(str(error), not getattr(error, "traps", ()))
     if traps := run.traps:
-        return Fault(f"{traps[0][0]}: {traps[0][1].summary}", False, traps)
+        return Fault(f"{traps[0][0]}: {traps[0][1].summary.en}", False, traps)
     if run.fingerprint != expected.fingerprint:
         return Fault("the result differs", False)
     reason = beyond_limits(run, target.name)
