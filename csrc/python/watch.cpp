@@ -11,7 +11,7 @@ namespace restride {
 
 namespace {
 
-// What becomes of the Python code that an instruction calls. As in supervisor.py.
+// What becomes of the Python code that an instruction calls. As in instructions.py.
 enum Verdict { kFollow, kCheck, kIgnore };
 
 // One for each instruction of a code object. As in sites.py.

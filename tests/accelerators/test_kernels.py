@@ -26,6 +26,8 @@ DTYPES = ["u1", "f2", "f4", "i8", "c16", "V3", "V12"]
 class Watched(InterpretedNumPy):
     """Records its launches, and surrounds each result with bytes that must not change."""
 
+    writes_tables = True  # so that it makes no launch to warm up
+
     def __init__(self, tuning):
         self.tuning, self.kernels, self.blocks = tuning, [], []
 

@@ -45,6 +45,7 @@ def assemble(transform, parts, like, **options):
         lambda x: np.take(x, [2, 0], axis=2)[None],
         lambda x: np.concatenate([IMAGES[0], x])[None],
         lambda x: x[None, :0],
+        lambda x: to_chw(x) + 1,
     ],
 )
 def test_it_agrees_with_numpy(transform, shared):
@@ -88,8 +89,8 @@ def test_refusals_spoil_nothing():
     assert_array_equal(buffer.result(0), NCHW[:1])
 
 
-@pytest.mark.parametrize("transform", ["flip", lambda x: to_chw(x) + 1, lambda x: (x, x)])
-def test_it_must_be_layout_and_give_one_array(transform):
+@pytest.mark.parametrize("transform", ["flip", lambda x: (x, x)])
+def test_it_must_be_a_function_that_gives_one_array(transform):
     with pytest.raises(TypeError) as caught:
         assemble(transform, IMAGES, NCHW)
     assert isinstance(caught.value, rs.Error)

@@ -39,7 +39,8 @@ def test_unaligned_read_only_and_mapped_inputs(tmp_path):
     np.save(tmp_path / "x.npy", np.asfortranarray(x))
     for source in (x, np.load(tmp_path / "x.npy", mmap_mode="r")):
         result = rs.fuse(mixed)(source)
-        assert same(result, mixed(x)) and type(result) is np.ndarray and result.flags.writeable
+        assert same(result, mixed(x)) and type(result) is type(mixed(source))
+        assert result.flags.writeable
         assert not rs.swapaxes(source, 0, 1).flags.writeable
 
 
@@ -61,9 +62,10 @@ def test_the_largest_rank():
     ids=["object", "string", "masked"],
 )
 def test_arrays_that_are_more_than_bytes_are_refused(x):
-    for function in (rs.flip, rs.fuse(np.flip)):
-        with pytest.raises(TypeError, match=r"references|mask"):
-            function(x)
+    with pytest.raises(TypeError, match=r"references|mask"):
+        rs.flip(x)
+    result = rs.fuse(np.flip)(x)  # which leaves them to NumPy
+    assert type(result) is type(x) and result.tolist() == x.tolist()[::-1]
 
 
 def test_out_may_overlap_the_input_or_be_strided():

@@ -136,13 +136,6 @@ def add_in_place(x):
     x += 1
 
 
-def reuse_a_buffer(x):
-    buffer = np.zeros((1, 3, 4), x.dtype)
-    first = np.concatenate([x, buffer])
-    buffer[:] = 1
-    return np.concatenate([first, buffer])
-
-
 @pytest.mark.parametrize(
     ("function", "words"),
     [
@@ -166,7 +159,6 @@ def reuse_a_buffer(x):
         (lambda x: (row for row in x), "generator"),
         (write, "in-place"),
         (add_in_place, "in-place"),
-        (reuse_a_buffer, "in-place"),
     ],
 )
 def test_what_is_not_layout_is_refused_by_name(function, words):

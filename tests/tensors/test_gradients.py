@@ -171,11 +171,12 @@ def test_random_chains_agree_with_torch_to_second_order(seed):
         torch.testing.assert_close(derivatives(call(x)), derivatives(expected), rtol=0, atol=0)
 
 
-def test_strides_that_a_gradient_has_changed_are_not_reported():
-    fused = rs.fuse(lambda x: x.as_strided((2,), (1,)))
-    assert fused(leaf(2, 3)).shape == (2,)
-    with pytest.raises(rs.Error, match="strides"):
-        fused(leaf(2, 1).expand(2, 3))
+def test_the_strides_of_a_tensor_with_a_gradient_are_its_own():
+    def first_two(x):
+        return x.as_strided((2,), (1,))
+
+    for x in (leaf(2, 3), leaf(2, 1).expand(2, 3)):
+        assert torch.equal(rs.fuse(first_two)(x), first_two(x))
 
 
 def test_torch_func_transforms():

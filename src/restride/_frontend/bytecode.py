@@ -12,20 +12,21 @@ _GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 class Names(NamedTuple):
     globals: Set[str]
-    attributes: Set[str]  # with string constants, which may reach getattr or a pattern
+    attributes: Set[str]
+    texts: Set[str]  # string constants, which may reach getattr or a pattern
 
 
 @lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
-    globals_, attributes = set(), set()
+    globals_, attributes, texts = set(), set(), set()
     for block in _blocks(code):
         for step in dis.get_instructions(block):
             if step.opname in _GLOBAL:
                 globals_.add(step.argval)
             elif step.opname in _ATTRIBUTE:
                 attributes.add(step.argval)
-        attributes |= {text for text in _texts(block.co_consts) if text.isidentifier()}
-    return Names(globals_, attributes)
+        texts |= {text for text in _texts(block.co_consts) if text.isidentifier()}
+    return Names(globals_, attributes, texts)
 
 
 def _blocks(code: CodeType) -> Iterator[CodeType]:

@@ -142,6 +142,7 @@ def dialects_of(function: Any) -> list[str]:
     if not inspect.isfunction(function):
         return ["numpy"]
     names = names_in(function.__code__)
+    words = names.attributes | names.texts
     cells = inspect.getclosurevars(function).nonlocals.values()
     values = [*map(function.__globals__.get, names.globals), *cells]
     named = _frameworks_of([*values, *function.__annotations__.values()])
@@ -153,13 +154,13 @@ def dialects_of(function: Any) -> list[str]:
     if (
         not named
         and not imported
-        and any(dialect_named(name).member(m) for name in FRAMEWORKS for m in names.attributes)
+        and any(dialect_named(name).member(m) for name in FRAMEWORKS for m in words)
     ):
         return list(dict.fromkeys(["numpy", *FRAMEWORKS]))
     if others and not named and "numpy" not in imported:
         return others
     numpy = dialect_named("numpy")
-    foreign = [m for m in names.attributes if not (numpy.member(m) or (named and m in vars(np)))]
+    foreign = [m for m in words if not (numpy.member(m) or (named and m in vars(np)))]
     if any(dialect_named(name).member(m) for name in others for m in foreign):
         return [*others, "numpy"]
     return ["numpy", *others]

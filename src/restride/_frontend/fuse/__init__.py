@@ -7,7 +7,8 @@ from collections.abc import Callable
 from types import CodeType, MethodType
 from typing import Any, Generic, TypeVar, overload
 
-from restride._errors import ArgumentTypeError, Error, add_context
+from restride import _core
+from restride._errors import ArgumentError, ArgumentTypeError, Error, add_context
 from restride._frontend.bytecode import names_in
 from restride._frontend.fuse.endings import Ending, IntoOut
 from restride._frontend.fuse.fresh import Renewal
@@ -28,7 +29,7 @@ from restride._frontend.fuse.watch.supervisor import (
 from restride._libraries import compiling, library_of
 
 R = TypeVar("R")
-_ORDER_WORDS = {"channels_last", "channels_last_3d", "asfortranarray", "F"}
+_ORDER_NAMES = {"channels_last", "channels_last_3d", "asfortranarray"}
 
 
 @overload
@@ -61,6 +62,7 @@ def fuse(
         raise ArgumentTypeError(f"fuse: fn must be callable, not {type(fn).__name__}")
     try:
         library_of((), backend)
+        _check_chunks(chunks)
     except Error as error:
         add_context(error, "fuse", [])
         raise
@@ -86,12 +88,9 @@ class Fused(Nested, Generic[R]):
         self._paces = _paces_for(fn, views)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> R:
-        out = kwargs.pop("out", None) if kwargs and self._takes_out else None
         if compiling():
-            from restride._frontend.fuse import compiled  # the compiler runs an import for real
-
-            result = self.__wrapped__(*args, **kwargs)
-            return compiled.ended(result, self._options[1], self._options[4], out)  # type: ignore[no-any-return]
+            return self.call_compiled(self.__wrapped__, args, kwargs)  # type: ignore[no-any-return]
+        out = kwargs.pop("out", None) if kwargs and self._takes_out else None
         if out is None:
             ending = Ending(*self._options, (args, kwargs))
         else:
@@ -105,6 +104,13 @@ class Fused(Nested, Generic[R]):
         self.end_with(Ending, args, kwargs, report)
         report.finish()
         return report
+
+    def call_compiled(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """A call in code that torch's compiler can read."""
+        from restride._frontend.fuse import compiled  # the compiler runs an import for real
+
+        out = kwargs.pop("out", None) if self._takes_out else None
+        return compiled.ended(function(*args, **kwargs), self._options[1], self._options[4], out)
 
     def end_with(self, kind: type[Ending], args: Any, kwargs: Any, report: Any = None) -> Any:
         ending = kind(*self._options, (args, kwargs))
@@ -168,6 +174,13 @@ class _Bound:
 OWN_CODE += [Fused.__get__.__code__, _Bound.__init__.__code__, _Bound.__call__.__code__]
 
 
+def _check_chunks(chunks: Any) -> None:
+    try:
+        _core.freeze(chunks, repr)
+    except RecursionError:
+        raise ArgumentError("chunks contains itself, or is nested too deeply") from None
+
+
 def _is_module(fn: Any) -> bool:
     return "torch" in sys.modules and isinstance(fn, sys.modules["torch"].nn.Module)
 
@@ -189,7 +202,10 @@ def _mentions_order(fn: Any) -> bool:
     while isinstance(fn, functools.partial):
         fn = fn.func
     code = getattr(inspect.unwrap(getattr(fn, "__func__", fn)), "__code__", None)
-    return isinstance(code, CodeType) and not _ORDER_WORDS.isdisjoint(names_in(code).attributes)
+    if not isinstance(code, CodeType):
+        return False
+    names = names_in(code)
+    return "F" in names.texts or not _ORDER_NAMES.isdisjoint([*names.attributes, *names.globals])
 
 
 @by_identity

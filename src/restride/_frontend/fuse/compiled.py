@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+from restride._frontend.fuse.late.torch import CHANNELS_LAST
 
 
 def ended(result: Any, views: bool, asked_order: bool, out: Any) -> Any:
@@ -17,7 +17,7 @@ def ended(result: Any, views: bool, asked_order: bool, out: Any) -> Any:
 
 def _renewed(x: Any, asked_order: bool) -> Any:
     if isinstance(x, torch.Tensor) and not isinstance(x, torch.nn.Parameter):
-        last = _LAST.get(x.ndim)
+        last = CHANNELS_LAST.get(x.ndim)
         if asked_order and last is not None and x.is_contiguous(memory_format=last):
             return x.clone()
         return x.clone(memory_format=torch.contiguous_format) if x.layout == torch.strided else x

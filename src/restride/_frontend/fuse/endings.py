@@ -47,7 +47,7 @@ class Ending:
     def with_stand_ins(self, box: list[Any], ledger: StandInLedger) -> Any:
         insists = self.backend is not None or self.chunks is not None
         chosen = [x for x in arrays_in(box) if ledger.holds(x) or (insists and ledger.takes(x))]
-        keeps_order = self.asked()
+        keeps_order = ledger.has_strides and self.asked()
         with self.explaining():
             new = map(ledger.real, chosen) if keeps_order else ledger.run(chosen, self.chunks, None)
         made, held, renewal = iter(new), set(map(id, chosen)), Renewal(self.asked)

@@ -9,11 +9,10 @@ import torch
 
 from restride._errors import Error
 from restride._frontend.fuse.fresh import LARGE_BYTES, Renewal
-from restride._frontend.fuse.late.torch import is_recording
+from restride._frontend.fuse.late.torch import CHANNELS_LAST, is_recording
 from restride._ops import copy
 
 _C: Any = torch._C
-_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 def renewed(renewal: Renewal, x: Any, alone: bool) -> Any:
@@ -40,7 +39,7 @@ def renewed(renewal: Renewal, x: Any, alone: bool) -> Any:
 
 
 def memory_format(x: Any, asked: Any) -> Any:
-    last = _LAST.get(x.ndim)
+    last = CHANNELS_LAST.get(x.ndim)
     if last and not x.is_contiguous() and x.is_contiguous(memory_format=last) and asked():
         return last
     return torch.contiguous_format

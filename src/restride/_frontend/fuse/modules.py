@@ -1,6 +1,5 @@
 """A fused torch module: the module itself, seen through a subclass whose call is fused."""
 
-import contextlib
 import weakref
 from typing import Any
 
@@ -22,26 +21,35 @@ def fused_module(module: Any, fused: Any) -> Any:
     return result
 
 
+class _Unannounced:
+    """Hides a subclass from its base's `__init_subclass__`, which may put it in a registry."""
+
+    __slots__ = ()
+
+    def __init_subclass__(cls) -> None:
+        pass
+
+
 def _subclass_of(base: type) -> type:
-    members = {"__call__": _call, "__reduce_ex__": _reduce, "__deepcopy__": None}
-    if not hasattr(base, "plan"):
-        members["plan"] = property(_plan)  # type: ignore[assignment]
-    names = {
-        "__module__": base.__module__,
-        "__qualname__": base.__qualname__,
-        "__doc__": base.__doc__,
+    members: dict[str, Any] = {
+        **{name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")},
+        "__call__": _call,
+        "__reduce_ex__": _reduce,
+        "__deepcopy__": None,
+        "__slots__": ("_restride_fused",),
+        "_restride_base": base,
     }
-    members = {**members, **names, "__slots__": ("_restride_fused",), "_restride_base": base}  # type: ignore[dict-item]
-    with contextlib.suppress(TypeError):  # a class may refuse subclasses
-        return type.__new__(type(base), base.__name__, (base,), members)
-    return type(base.__name__, (torch.nn.Module,), members)
+    if not hasattr(base, "plan"):
+        members["plan"] = property(_plan)
+    return type.__new__(type(base), base.__name__, (_Unannounced, base), members)
 
 
 def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    # Compilers look for the parameters under this object. DataParallel's copies have their own.
-    fused = None if torch.compiler.is_compiling() else getattr(self, "_restride_fused", None)
-    if fused is None:
+    fused = getattr(self, "_restride_fused", None)
+    if fused is None:  # one of DataParallel's copies, which has parameters of its own
         return self._restride_base.__call__(self, *args, **kwargs)
+    if torch.compiler.is_compiling():  # which looks for the parameters under this object
+        return fused.call_compiled(self._restride_base.__call__, (self, *args), kwargs)
     return fused(*args, **kwargs)
 
 

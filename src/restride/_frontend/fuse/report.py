@@ -65,7 +65,7 @@ class Report:
 
     def _line(self) -> str:
         """Where the innermost frame of the user's own code has got to."""
-        frame: Any = sys._getframe()
+        frame: Any = sys._getframe(1)  # this frame itself would make a cycle, and keep arrays alive
         while self._caller and frame and frame is not self._caller:
             if str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES:
                 return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}: "

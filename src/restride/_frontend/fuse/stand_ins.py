@@ -97,12 +97,18 @@ class StandInLedger(Ledger):
     def idle(self) -> bool:
         return not self._stand_ins
 
+    @property
+    def has_strides(self) -> bool:
+        """Whether the arrays have a memory order to keep."""
+        library: Library = self._graph.library
+        return library.has_views
+
     def call(
         self, entry: Entry | None, callee: Any, args: Sequence[Any], kwargs: Any, place: Place
     ) -> Any:
-        if type(callee) is _Method:
-            arguments = (callee.x, callee.__name__, *args)
-            return self._attempt(_call_method, arguments, kwargs, callee)
+        if callee is _Method.__call__:
+            method, *others = args
+            return self._attempt(_call_method, (method.x, method.__name__, *others), kwargs, method)
         if callee is isinstance:
             if len(args) == 2 and self._result_of(args[0]):
                 with suppress(TypeError):

@@ -237,7 +237,7 @@ class LateLedger(Ledger):
             result = self._reserve(arrays, step, operands[0].dtype, record, place)
             if tracked:
                 result = self._tracker(arrays).attach(result, step, operands)
-        self._count(nbytes, entry.function)
+        self._count(nbytes, None if place is _RESULT else entry.function)
         return result
 
     def _step(self, call: Call) -> Step | None:
@@ -396,7 +396,7 @@ class LateLedger(Ledger):
 
     def _count(self, nbytes: int, what: Any) -> None:
         self.moved += nbytes
-        if self.report:
+        if self.report and what:
             self.report.note_fused(what)
 
 

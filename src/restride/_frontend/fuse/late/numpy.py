@@ -28,6 +28,7 @@ from restride._plan.box import Shape, dense_strides
 from restride._plan.layout import Layout
 
 _ndarray = np.ndarray
+_NOT_GIVEN = object()  # None is an axis too
 
 
 def _like(shape: Shape, x: Any, order: Any = "K") -> Shape:
@@ -60,18 +61,15 @@ def _as_in(small: Any, shape: Shape) -> Shape:
 
 
 def _joined(function: Any) -> Callable[..., Shape]:
-    def strides(shape: Shape, xs: Any, axis: Any = DECIDED, **kwargs: Any) -> Shape:
+    def strides(shape: Shape, xs: Any, axis: Any = _NOT_GIVEN, **kwargs: Any) -> Shape:
         if type(xs) is _ndarray or kwargs:
             raise Declined("it joins the rows of one array, or casts")
         if len(shape) > 12:
             raise Declined("it has too many axes")
-        small = function(list(map(_miniature, xs)), *([] if axis is DECIDED else [axis]))
+        small = function(list(map(_miniature, xs)), *([] if axis is _NOT_GIVEN else [axis]))
         return _as_in(small, shape)
 
     return strides
-
-
-DECIDED = object()  # by the function itself, such as np.hstack
 
 
 def _padded(shape: Shape, x: Any, *args: Any, **kwargs: Any) -> Shape:

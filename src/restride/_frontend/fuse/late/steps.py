@@ -137,12 +137,12 @@ def prepare(records: Sequence[Record]) -> tuple[Runner, list[Host]]:
     region: Any = None
     for i in sorted(range(len(reads)), key=[read[0] for read in reads].__getitem__):
         low, high, _, dtype, array = reads[i]
-        if region and low < region[1] and dtype == region[2]:  # noqa: SIM102
-            if (low - region[0]) % dtype.itemsize == 0:
-                region[1] = max(region[1], high)
-                regions[i] = region
-                continue
-        regions[i] = region = [low, high, dtype, array, -1]
+        overlaps = region and low < region[1] and dtype == region[2]
+        if overlaps and (low - region[0]) % dtype.itemsize == 0:
+            region[1] = max(region[1], high)
+        else:
+            region = [low, high, dtype, array, -1]
+        regions[i] = region
     hosts: list[Host] = []
     inputs = []
     for (_, _, address, dtype, _), region in zip(reads, regions, strict=True):

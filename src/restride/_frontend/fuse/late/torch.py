@@ -39,7 +39,12 @@ _POOLED_BYTES = 128 << 10  # malloc reuses smaller blocks by itself
 _HALVES = (torch.float16, torch.bfloat16)
 # torch has every copying kernel for these.
 _USUAL = {*_HALVES, *named(torch, "bool uint8 int8 int16 int32 int64 float double cfloat cdouble")}
-_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}  # by rank
+_FACTS = frozenset([
+    "shape", "ndim", "dtype", "device", "layout", "itemsize", "nbytes", "requires_grad", "is_leaf",
+    "is_cpu", "is_cuda", "is_meta", "is_mps", "is_xpu", "is_sparse", "is_nested", "is_quantized",
+    "is_mkldnn",
+])  # fmt: skip
 
 
 def is_recording() -> bool:
@@ -63,7 +68,9 @@ def _channels_last(shape: Shape) -> Shape:
 
 
 def _looks_channels_last(x: Any) -> bool:
-    return x.ndim in _LAST and bool(torch.ops.aten.is_strides_like_format(x, _LAST[x.ndim]))
+    return x.ndim in CHANNELS_LAST and bool(
+        torch.ops.aten.is_strides_like_format(x, CHANNELS_LAST[x.ndim])
+    )
 
 
 def _suggested(shape: Shape, x: Any, *args: Any, **kwargs: Any) -> Shape:
@@ -94,7 +101,11 @@ def _stacked(shape: Shape, xs: Any, dim: int = 0, *, axis: Any = None) -> Shape 
 
 def _rolled(shape: Shape, x: Any, *args: Any, **kwargs: Any) -> Shape | None:
     """torch joins two pieces for each axis, and a piece of length 1 may suggest another format."""
-    return _if_in_order(shape, x) if x.ndim not in _LAST or x.stride(1) > x.stride(-1) else None
+    return (
+        _if_in_order(shape, x)
+        if x.ndim not in CHANNELS_LAST or x.stride(1) > x.stride(-1)
+        else None
+    )
 
 
 def _padded(shape: Shape, x: Any, pad: Any, mode: Any = "constant", value: Any = None) -> Any:
@@ -105,13 +116,17 @@ def _padded(shape: Shape, x: Any, pad: Any, mode: Any = "constant", value: Any =
     # Autocast widens these, and their gradients are sums.
     if not x.is_floating_point() or x.dtype in _HALVES or TORCH.tracks((x,)):
         return None
-    return _if_in_order(shape, x) if x.ndim not in _LAST or x.stride(1) > x.stride(-1) else None
+    return (
+        _if_in_order(shape, x)
+        if x.ndim not in CHANNELS_LAST or x.stride(1) > x.stride(-1)
+        else None
+    )
 
 
 def _contiguous(x: Any, *, memory_format: Any = torch.contiguous_format) -> Any:
     layout = inspect_array(x)
     if memory_format is not torch.contiguous_format:
-        if _LAST.get(layout.ndim) is not memory_format:
+        if CHANNELS_LAST.get(layout.ndim) is not memory_format:
             raise Declined("the memory format does not fit")
         layout = layout.permuted([0, *range(2, layout.ndim), 1])
     return x if layout.is_contiguous() else rs.copy(x)
@@ -191,28 +206,7 @@ def _einsum(equation: Any, x: Any) -> Any:
 
 class _TorchArrays(Arrays):
     library = TORCH
-    facts = frozenset(
-        [
-            "shape",
-            "ndim",
-            "dtype",
-            "device",
-            "layout",
-            "itemsize",
-            "nbytes",
-            "requires_grad",
-            "is_leaf",
-            "is_cpu",
-            "is_cuda",
-            "is_meta",
-            "is_mps",
-            "is_xpu",
-            "is_sparse",
-            "is_nested",
-            "is_quantized",
-            "is_mkldnn",
-        ]
-    )
+    facts = _FACTS
     copy = Entry(Role.COPY, "the copy of a result", None, rs.copy, in_c_order, own=True)
     pick = Entry(
         Role.COPY,
@@ -306,7 +300,7 @@ class _TorchArrays(Arrays):
 TORCH_ARRAYS = _TorchArrays()
 ARRAYS.update({Tensor: TORCH_ARRAYS, torch.nn.Parameter: TORCH_ARRAYS})
 add_values(type(Tensor), torch.Size, torch.dtype, torch.device, torch.layout, torch.memory_format)
-add_orders(*_LAST.values())
+add_orders(*CHANNELS_LAST.values())
 
 
 def _both(names: str) -> list[Any]:
@@ -387,7 +381,7 @@ _copies(
 _copies("roll", _rolled)
 _copies("fftshift ifftshift", _rolled, [torch.fft])
 _copies("pad", _padded, [F])
-_copies("pixel_shuffle pixel_unshuffle", _rolled, [torch])
+_copies("pixel_shuffle pixel_unshuffle channel_shuffle", _rolled, [torch])
 _copies("repeat tile", in_c_order, gradient=False)
 _copies("repeat_interleave index_select", _if_in_order, gradient=False)
 _copies(
