@@ -105,16 +105,18 @@ test-large: $(VENV)/.restride $(VENV)/.test  ## past 2**32 elements (10 GiB), an
 test-packages: $(VENV)/.build  ## the sdist, a wheel and a git install, with GCC and Clang
 	$(BIN)/python -m checks.packages.run $(PYTHONS)
 
-fuzz: $(VENV)/.restride  ## large chains on every kernel, a million small ones, and expressions
+fuzz: $(VENV)/.restride $(VENV)/.test  ## large chains on every kernel, small ones, fused programs and expressions
 	$(PIP) atheris
 	$(BIN)/python -m checks.fuzz.kernels
 	$(BIN)/python -m checks.fuzz.planner
+	$(BIN)/python -m checks.fuzz.programs
 	$(BIN)/python -m checks.fuzz.expressions
 
 census: $(RESTRIDE_FRAMEWORKS)/census  ## fuse on other packages' functions and models
 	$</bin/pip install --quiet --config-settings build-dir=build/census .
 	$</bin/python -m checks.census.equal
 	$</bin/python -m checks.census.models
+	$</bin/python -m checks.census.opinfo
 	$</bin/python -m checks.census.speed
 
 $(VENV)/.pip:

@@ -1,4 +1,4 @@
-"""Running a check under each setting of RESTRIDE_FUSE, which restride reads at import."""
+"""Running a check under each setting of RESTRIDE_FUSE."""
 
 import argparse
 import os

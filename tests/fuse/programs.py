@@ -121,7 +121,7 @@ def check_program(seed):
             fused = rs.fuse(scope["f"])
             assert _gradients(fused, seed) == _gradients(scope["f"], seed)
     except AssertionError as error:
-        raise AssertionError(f"seed {seed}:\n{source}") from error
+        raise AssertionError(f"seed {seed}:\n{source}\n{error}") from error
     return deferred
 
 

@@ -63,7 +63,7 @@ def branch_on_types(x):
 
 
 def branch_on_numpy_types(x):
-    y = np.roll(x, 1)
+    y = np.roll(x, 1, 0)
     return y, type(y).__name__, isinstance(y, np.matrix), y.flags.owndata, memoryview(y).tobytes()
 
 
@@ -142,6 +142,7 @@ def test_what_is_not_a_plain_array_is_left_to_its_library(make):
         lambda: (lambda x: x.flip(0).T.view(6), ramp(2, 3)),
         lambda: (lambda x: x.flip(0)[[0, 2]], ramp(2, 3)),
         lambda: (lambda x: x.flip(0)[::-1], ramp(2, 3)),
+        lambda: (lambda x: torch.flip(np.roll(x, 1), [0]), arange(4)),
         lambda: (lambda x: np.take(np.roll(x, 1), [7]), arange(4)),
         lambda: (lambda x: np.concatenate([x.copy(), x.T]), arange(2, 3)),
     ],

@@ -58,6 +58,7 @@ class Doubling(torch.autograd.Function):
 EXITS = {
     "numpy": lambda y: y.numpy().copy(),
     "asarray": lambda y: np.asarray(y) + 0,
+    "NumPy's functions": lambda y: [np.roll(y, 1), np.transpose(y), np.stack([y, y]), np.copy(y)],
     "tolist": lambda y: y.tolist(),
     "repr": repr,
     "format": lambda y: f"{y} {y[0, 0]:.2f}",
@@ -93,6 +94,7 @@ EXITS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # NumPy's, about torch's __array__
 @pytest.mark.parametrize("name", EXITS)
 def test_a_tensor_has_its_values_wherever_it_goes(name):
     assert assert_twins(lambda: (lambda x: EXITS[name](x.flip(0).roll(1, 1)), ramp(2, 3)), 2)
@@ -121,7 +123,7 @@ NUMPY_EXITS = {
 @pytest.mark.parametrize("name", NUMPY_EXITS)
 def test_an_array_has_its_values_wherever_it_goes(name):
     def make():
-        return lambda x: NUMPY_EXITS[name](np.roll(x[::-1], 1)), ramp(2, 3).numpy()
+        return lambda x: NUMPY_EXITS[name](np.roll(x[::-1], 1, 1)), ramp(2, 3).numpy()
 
     assert assert_twins(make, 2)
 

@@ -78,7 +78,7 @@ def test_arrays_are_freed_without_the_garbage_collector():
             x = np.ones((3, 5))
             references = [weakref.ref(x), weakref.ref(fused(x))]
             del x
-            assert [reference() for reference in references] == [None, None]
+            assert all(reference() is None for reference in references)
     finally:
         gc.enable()
 

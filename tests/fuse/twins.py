@@ -17,8 +17,7 @@ def ramp(*shape, dtype=torch.float32):
 def facts(x, strides):
     """All that a caller can tell about a value, as something that `==` compares."""
     if isinstance(x, torch.Tensor):
-        values = x.detach().as_subclass(torch.Tensor)
-        values = values.to_dense() if values.is_sparse else values
+        values = x.to_dense() if x.is_sparse else x.detach().as_subclass(torch.Tensor)
         layout = x.stride() if strides and not x.is_sparse else None
         flags = x.requires_grad, x.is_inference()
         return type(x), x.dtype, x.shape, layout, flags, repr(values.tolist())
@@ -55,7 +54,9 @@ def assert_twins(make, calls=3, raises=False):
     for views in (True, False):
         got = outcomes(make, rs.fuse(views=views), views, calls)
         expected = outcomes(make, lambda function: function, views, calls)
-        assert got == expected
+        for call, (ours, theirs) in enumerate(zip(got[0], expected[0], strict=True), 1):
+            assert ours == theirs, f"call {call}, views={views}:\n{ours!s:.900}\n{theirs!s:.900}"
+        assert got == expected, "the random generators are left in other states"
     if raises is not None:
         kind = expected[0][0][0][0]
         assert issubclass(kind, Exception) == raises, expected[0][0][0]

@@ -155,7 +155,7 @@ class LateLedger(Ledger):
         self.filled.add(pending.place)
 
     def _view(self, entry: Entry, args: Sequence[Any], kwargs: Any, place: Place) -> Any:
-        if not args or type(args[0]) not in ARRAYS:
+        if not args or not _takes(entry, args[0]):
             return DECLINED
         if entry.applies and not _guarded(entry.applies, *args, **kwargs):
             return DECLINED
@@ -202,7 +202,7 @@ class LateLedger(Ledger):
     def _copy(self, entry: Entry, args: Sequence[Any], kwargs: Any, place: Place) -> Any:
         data = args[entry.first] if len(args) > entry.first else None
         operands: Any = data if type(data) in (list, tuple) else [data]
-        arrays = ARRAYS.get(type(operands[0])) if operands else None
+        arrays = ARRAYS[type(operands[0])] if operands and _takes(entry, operands[0]) else None
         if arrays is None or any(ARRAYS.get(type(x)) is not arrays for x in operands):
             raise Declined("its first argument is not plain arrays of one library")
         arrays.check_state(operands[0])
@@ -308,7 +308,7 @@ class LateLedger(Ledger):
     def _assign_call(self, entry: Entry, args: Sequence[Any], kwargs: Any, place: Place) -> Any:
         assert entry.lower
         target, value, result = _guarded(entry.lower, *args, **kwargs)
-        if type(target) not in ARRAYS or not self._pending:
+        if not _takes(entry, target) or not self._pending:
             return DECLINED
         self._assign(target, value)
         return result
@@ -408,6 +408,11 @@ _HANDLERS: dict[Role, Callable[..., Any]] = {
     Role.NEW: LateLedger._new,
     Role.ASSIGN: LateLedger._assign_call,
 }
+
+
+def _takes(entry: Entry, x: Any) -> bool:
+    """One library's function converts another's array, or refuses it."""
+    return type(x) in ARRAYS and entry.library in (None, ARRAYS[type(x)].library.name)
 
 
 def _guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from restride._frontend.fuse.late.arrays import (
     order_of,
     strides_in_order,
 )
-from restride._frontend.fuse.watch.calls import Entry, Role, declare, named
+from restride._frontend.fuse.watch import calls
+from restride._frontend.fuse.watch.calls import Entry, Role, named
 from restride._frontend.fuse.watch.kinds import VALUES
 from restride._graph.graph import Value
 from restride._libraries.numpy import NUMPY
@@ -233,6 +235,9 @@ class _NumPyArrays(Arrays):
 
 
 NUMPY_ARRAYS = _NumPyArrays()
+
+
+declare = partial(calls.declare, library="numpy")
 
 
 def _both(names: str) -> list[Any]:

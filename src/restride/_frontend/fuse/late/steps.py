@@ -103,18 +103,17 @@ class Record(NamedTuple):
 def in_order(records: Sequence[Record]) -> list[Record]:
     """They and all that they read, each after what it reads."""
     found: dict[int, Record] = {}
+    _visit(records, found)
+    return list(found.values())
 
-    def visit(record: Record) -> None:
+
+def _visit(records: Sequence[Record], found: dict[int, Record]) -> None:
+    # Not a closure, whose cycle would keep the arrays alive until the garbage collector runs.
+    for record in records:
         if id(record) not in found:
             if record.depth > 1:
-                for source, _ in record.reads:
-                    if type(source) is Record:
-                        visit(source)
+                _visit([source for source, _ in record.reads if type(source) is Record], found)
             found[id(record)] = record
-
-    for record in records:
-        visit(record)
-    return list(found.values())
 
 
 def real_reads(chain: Sequence[Record]) -> list[tuple[int, int, int, Any, Any]]:

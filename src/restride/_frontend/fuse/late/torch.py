@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ from restride._frontend.fuse.late.arrays import (
 )
 from restride._frontend.fuse.late.gradients import Gradients
 from restride._frontend.fuse.late.ledger import ARRAYS
-from restride._frontend.fuse.watch.calls import Entry, Role, declare, methods_of, named
+from restride._frontend.fuse.watch import calls
+from restride._frontend.fuse.watch.calls import Entry, Role, methods_of, named
 from restride._frontend.fuse.watch.kinds import add_values
 from restride._frontend.fuse.watch.supervisor import add_orders
 from restride._graph.graph import Value
@@ -301,6 +303,9 @@ TORCH_ARRAYS = _TorchArrays()
 ARRAYS.update({Tensor: TORCH_ARRAYS, torch.nn.Parameter: TORCH_ARRAYS})
 add_values(type(Tensor), torch.Size, torch.dtype, torch.device, torch.layout, torch.memory_format)
 add_orders(*CHANNELS_LAST.values())
+
+
+declare = partial(calls.declare, library="torch")
 
 
 def _both(names: str) -> list[Any]:

@@ -42,6 +42,7 @@ class Entry:
     strides: Callable[..., Shape | None] | None = None  # of a COPY's result, whose shape goes first
     may_view: bool = False  # whether the library, too, makes a view where `lower` does
     first: int = 0  # which argument holds the arrays that it moves
+    library: str | None = None  # whose arrays it takes as they are, if not any library's
     own: bool = False  # whether it is restride's, which takes any dtype
     gradient: bool = True  # false if the library's gradient adds in an order of its own
 
