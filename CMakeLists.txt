@@ -11,9 +11,19 @@ option(RESTRIDE_REPLAY "Build a test program, which needs no Python, in place of
 
 find_package(Threads REQUIRED)
 set(engine
-  csrc/assembly.cpp csrc/box.cpp csrc/bundle.cpp csrc/footprint.cpp csrc/gather.cpp csrc/isa.cpp
-  csrc/program.cpp csrc/routine.cpp csrc/sweep.cpp csrc/threads.cpp csrc/tile.cpp csrc/tiling.cpp
-  csrc/weave.cpp)
+  csrc/box.cpp
+  csrc/program.cpp
+  csrc/jobs/box_groups.cpp
+  csrc/jobs/direct_copy.cpp
+  csrc/jobs/gather.cpp
+  csrc/jobs/prefetch_list.cpp
+  csrc/jobs/tile_builder.cpp
+  csrc/jobs/tile_shape.cpp
+  csrc/jobs/tiled_copy.cpp
+  csrc/select/box_kernel.cpp
+  csrc/select/interleave.cpp
+  csrc/system/cpu_features.cpp
+  csrc/system/thread_pool.cpp)
 
 if(RESTRIDE_REPLAY)
   add_executable(_core ${engine} checks/native/replay.cpp)
@@ -22,7 +32,7 @@ else()
   enable_language(C)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
   find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_core NOMINSIZE ${engine} csrc/pool.cpp
+  nanobind_add_module(_core NOMINSIZE ${engine} csrc/system/output_pool.cpp
     csrc/python/arrays.cpp csrc/python/frame_slots.c csrc/python/keys.cpp csrc/python/module.cpp
     csrc/python/watch.cpp)
   target_link_libraries(_core PRIVATE Python::NumPy)
@@ -33,7 +43,8 @@ target_link_libraries(_core PRIVATE Threads::Threads)
 
 # The kernels are compiled once per instruction set, and one set is chosen at run time.
 function(add_kernels name lanes)
-  add_library(kernels_${name} OBJECT csrc/kernels.cpp)
+  add_library(kernels_${name} OBJECT csrc/kernels/kernels.cpp)
+  target_include_directories(kernels_${name} PRIVATE csrc)
   target_compile_definitions(kernels_${name} PRIVATE
     RESTRIDE_KERNELS=${name}_kernels RESTRIDE_LANES=${lanes})
   target_compile_options(kernels_${name} PRIVATE -Wall -Wextra ${ARGN})

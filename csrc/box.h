@@ -4,7 +4,7 @@
 #include <tuple>
 #include <vector>
 
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 namespace restride {
 

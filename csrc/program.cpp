@@ -7,9 +7,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include "sweep.h"
-#include "threads.h"
-#include "tiling.h"
+#include "jobs/direct_copy.h"
+#include "jobs/tiled_copy.h"
+#include "system/thread_pool.h"
 
 namespace restride {
 

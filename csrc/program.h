@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "job.h"
+#include "jobs/job.h"
 
 namespace restride {
 

@@ -11,10 +11,10 @@
 #include <random>
 #include <thread>
 
-#include "gather.h"
-#include "isa.h"
+#include "jobs/gather.h"
 #include "program.h"
-#include "threads.h"
+#include "system/cpu_features.h"
+#include "system/thread_pool.h"
 
 using namespace restride;
 

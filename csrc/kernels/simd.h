@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "../kernels.h"
+#include "kernels/kernels.h"
 
 #if defined(RESTRIDE_EMULATE_AVX512) && RESTRIDE_LANES == 4
 #define SIMDE_ENABLE_NATIVE_ALIASES

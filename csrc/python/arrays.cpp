@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "frame_slots.h"
-#include "pool.h"
+#include "system/output_pool.h"
 
 namespace restride {
 

@@ -5,13 +5,13 @@
 
 #include "arrays.h"
 #include "frame_slots.h"
-#include "gather.h"
 #include "gil.h"
-#include "isa.h"
+#include "jobs/gather.h"
 #include "keys.h"
-#include "pool.h"
 #include "program.h"
-#include "threads.h"
+#include "system/cpu_features.h"
+#include "system/output_pool.h"
+#include "system/thread_pool.h"
 #include "watch.h"
 
 namespace restride {

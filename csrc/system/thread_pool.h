@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 namespace restride {
 

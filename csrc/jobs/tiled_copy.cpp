@@ -1,8 +1,8 @@
-#include "tiling.h"
+#include "jobs/tiled_copy.h"
 
 #include <algorithm>
 
-#include "walk.h"
+#include "jobs/tile_iterator.h"
 
 namespace restride {
 

@@ -1,4 +1,4 @@
-#include "routine.h"
+#include "select/box_kernel.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "weave.h"
+#include "select/interleave.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,12 +1,12 @@
 // Compiled once per instruction set; kernels.h says what each kernel does. Only this file includes
 // those in kernels/, whose names are all private to it.
-#include "kernels.h"
+#include "kernels/kernels.h"
 
 #include "kernels/flush.h"
+#include "kernels/interleave.h"
 #include "kernels/move.h"
 #include "kernels/shuffle.h"
 #include "kernels/transpose.h"
-#include "kernels/weave.h"
 
 namespace restride {
 

@@ -1,4 +1,4 @@
-#include "sweep.h"
+#include "jobs/direct_copy.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "footprint.h"
+#include "jobs/prefetch_list.h"
 
 #include <algorithm>
 

@@ -2,8 +2,8 @@
 // the source and writes whole lines of the output, and is small enough to build in cache.
 #pragma once
 
-#include "assembly.h"
-#include "footprint.h"
+#include "jobs/prefetch_list.h"
+#include "jobs/tile_builder.h"
 
 namespace restride {
 

@@ -1,9 +1,9 @@
 // How a tile of given extents is built: where its bytes go, and which kernels put them there.
 #pragma once
 
-#include "job.h"
-#include "routine.h"
-#include "weave.h"
+#include "jobs/job.h"
+#include "select/box_kernel.h"
+#include "select/interleave.h"
 
 namespace restride {
 

@@ -1,10 +1,10 @@
-#include "gather.h"
+#include "jobs/gather.h"
 
 #include <algorithm>
 #include <stdexcept>
 
-#include "routine.h"
-#include "threads.h"
+#include "select/box_kernel.h"
+#include "system/thread_pool.h"
 
 namespace restride {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "tile.h"
+#include "jobs/tile_shape.h"
 
 namespace restride {
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "bundle.h"
+#include "jobs/box_groups.h"
 
 namespace restride {
 

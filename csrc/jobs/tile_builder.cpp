@@ -1,4 +1,4 @@
-#include "assembly.h"
+#include "jobs/tile_builder.h"
 
 #include <algorithm>
 #include <limits>

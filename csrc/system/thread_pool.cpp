@@ -1,4 +1,4 @@
-#include "threads.h"
+#include "system/thread_pool.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "isa.h"
+#include "system/cpu_features.h"
 
 #include <stdexcept>
 #include <utility>

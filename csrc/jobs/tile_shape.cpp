@@ -1,6 +1,6 @@
 // The figures here are shares of the copy limit, on one Zen 4 core with streamed outputs of 32 MiB.
 // Those for Intel are on two cores, with transposes of 4 to 200 MiB.
-#include "tile.h"
+#include "jobs/tile_shape.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "bundle.h"
+#include "jobs/box_groups.h"
 
 #include <utility>
 

@@ -1,8 +1,8 @@
 // Runs a bundle a tile at a time, prefetching a later tile's lines throughout.
 #pragma once
 
-#include "job.h"
-#include "tile.h"
+#include "jobs/job.h"
+#include "jobs/tile_shape.h"
 
 namespace restride {
 

@@ -1,8 +1,8 @@
 // Writes boxes straight to the output. Those that interleave run together, a window at a time.
 #pragma once
 
-#include "job.h"
-#include "routine.h"
+#include "jobs/job.h"
+#include "select/box_kernel.h"
 
 namespace restride {
 

@@ -1,7 +1,7 @@
 // Copies along one axis through a table of indices, for maps too irregular for boxes.
 #pragma once
 
-#include "job.h"
+#include "jobs/job.h"
 
 namespace restride {
 
