@@ -16,6 +16,7 @@ set(engine
   csrc/jobs/box_groups.cpp
   csrc/jobs/direct_copy.cpp
   csrc/jobs/gather.cpp
+  csrc/jobs/job.cpp
   csrc/jobs/prefetch_list.cpp
   csrc/jobs/tile_builder.cpp
   csrc/jobs/tile_shape.cpp

@@ -60,4 +60,5 @@ nav:
       - performance.md
       - limits.md
       - design.md
+      - core.md
       - contributing.md

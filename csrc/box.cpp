@@ -8,7 +8,7 @@ namespace restride {
 
 namespace {
 
-// Half the range, so that sums of a few checked values need no further checks.
+// The limit is well inside 64 bits, so that a sum of a few checked values needs no check.
 Index within_limit(bool overflowed, Index value) {
     constexpr Index kLimit = Index{1} << 61;
     if (overflowed || value > kLimit || value < -kLimit)
@@ -46,7 +46,7 @@ Loops sorted_by_src(Loops loops) {
 }
 
 Nest Nest::simplified(Index width, Loops loops) {
-    if (width < 1) throw std::invalid_argument("a box's elements have no bytes");
+    if (width < 1) throw std::invalid_argument("a box's element size must be at least 1");
     std::sort(loops.begin(), loops.end(), [](Loop a, Loop b) { return a.dst < b.dst; });
     Index span = width, spread = width;
     std::size_t kept = 0;
@@ -96,6 +96,26 @@ Range Nest::reach() const {
     for (const Loop& loop : loops)
         (loop.src < 0 ? range.lo : range.hi) += (loop.count - 1) * loop.src;
     return range;
+}
+
+Box Piece::whole() const {
+    Loops loops = inner.nest.loops;
+    loops.insert(loops.end(), shared.begin(), shared.end());
+    return {inner.source, inner.src, inner.dst,
+            Nest::simplified(inner.nest.width, std::move(loops))};
+}
+
+Index Piece::bytes_read() const {
+    Index total = inner.nest.width;
+    for (const Loops* loops : {&inner.nest.loops, &shared})
+        for (const Loop& loop : *loops) total *= loop.src ? loop.count : 1;
+    return total;
+}
+
+const Piece& largest_of(const std::vector<Piece>& pieces) {
+    return *std::max_element(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) {
+        return a.bytes_read() < b.bytes_read();
+    });
 }
 
 }  // namespace restride

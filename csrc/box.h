@@ -1,4 +1,5 @@
-// Strided boxes in bytes: all that the core is told about an operator.
+// Strided boxes, measured in bytes. They are all that the core knows about an operator.
+// docs/core.md explains the algorithm and its terms.
 #pragma once
 
 #include <tuple>
@@ -33,7 +34,7 @@ struct Nest {
     Index bytes() const;
     Index span() const;   // from the first byte written to the end of the last
     Index run() const;    // bytes written before the first gap
-    Range reach() const;  // of the bytes read
+    Range reach() const;  // the range of source offsets that it reads
     bool operator<(const Nest& b) const {
         return std::tie(width, loops) < std::tie(b.width, b.loops);
     }
@@ -44,21 +45,34 @@ struct Box {
     Nest nest;
 };
 
-// An input: where its offsets count from, and the offsets that may be read.
+// A box split in two: `inner`, and the loops around it that it shares with other boxes, innermost
+// first.
+struct Piece {
+    Box inner;
+    Loops shared;
+
+    Box whole() const;
+    Index bytes_read() const;  // a byte that is read again counts once
+};
+
+// The piece that reads the most bytes.
+const Piece& largest_of(const std::vector<Piece>&);
+
+// An input array: the address that its offsets count from, and the offsets that may be read.
 struct Source {
     const char* base;
     Range readable;
 };
 
-// The loops' places, by growing source step. One that reads the same bytes again comes last.
+// The indices of the loops, sorted by the size of their source steps. Steps of 0 come last.
 std::vector<std::size_t> source_order(const Loops&);
-Loops sorted_by_src(Loops);  // by the size of the step alone
+Loops sorted_by_src(Loops);  // here steps of 0 come first
 
-// Throw std::overflow_error rather than wrap.
+// These throw std::overflow_error where the result would be too large.
 Index checked_add(Index a, Index b);
 Index checked_multiply(Index a, Index b);
 
-// What a shuffle or a weave loads and stores at once.
+// The bytes in one load or store of a shuffle or an interleave.
 inline Index shuffle_bytes(const Kernels& kernels) { return kernels.masked ? kLine : kLane; }
 
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }

@@ -10,56 +10,32 @@
 #include "jobs/direct_copy.h"
 #include "jobs/tiled_copy.h"
 #include "system/thread_pool.h"
+#include "tuning.h"
 
 namespace restride {
 
 namespace {
-
-// Speeds are shares of the copy limit on one Zen 4 core. Runs this long are streamed straight from
-// their source (0.97), which beats passing them through a tile (0.75).
-constexpr Index kLongRun = 8 << 10;
-constexpr Index kWorthTiling = 16 << 10;  // less is copied sooner than a tile is worked out
-// Within L2, a transpose is better written directly (0.58) than in tiles (0.36), if a kernel takes
-// it in output order at no more than so many cycles for each line. At 5 MiB, tiles are steadier.
-constexpr Index kInCache = 2 << 20;
-constexpr double kCheap = 12;
-// Every thread gets a few tasks, so that they finish together.
-constexpr Index kLeastTask = 64 << 10, kLongestTask = 4 << 20, kTasksPerThread = 4;
-// Direct writes prefetch nothing. Narrow pieces ran at 0.39 directly and 0.35 in tiles while they
-// came from L3, but at 0.36 and 0.50 from memory, which is likelier past this size.
-constexpr Index kNearCache = 6 << 20;
-constexpr Index kWidePiece = 128;
-constexpr Index kCrowd = 32;  // more interleaved boxes than this get too little of each window
-constexpr std::size_t kMaxParts = 512;  // a sweep visits every part in every window
 
 // Whether source bytes that lie together land far apart, so that output order would fetch them
 // more than once or in short pieces.
 bool scatters(const Nest& nest) {
     return std::any_of(nest.loops.begin(), nest.loops.end(), [](Loop loop) {
         const Index step = std::abs(loop.src);
-        return step && step < 256 && loop.dst > 512 && loop.dst > 2 * step;
+        return step && step < tuning::kScatterSource && loop.dst > tuning::kScatterOutput &&
+               loop.dst > 2 * step;
     });
 }
 
-// Whether it reads short stretches in one direction and goes from each to the next in the other,
-// which the processor's prefetcher cannot follow: such a flip ran at 0.07 directly, 0.15 in tiles.
+// Whether it reads short runs in one direction, and steps between them in the other.
 bool zigzags(const Nest& nest) {
     const auto turns = [](Loop inner, Loop outer) {
-        return inner.src && outer.src && (inner.src < 0) != (outer.src < 0) && outer.dst < 4096;
+        return inner.src && outer.src && (inner.src < 0) != (outer.src < 0) &&
+               outer.dst < tuning::kZigzag;
     };
     return std::adjacent_find(nest.loops.begin(), nest.loops.end(), turns) != nest.loops.end();
 }
 
 }  // namespace
-
-char* scratch(Index bytes) {
-    struct alignas(kPage) Page {
-        char bytes[kPage];
-    };
-    thread_local std::vector<Page> memory;
-    if (Index(memory.size()) * kPage < bytes) memory = std::vector<Page>(ceil_div(bytes, kPage));
-    return reinterpret_cast<char*>(memory.data());
-}
 
 // Decides which boxes run in tiles and which directly. Equal nests share their tables.
 class Program::Builder {
@@ -67,117 +43,122 @@ class Program::Builder {
     Builder(Program& program, const Options& options)
         : program_(program),
           options_(options),
-          task_bytes_(std::clamp(program.bytes_ / (kTasksPerThread * std::max(2, get_threads())),
-                                 kLeastTask, kLongestTask)) {}
+          task_bytes_(
+              std::clamp(program.bytes_ / (tuning::kTasksPerThread * std::max(2, get_threads())),
+                         tuning::kMinTask, tuning::kMaxTask)) {}
 
-    // Boxes that between them fill `bytes` of the output.
+    // Adds boxes that together fill `bytes` contiguous bytes of the output.
     void add_cluster(const Box* first, const Box* last, Index bytes) {
-        if (bytes < kWorthTiling) return add_small(first, last, bytes);
+        if (bytes < tuning::kWorthTiling) return add_small(first, last, bytes);
         if (std::all_of(first, last,
                         [&](const Box& box) { return suits_direct(box, last - first); }))
             return add_direct(first, last);
-        Bundles found = find_bundles(first, last);
-        for (const Bundle& bundle : found.bundles) {
-            const Box lead = bundle.largest().whole();
-            const Nest cells{bundle.cell, bundle.pieces[0].shared};
-            if (options_.stream && bundle.pieces.size() == 1 && bundle.cell >= kLongRun) {
-                add_sweep({part(lead, true)}, {lead.dst, lead.dst + lead.nest.span()},
-                          lead.nest.bytes());
-            } else if (cells.bytes() >= kWorthTiling && cells.run() >= kLine &&
+        BoxGroups found = find_groups(first, last);
+        for (const BoxGroup& group : found.groups) {
+            const Box lead = group.largest().whole();
+            const Nest cells{group.cell, group.pieces[0].shared};
+            if (options_.stream && group.pieces.size() == 1 && group.cell >= tuning::kLongRun) {
+                add_direct_job({part(lead, true)}, {lead.dst, lead.dst + lead.nest.span()},
+                               lead.nest.bytes());
+            } else if (cells.bytes() >= tuning::kWorthTiling && cells.run() >= kLine &&
                        !suits_direct(lead, last - first)) {
-                add_tiled(minds_pages(options_) ? bundle.in_stretches(kLongestStretch) : bundle);
+                add_tiled(avoids_page_crossing(options_) ? group.in_segments(kMaxSegment) : group);
             } else {
-                for (const Piece& piece : bundle.pieces) found.loose.push_back(piece.whole());
+                for (const Piece& piece : group.pieces) found.loose.push_back(piece.whole());
             }
         }
         std::sort(found.loose.begin(), found.loose.end(), by_dst);
         add_direct(found.loose.data(), found.loose.data() + found.loose.size());
     }
 
-    void finish_series() {
-        if (!series_.empty())
-            add(std::make_unique<Series>(std::exchange(series_, {})),
-                std::exchange(series_bytes_, 0));
+    void finish_small() {
+        if (!small_.empty())
+            add(std::make_unique<SmallCopies>(std::exchange(small_, {})),
+                std::exchange(small_bytes_, 0));
     }
 
     static bool by_dst(const Box& a, const Box& b) { return a.dst < b.dst; }
 
   private:
-    using BundleKey = std::vector<std::tuple<Index, Nest, Loops>>;
+    using GroupKey = std::vector<std::tuple<Index, Nest, Loops>>;
 
-    // Through the cache and in output order, direct writes ran at 0.7 and tiles at 0.45.
+    // Without streaming and in output order, a direct copy ran at 0.7 of the copy limit and tiles
+    // at 0.45.
     bool suits_direct(const Box& box, Index boxes) {
         if (options_.stream) return false;
         const Nest& nest = box.nest;
-        if (program_.bytes_ > kInCache)
-            return (program_.bytes_ <= kNearCache || nest.width >= kWidePiece) && boxes <= kCrowd &&
-                   routine_for(nest)->cycles_per_line <= kCheap && !scatters(nest) &&
+        if (program_.bytes_ > tuning::kInCache)
+            return (program_.bytes_ <= tuning::kNearCache || nest.width >= tuning::kWidePiece) &&
+                   boxes <= tuning::kManyBoxes &&
+                   kernel_for(nest)->cycles_per_line <= tuning::kCheapCycles && !scatters(nest) &&
                    !zigzags(nest);
-        return nest.bytes() < kWorthTiling || !scatters(nest) ||
-               routine_for(nest)->cycles_per_line <= kCheap;
+        return nest.bytes() < tuning::kWorthTiling || !scatters(nest) ||
+               kernel_for(nest)->cycles_per_line <= tuning::kCheapCycles;
     }
 
-    const std::shared_ptr<const Routine>& routine_for(const Nest& nest) {
-        auto& routine = routines_[nest];
-        if (!routine) routine = Routine::choose(nest, Sweep::usage(), options_.kernels);
-        return routine;
+    const std::shared_ptr<const BoxKernel>& kernel_for(const Nest& nest) {
+        auto& kernel = box_kernels_[nest];
+        if (!kernel) kernel = BoxKernel::choose(nest, DirectCopy::usage(), options_.kernels);
+        return kernel;
     }
 
-    Sweep::Part part(const Box& box, bool streamed) {
+    DirectCopy::Part part(const Box& box, bool streamed) {
         if (!streamed) {
-            const auto& routine = routine_for(box.nest);
-            if (routine->overreads) program_.overread_.push_back(box.source);
-            return {box.source, box.src, box.dst, routine};
+            const auto& kernel = kernel_for(box.nest);
+            if (kernel->overreads) program_.overread_.push_back(box.source);
+            return {box.source, box.src, box.dst, kernel};
         }
-        auto& routine = streams_[box.nest];
-        if (!routine) routine = Routine::streaming(box.nest, options_.kernels);
-        return {box.source, box.src, box.dst, routine};
+        auto& kernel = streams_[box.nest];
+        if (!kernel) kernel = BoxKernel::streaming(box.nest, options_.kernels);
+        return {box.source, box.src, box.dst, kernel};
     }
 
     void add_small(const Box* first, const Box* last, Index bytes) {
         for (const Box* box = first; box != last; ++box)
-            series_.push_back(part(*box, options_.stream && box->nest.width >= kWorthStreaming));
-        if ((series_bytes_ += bytes) >= kLeastTask) finish_series();
+            small_.push_back(
+                part(*box, options_.stream && box->nest.width >= tuning::kWorthStreaming));
+        if ((small_bytes_ += bytes) >= tuning::kMinTask) finish_small();
     }
 
-    void add_tiled(const Bundle& bundle) {
-        BundleKey key;
-        for (const Piece& piece : bundle.pieces)
-            key.emplace_back(piece.inner.dst - bundle.pieces[0].inner.dst, piece.inner.nest,
+    void add_tiled(const BoxGroup& group) {
+        GroupKey key;
+        for (const Piece& piece : group.pieces)
+            key.emplace_back(piece.inner.dst - group.pieces[0].inner.dst, piece.inner.nest,
                              piece.shared);
         auto& shape = tile_shapes_[std::move(key)];
         if (!shape)
-            shape = std::make_shared<TileShape>(bundle, program_.bytes_, task_bytes_, options_);
-        for (std::size_t i = 0; i < bundle.pieces.size(); ++i)
-            for (const TileShape::Form& form : shape->forms)
-                if (form.assembly.overreads(i))
-                    program_.overread_.push_back(bundle.pieces[i].inner.source);
-        add(std::make_unique<Tiling>(bundle, shape, task_bytes_, options_), bundle.bytes());
+            shape = std::make_shared<TileShape>(group, program_.bytes_, task_bytes_, options_);
+        for (std::size_t i = 0; i < group.pieces.size(); ++i)
+            for (const TileShape::Variant& variant : shape->variants)
+                if (variant.builder.overreads(i))
+                    program_.overread_.push_back(group.pieces[i].inner.source);
+        add(std::make_unique<TiledCopy>(group, shape, task_bytes_, options_), group.bytes());
     }
 
     void add_direct(const Box* first, const Box* last) {
         while (first != last) {
-            std::vector<Sweep::Part> parts;
+            std::vector<DirectCopy::Part> parts;
             Range range{first->dst, 0};
             Index bytes = 0;
-            for (; first != last && parts.size() < kMaxParts; ++first) {
+            for (; first != last && Index(parts.size()) < tuning::kMaxDirectBoxes; ++first) {
                 parts.push_back(part(*first, false));
                 range.hi = std::max(range.hi, first->dst + first->nest.span());
                 bytes += first->nest.bytes();
             }
-            add_sweep(std::move(parts), range, bytes);
+            add_direct_job(std::move(parts), range, bytes);
         }
     }
 
-    void add_sweep(std::vector<Sweep::Part> parts, Range range, Index bytes) {
-        add(std::make_unique<Sweep>(std::move(parts), range,
-                                    ceil_div(bytes, std::min(task_bytes_, kTaskBytes))),
+    void add_direct_job(std::vector<DirectCopy::Part> parts, Range range, Index bytes) {
+        add(std::make_unique<DirectCopy>(
+                std::move(parts), range,
+                ceil_div(bytes, std::min(task_bytes_, tuning::kTaskBytes))),
             bytes);
     }
 
     void add(std::unique_ptr<Job> job, Index bytes) {
         for (Index number = 0; number < job->tasks(); ++number) {
-            if (batch_bytes_ >= std::min(task_bytes_, kTaskBytes) / 2) {
+            if (batch_bytes_ >= std::min(task_bytes_, tuning::kTaskBytes) / 2) {
                 program_.batches_.push_back(program_.tasks_.size());
                 batch_bytes_ = 0;
             }
@@ -190,10 +171,10 @@ class Program::Builder {
     Program& program_;
     Options options_;
     Index task_bytes_;
-    Index batch_bytes_ = 0, series_bytes_ = 0;
-    std::vector<Sweep::Part> series_;
-    std::map<Nest, std::shared_ptr<const Routine>> routines_, streams_;
-    std::map<BundleKey, std::shared_ptr<const TileShape>> tile_shapes_;
+    Index batch_bytes_ = 0, small_bytes_ = 0;
+    std::vector<DirectCopy::Part> small_;
+    std::map<Nest, std::shared_ptr<const BoxKernel>> box_kernels_, streams_;
+    std::map<GroupKey, std::shared_ptr<const TileShape>> tile_shapes_;
 };
 
 Program::Program(std::vector<Box> boxes, Index sources, Index bytes, const Options& options)
@@ -203,7 +184,8 @@ Program::Program(std::vector<Box> boxes, Index sources, Index bytes, const Optio
         box.nest = Nest::simplified(box.nest.width, std::move(box.nest.loops));
         if (box.source < 0 || box.source >= sources || box.dst < 0 ||
             checked_add(box.dst, box.nest.span()) > bytes)
-            throw std::invalid_argument("a box lies outside the output or names no source");
+            throw std::invalid_argument(
+                "a box lies outside the output, or its source does not exist");
         total = checked_add(total, box.nest.bytes());
         const Range reach = box.nest.reach();
         const Range read{checked_add(box.src, reach.lo), checked_add(box.src, reach.hi)};
@@ -219,7 +201,7 @@ Program::Program(std::vector<Box> boxes, Index sources, Index bytes, const Optio
         [&](const Box* first, const Box* last, Range range) {
             builder.add_cluster(first, last, range.size());
         });
-    builder.finish_series();
+    builder.finish_small();
     batches_.push_back(tasks_.size());
     std::sort(overread_.begin(), overread_.end());
     overread_.erase(std::unique(overread_.begin(), overread_.end()), overread_.end());
@@ -232,7 +214,8 @@ void Program::run(char* out, std::vector<Source> sources) const {
         if (read.size() && (read.lo < readable.lo || read.hi > readable.hi))
             throw std::invalid_argument("a box reads outside its source");
     }
-    // A tiny source, such as a fill value, is all end. In a padded copy, vectors can read it.
+    // A vector load would pass the end of a tiny source, such as a fill value, and the kernel would
+    // fall back on its slow path. So such a source is read from a padded copy.
     std::vector<std::array<char, 2 * kLine>> padded;
     for (const Index i : overread_) {
         const Range readable = sources[i].readable;

@@ -26,11 +26,11 @@ class Program {
 
     Index bytes_;
     void (*fence_)();
-    std::vector<Range> reads_;     // of each source
-    std::vector<Index> overread_;  // the sources that a kernel would like to read past
+    std::vector<Range> reads_;     // the offsets that are read of each source
+    std::vector<Index> overread_;  // sources whose kernels load whole vectors past their own bytes
     std::vector<std::unique_ptr<Job>> jobs_;
     std::vector<Task> tasks_;
-    std::vector<std::size_t> batches_{0};  // tasks that a thread takes at once start here
+    std::vector<std::size_t> batches_{0};  // the first task of each batch; a thread takes a batch
 };
 
 }  // namespace restride

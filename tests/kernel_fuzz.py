@@ -1,4 +1,4 @@
-"""Chains on several short axes and a long one, large enough for tiles, weaves and threads.
+"""Chains on several short axes and a long one, large enough for tiles, interleaves and threads.
 
 Short axes make the byte shuffles that interleave boxes, and only a large output is cut into tiles.
 `chains.random_shape` seldom gives both at once.

@@ -2,34 +2,24 @@
 
 #include <utility>
 
+#include "tuning.h"
+
 namespace restride {
 
 namespace {
-
-// A piece with runs this long leaves few lines partly written, and is better off alone.
-constexpr Index kOwnRun = 8 << 10;
-constexpr Index kMaxCell = 16 << 10, kMaxTile = 32 << 10;  // as in tile.cpp
-constexpr Index kMaxPieces = 32;                           // each costs a call for every tile
-constexpr Index kCutsPerBox = 64;  // past this, preparing would take longer than it saves
 
 using Pieces = std::vector<Piece>;
 
 bool by_dst(const Piece& a, const Piece& b) { return a.inner.dst < b.inner.dst; }
 
-template <class Iterator>
-Iterator largest_of(Iterator first, Iterator last) {
-    return std::max_element(first, last, [](const Piece& a, const Piece& b) {
-        return a.bytes_read() < b.bytes_read();
-    });
-}
-
-// A tile must hold enough cells to use the source lines that it reads.
+// The largest useful cell. A tile must hold enough cells to use all of each source line that it
+// reads.
 Index max_cell(const Piece& piece) {
     if (piece.shared.empty()) return 0;
     Index cells = 1;
     for (const Loop& loop : piece.shared)
         if (loop.src) cells *= std::min(loop.count, ceil_div(kLine, std::abs(loop.src)));
-    return std::min(kMaxCell, kMaxTile / std::min(cells, kLine));
+    return std::min(tuning::kMaxCell, tuning::kLargeTile / std::min(cells, kLine));
 }
 
 // Takes the outermost loop off a nest. The bytes of a run count as a loop.
@@ -40,7 +30,7 @@ Loop pop_loop(Nest& nest) {
     return loop;
 }
 
-// `inner` repeated for `count` counts of the loop, from `start`.
+// `inner`, repeated for `count` iterations of the loop from iteration `start`.
 Box repeated(Box inner, Loop loop, Index start, Index count) {
     inner.src += start * loop.src, inner.dst += start * loop.dst;
     inner.nest.loops.push_back({count, loop.src, loop.dst});
@@ -66,7 +56,8 @@ struct Column {
     Index first, last, src_step;
 };
 
-// A loop that does not keep step with the rows is taken apart. Gives up past `most` columns.
+// Cuts a piece into columns. A loop whose step does not divide `pitch` is unrolled. Stops early
+// once there are more than `most` columns.
 void append_columns(Piece piece, Index origin, Index pitch, Index most,
                     std::vector<Column>& columns) {
     Box& box = piece.inner;
@@ -95,21 +86,22 @@ void append_columns(Piece piece, Index origin, Index pitch, Index most,
     }
 }
 
-class Finder {
+class GroupFinder {
   public:
-    explicit Finder(Index boxes) : cuts_left_(kCutsPerBox * boxes) {}
+    explicit GroupFinder(Index boxes) : cuts_left_(tuning::kCutsPerBox * boxes) {}
 
-    // Neighbouring clusters that are small share a cell; one that is large is factored further.
+    // Groups the pieces. Small neighbouring clusters join into one cell. A large cluster goes to
+    // `factor`.
     void split(Pieces pieces) {
         const auto alone = std::partition(pieces.begin(), pieces.end(), [](const Piece& piece) {
-            return piece.inner.nest.run() < kOwnRun;
+            return piece.inner.nest.run() < tuning::kOwnRun;
         });
         for (auto piece = alone; piece != pieces.end(); ++piece) add({0, {*piece}});
         pieces.erase(alone, pieces.end());
         if (pieces.empty()) return;
         std::sort(pieces.begin(), pieces.end(), by_dst);
-        const Index limit = max_cell(*largest_of(pieces.begin(), pieces.end()));
-        Bundle open{0, {}};
+        const Index limit = max_cell(largest_of(pieces));
+        BoxGroup open{0, {}};
         const auto box_of = [](const Piece& piece) -> const Box& { return piece.inner; };
         for_each_cluster(
             pieces.begin(), pieces.end(), box_of, [&](auto first, auto last, Range range) {
@@ -119,7 +111,7 @@ class Finder {
                     return last - first > 1 ? factor({first, last}, range.lo) : add({0, {*first}});
                 const Index count = Index(open.pieces.size()) + (last - first);
                 if (open.cell && (open.pieces[0].inner.dst + open.cell != range.lo ||
-                                  open.cell + range.size() > limit || count > kMaxPieces))
+                                  open.cell + range.size() > limit || count > tuning::kMaxPieces))
                     add(std::exchange(open, {0, {}}));
                 open.cell += range.size();
                 open.pieces.insert(open.pieces.end(), first, last);
@@ -127,20 +119,20 @@ class Finder {
         if (open.cell) add(std::move(open));
     }
 
-    Bundles found;
+    BoxGroups found;
 
   private:
-    void add(Bundle bundle) {
-        if (bundle.pieces.size() == 1) {  // alone, it can share all its loops
-            Box box = bundle.pieces[0].whole();
+    void add(BoxGroup group) {
+        if (group.pieces.size() == 1) {  // a single piece shares all its loops
+            Box box = group.pieces[0].whole();
             Loops loops = std::exchange(box.nest.loops, {});
-            bundle = {box.nest.width, {{box, std::move(loops)}}};
+            group = {box.nest.width, {{box, std::move(loops)}}};
         }
-        found.bundles.push_back(std::move(bundle));
+        found.groups.push_back(std::move(group));
     }
 
-    // Sees a cluster as rows of its largest piece's outermost step. Rows on which the same pieces
-    // lie become one more shared loop.
+    // Splits a cluster into rows as long as its largest piece's outermost step. Consecutive rows
+    // that hold the same pieces become one more shared loop, and one such row is grouped again.
     void factor(const Pieces& pieces, Index origin) {
         Index pitch = 0, most = 0;
         for (const Piece& piece : pieces) {
@@ -148,11 +140,12 @@ class Finder {
             if (!nest.loops.empty() && nest.bytes() > most)
                 pitch = nest.loops.back().dst, most = nest.bytes();
         }
-        // Padding merges into one long loop, whose step may be a fraction of the data's.
+        // The loops of padding merge into one, whose step may be a fraction of the data's row. So
+        // the pitch is raised to the largest multiple that a sizeable piece has.
         const Index least = pitch;
         for (const Piece& piece : pieces) {
             const Nest& nest = piece.inner.nest;
-            if (!nest.loops.empty() && nest.bytes() >= most / kMaxPieces &&
+            if (!nest.loops.empty() && nest.bytes() >= most / tuning::kMaxPieces &&
                 nest.loops.back().dst % least == 0)
                 pitch = std::max(pitch, nest.loops.back().dst);
         }
@@ -189,45 +182,31 @@ class Finder {
 
 }  // namespace
 
-Box Piece::whole() const {
-    Loops loops = inner.nest.loops;
-    loops.insert(loops.end(), shared.begin(), shared.end());
-    return {inner.source, inner.src, inner.dst,
-            Nest::simplified(inner.nest.width, std::move(loops))};
-}
+Index BoxGroup::bytes() const { return Nest{cell, pieces[0].shared}.bytes(); }
 
-Index Piece::bytes_read() const {
-    Index total = inner.nest.width;
-    for (const Loops* loops : {&inner.nest.loops, &shared})
-        for (const Loop& loop : *loops) total *= loop.src ? loop.count : 1;
-    return total;
-}
-
-Index Bundle::bytes() const { return Nest{cell, pieces[0].shared}.bytes(); }
-
-Bundle Bundle::in_stretches(Index longest) const {
+BoxGroup BoxGroup::in_segments(Index longest) const {
     if (cell <= longest) return *this;
     // A cell of whole rows is best cut between them.
     const Index least = ceil_div(cell, longest), origin = pieces[0].inner.dst;
     const Index count = cell % least && cell % (least + 1) == 0 ? least + 1 : least;
-    Bundle result{cell, {}, cell % count ? round_up(ceil_div(cell, count), kLine) : cell / count};
+    BoxGroup result{cell, {}, cell % count ? round_up(ceil_div(cell, count), kLine) : cell / count};
     for (const Piece& piece : pieces) {
         std::vector<Box> parts{piece.inner};
-        for (Index at = result.stretch; at < cell; at += result.stretch)
+        for (Index at = result.segment; at < cell; at += result.segment)
             for (Box& part : std::exchange(parts, {})) cut(std::move(part), origin + at, parts);
         for (Box& part : parts) result.pieces.push_back({std::move(part), piece.shared});
     }
-    if (Index(result.pieces.size()) > kMaxPieces) return *this;
+    if (Index(result.pieces.size()) > tuning::kMaxPieces) return *this;
     std::sort(result.pieces.begin(), result.pieces.end(), by_dst);
     return result;
 }
 
-const Piece& Bundle::largest() const { return *largest_of(pieces.begin(), pieces.end()); }
+const Piece& BoxGroup::largest() const { return largest_of(pieces); }
 
-Bundles find_bundles(const Box* first, const Box* last) {
+BoxGroups find_groups(const Box* first, const Box* last) {
     Pieces pieces;
     for (const Box* box = first; box != last; ++box) pieces.push_back({*box, {}});
-    Finder finder(last - first + 16);
+    GroupFinder finder(last - first + 16);
     finder.split(std::move(pieces));
     return std::move(finder.found);
 }

@@ -1,5 +1,5 @@
-// Finds boxes that move in step, such as a row and its padding, so that they can share tiles and
-// each line of the output is written once.
+// Groups boxes that repeat with the same output steps, such as a row and its padding. A group
+// shares tiles, so each cache line of the output is written once.
 #pragma once
 
 #include <algorithm>
@@ -8,38 +8,29 @@
 
 namespace restride {
 
-// A box in two parts: `inner`, and the loops around it, innermost first.
-struct Piece {
-    Box inner;
-    Loops shared;
-
-    Box whole() const;
-    Index bytes_read() const;  // counting once those that it repeats
-};
-
-// Pieces, in output order, that between them fill `cell` bytes and repeat together: their shared
-// loops differ only in the source steps.
-struct Bundle {
+// Pieces, in output order, that together fill a cell of `cell` contiguous output bytes. Their
+// shared loops repeat the cell, and differ only in their source steps.
+struct BoxGroup {
     Index cell;
     std::vector<Piece> pieces;
-    Index stretch = 0;  // if set, no piece has bytes on both sides of a multiple of it in the cell
+    Index segment = 0;  // if set, no piece crosses a multiple of this offset in the cell
 
-    // The same, cut into even stretches of at most `longest` bytes.
-    Bundle in_stretches(Index longest) const;
+    // The same group, with its cell cut into equal segments of at most `longest` bytes.
+    BoxGroup in_segments(Index longest) const;
     Index bytes() const;
     const Piece& largest() const;  // the one that reads the most
 };
 
-struct Bundles {
-    std::vector<Bundle> bundles;
-    std::vector<Box> loose;  // boxes that interleave with no common step
+struct BoxGroups {
+    std::vector<BoxGroup> groups;
+    std::vector<Box> loose;  // boxes that interleave but share no output step
 };
 
-// The boxes must fill a stretch of the output.
-Bundles find_bundles(const Box* first, const Box* last);
+// The boxes must fill a contiguous part of the output.
+BoxGroups find_groups(const Box* first, const Box* last);
 
-// Calls visit(first, last, range) on each stretch of the items, which are in output order, whose
-// outputs interleave. `box_of` gives an item's box.
+// Calls visit(first, last, range) on each cluster: consecutive items whose output ranges overlap.
+// The items must be in output order. `box_of` gives an item's box.
 template <class Iterator, class BoxOf, class Visit>
 void for_each_cluster(Iterator first, Iterator end, const BoxOf& box_of, const Visit& visit) {
     for (Iterator last; first != end; first = last) {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "tuning.h"
+
 namespace restride {
 
 namespace {
 
-constexpr Index kWindow = 16 << 10;   // stays in L1 while every part writes its share
-constexpr Index kBytesPerPart = 128;  // a window grows to pay for visiting each part
 constexpr Index kFinished = std::numeric_limits<Index>::max();
 
 // A part's next unit. Its loops are nested, so `dst` only ever grows.
@@ -17,28 +17,28 @@ struct Cursor {
     Index* counters;       // of the outer loops
 
     // Moves to the first period that starts at or after `target`.
-    void seek(const Sweep::Part& part, Index target) {
-        const Routine& routine = *part.routine;
+    void seek(const DirectCopy::Part& part, Index target) {
+        const BoxKernel& kernel = *part.kernel;
         src = part.src, dst = part.dst;
         const auto enter = [&](const Loop& loop) {
             const Index k = target <= dst ? 0 : std::min((target - dst) / loop.dst, loop.count - 1);
             src += k * loop.src, dst += k * loop.dst;
             return k;
         };
-        for (std::size_t i = routine.outer.size(); i--;) counters[i] = enter(routine.outer[i]);
-        done = enter(routine.main);
-        advance(routine, units_until(routine, done + (dst < target)));
+        for (std::size_t i = kernel.outer.size(); i--;) counters[i] = enter(kernel.outer[i]);
+        done = enter(kernel.main);
+        advance(kernel, units_until(kernel, done + (dst < target)));
     }
 
-    void advance(const Routine& routine, Index units) {
-        const Loop& main = routine.main;
+    void advance(const BoxKernel& kernel, Index units) {
+        const Loop& main = kernel.main;
         if (done + units < main.count) {
             done += units, src += units * main.src, dst += units * main.dst;
             return;
         }
         src -= done * main.src, dst -= done * main.dst, done = 0;
         Index* counter = counters;
-        for (const Loop& loop : routine.outer) {
+        for (const Loop& loop : kernel.outer) {
             if (++*counter < loop.count) {
                 src += loop.src, dst += loop.dst;
                 return;
@@ -49,28 +49,28 @@ struct Cursor {
         dst = kFinished;
     }
 
-    // The units from here to the first period that starts at or after count `wanted` of the main
-    // loop. What is left after the last whole period belongs to that period.
-    Index units_until(const Routine& routine, Index wanted) const {
-        const Index stop = round_up(wanted, routine.period), count = routine.main.count;
-        return (stop && stop + routine.period > count ? count : stop) - done;
+    // The number of units from here to the first period that starts at or after iteration `wanted`
+    // of the main loop. Units left over after the last whole period are copied with it.
+    Index units_until(const BoxKernel& kernel, Index wanted) const {
+        const Index stop = round_up(wanted, kernel.period), count = kernel.main.count;
+        return (stop && stop + kernel.period > count ? count : stop) - done;
     }
 };
 
 }  // namespace
 
-Usage Sweep::usage() { return {kWindow, false, false}; }
+Usage DirectCopy::usage() { return {tuning::kWindow, false, false}; }
 
-Sweep::Sweep(std::vector<Part> parts, Range range, Index tasks)
+DirectCopy::DirectCopy(std::vector<Part> parts, Range range, Index tasks)
     : parts_(std::move(parts)),
       range_(range),
       task_bytes_(round_up(ceil_div(range.size(), tasks), kLine)),
-      window_(std::max(kWindow, Index(parts_.size()) * kBytesPerPart)) {
-    for (const Part& part : parts_) counters_ += Index(part.routine->outer.size());
+      window_(std::max(tuning::kWindow, Index(parts_.size()) * tuning::kWindowPerBox)) {
+    for (const Part& part : parts_) counters_ += Index(part.kernel->outer.size());
     if (parts_.size() == 1) window_ = task_bytes_;
 }
 
-void Sweep::run(Index task, char* out, const Source* sources) const {
+void DirectCopy::run(Index task, char* out, const Source* sources) const {
     const Index first = range_.lo + task * task_bytes_;
     const Index limit = std::min(range_.hi, first + task_bytes_), count = Index(parts_.size());
     auto* cursors =
@@ -79,34 +79,34 @@ void Sweep::run(Index task, char* out, const Source* sources) const {
     for (Index i = 0; i < count; ++i) {
         // A period that straddles two tasks is written whole by the first.
         (new (cursors + i) Cursor{0, 0, 0, counters})->seek(parts_[i], first);
-        counters += parts_[i].routine->outer.size();
+        counters += parts_[i].kernel->outer.size();
     }
-    Ahead none{};
+    PrefetchQueue none{};
     for (Index at = first; at < limit;) {
         const Index end = std::min(limit, at + window_);
         at = kFinished;
         for (Index i = 0; i < count; ++i) {
             Cursor& cursor = cursors[i];
             while (cursor.dst < end) {
-                const Routine& routine = *parts_[i].routine;
-                const Index left = routine.main.count - cursor.done, step = routine.main.dst;
+                const BoxKernel& kernel = *parts_[i].kernel;
+                const Index left = kernel.main.count - cursor.done, step = kernel.main.dst;
                 const Index units =
                     cursor.dst + (left - 1) * step < end
                         ? left
-                        : cursor.units_until(routine,
+                        : cursor.units_until(kernel,
                                              cursor.done + ceil_div(end - cursor.dst, step));
-                routine.run(out + cursor.dst, sources[parts_[i].source], cursor.src, units, none);
-                cursor.advance(routine, units);
+                kernel.run(out + cursor.dst, sources[parts_[i].source], cursor.src, units, none);
+                cursor.advance(kernel, units);
             }
             at = std::min(at, cursor.dst);
         }
     }
 }
 
-void Series::run(Index, char* out, const Source* sources) const {
-    Ahead none{};
-    for (const Sweep::Part& part : parts_)
-        part.routine->run_all(out + part.dst, sources[part.source], part.src, none);
+void SmallCopies::run(Index, char* out, const Source* sources) const {
+    PrefetchQueue none{};
+    for (const DirectCopy::Part& part : parts_)
+        part.kernel->run_all(out + part.dst, sources[part.source], part.src, none);
 }
 
 }  // namespace restride

@@ -1,4 +1,5 @@
-// Writes boxes straight to the output. Those that interleave run together, a window at a time.
+// Copies boxes straight to the output, with no tile. Boxes that interleave run together, one window
+// of the output at a time, so that the window stays in L1.
 #pragma once
 
 #include "jobs/job.h"
@@ -6,17 +7,17 @@
 
 namespace restride {
 
-class Sweep : public Job {
+class DirectCopy : public Job {
   public:
     struct Part {
         Index source, src, dst;
-        std::shared_ptr<const Routine> routine;
+        std::shared_ptr<const BoxKernel> kernel;
     };
 
     static Usage usage();
 
     // The parts write within `range`, which is divided evenly among the tasks.
-    Sweep(std::vector<Part> parts, Range range, Index tasks);
+    DirectCopy(std::vector<Part> parts, Range range, Index tasks);
 
     Index tasks() const override { return ceil_div(range_.size(), task_bytes_); }
     void run(Index task, char* out, const Source* sources) const override;
@@ -29,15 +30,15 @@ class Sweep : public Job {
 };
 
 // Boxes too small to divide or to gain from running together: one task runs each in turn.
-class Series : public Job {
+class SmallCopies : public Job {
   public:
-    explicit Series(std::vector<Sweep::Part> parts) : parts_(std::move(parts)) {}
+    explicit SmallCopies(std::vector<DirectCopy::Part> parts) : parts_(std::move(parts)) {}
 
     Index tasks() const override { return 1; }
     void run(Index, char* out, const Source* sources) const override;
 
   private:
-    std::vector<Sweep::Part> parts_;
+    std::vector<DirectCopy::Part> parts_;
 };
 
 }  // namespace restride

@@ -5,6 +5,7 @@
 
 #include "select/box_kernel.h"
 #include "system/thread_pool.h"
+#include "tuning.h"
 
 namespace restride {
 
@@ -18,7 +19,9 @@ void Gather::run(char* out, const Source& source, const Index* indices, Index co
                  const Options& options) const {
     const Kernels& kernels = options.kernels;
     const Index piece = inner.bytes(), total = bytes(count);
-    if (piece != inner.span()) throw std::invalid_argument("a gathered piece has gaps");
+    if (piece != inner.span())
+        throw std::invalid_argument(
+            "the block that an index copies must be contiguous in the output");
     Range reach = inner.reach();
     const auto widen = [&](Index n, Index by) {
         if (n < 1) throw std::invalid_argument("an axis of the source is empty");
@@ -32,26 +35,26 @@ void Gather::run(char* out, const Source& source, const Index* indices, Index co
         std::any_of(indices, indices + count, [&](Index i) { return i < 0 || i >= length; }))
         throw std::invalid_argument("a gather reads outside its source");
 
-    const Kernel lookup = kernels.lookup(piece);
-    std::shared_ptr<const Routine> routine;
+    const Kernel gather = kernels.gather(piece);
+    std::shared_ptr<const BoxKernel> kernel;
     if (!inner.loops.empty())
-        routine = Routine::choose(inner, {piece, true, false}, kernels);
-    else if (options.stream && piece >= kWorthStreaming)
-        routine = Routine::streaming(inner, kernels);
-    const Index pieces = total / piece, per_task = ceil_div(kTaskBytes, piece);
+        kernel = BoxKernel::choose(inner, {piece, true, false}, kernels);
+    else if (options.stream && piece >= tuning::kWorthStreaming)
+        kernel = BoxKernel::streaming(inner, kernels);
+    const Index pieces = total / piece, per_task = ceil_div(tuning::kTaskBytes, piece);
     parallel_for(ceil_div(pieces, per_task), total, [&](Index task) {
-        Ahead none{};
+        PrefetchQueue none{};
         const Index last = std::min(pieces, (task + 1) * per_task);
         for (Index at = task * per_task; at < last;) {
             Index row = at / count, from = src;
             for (const Loop& loop : outer) from += row % loop.count * loop.src, row /= loop.count;
             const Index* picks = indices + at % count;
             const Index n = std::min(count - at % count, last - at);
-            if (routine) {
+            if (kernel) {
                 for (Index i = 0; i < n; ++i)
-                    routine->run_all(out + (at + i) * piece, source, from + picks[i] * step, none);
+                    kernel->run_all(out + (at + i) * piece, source, from + picks[i] * step, none);
             } else {
-                lookup({step, 0, 1, piece, 0, 0, picks}, out + at * piece, source.base + from, n,
+                gather({step, 0, 1, piece, 0, 0, picks}, out + at * piece, source.base + from, n,
                        none);
             }
             at += n;

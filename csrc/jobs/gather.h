@@ -9,7 +9,7 @@ struct Gather {
     Index src;           // where the source starts
     Loops outer;         // the axes before the table's, fastest first; `dst` is not used
     Index length, step;  // of the axis that the indices pick from
-    Nest inner;          // what one index copies, to a contiguous place
+    Nest inner;          // the block that one index copies; it is contiguous in the output
 
     Index bytes(Index count) const;
     // Throws, before anything is written, if it would read outside the source.

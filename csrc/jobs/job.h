@@ -5,12 +5,9 @@
 
 namespace restride {
 
-constexpr Index kTaskBytes = 256 << 10;
-constexpr Index kWorthStreaming = 1024;  // a shorter run is too much partly written lines
-
 struct Options {
     const Kernels& kernels;
-    bool stream;  // write around the cache, which pays once the output no longer fits in it
+    bool stream;  // use non-temporal stores, which pay once the output does not fit the cache
     // Tune for Intel's caches and prefetchers, as measured on Emerald Rapids, rather than AMD's.
     bool intel = false;
 };

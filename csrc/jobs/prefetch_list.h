@@ -1,4 +1,4 @@
-// The cache lines that a tile touches, listed for prefetching.
+// Lists the cache lines that a tile touches, for a PrefetchQueue.
 #pragma once
 
 #include "box.h"
@@ -6,28 +6,30 @@
 namespace restride {
 
 // Offsets that touch every line that a nest reads, whatever its alignment.
-struct Footprint {
-    Footprint() = default;
-    // The next tile will be `onward` bytes on. `by_rows` lists each row's lines together.
-    Footprint(const Nest&, Index onward, bool by_rows);
+struct TileLines {
+    TileLines() = default;
+    // The next tile lies `onward` bytes further. With `by_rows`, each row's lines are listed
+    // together.
+    TileLines(const Nest&, Index onward, bool by_rows);
 
     std::vector<Index> lines;
-    Index fresh = 0;  // the first so many, which the tile before it did not touch
+    Index fresh = 0;  // the number of leading lines that the previous tile did not touch
 };
 
-// Several footprints in one list, which is made again only when they have moved against each other.
-class LineList {
+// The lines of all a tile's pieces, as offsets from one address. The list is made again only when
+// the distances between the pieces change.
+class PrefetchList {
   public:
-    static Index room(const std::vector<Footprint>&);  // the numbers that `memory` must hold
-    LineList(const std::vector<Footprint>&, Index* memory);
+    static Index room(const std::vector<TileLines>&);  // how many values `memory` must hold
+    PrefetchList(const std::vector<TileLines>&, Index* memory);
 
-    // Footprint i counts from bases[i] + offsets[i].
-    Ahead at(const Source* bases, const Index* offsets, bool only_fresh);
+    // The offsets of piece i count from bases[i] + offsets[i].
+    PrefetchQueue at(const Source* bases, const Index* offsets, bool only_fresh);
 
   private:
     Index* append(Index* to, bool fresh) const;
 
-    const Footprint* footprints_;
+    const TileLines* tile_lines_;
     Index count_, leader_ = 0;
     Index *places_, *list_, *fresh_end_ = nullptr, *end_ = nullptr;
 };

@@ -1,4 +1,4 @@
-// Counts through a shape's tiles, and works out where each lies.
+// Iterates over the tiles of a TileShape, and works out the offsets of each.
 #pragma once
 
 #include <algorithm>
@@ -9,16 +9,16 @@ namespace restride {
 
 struct Tile {
     Index number;
-    Index slot;  // its place in a march
-    std::size_t form;
-    bool follows_on;  // from the tile before, along the fastest digit
+    Index slot;  // its position in its strip
+    std::size_t variant;
+    bool follows_on;  // it is next to the previous tile, along the fastest digit
     Index* offsets;   // in each piece's source, and last in the output
 };
 
-class Walk {
+class TileIterator {
   public:
-    // The first tile must start a march. Each has so many `offsets`.
-    Walk(const TileShape& shape, Index first, Index offsets)
+    // The tile numbered `first` must start a strip. `offsets` is the length of each tile's offsets.
+    TileIterator(const TileShape& shape, Index first, Index offsets)
         : shape_(shape), offsets_(offsets), number_(first) {
         std::fill_n(starts_, shape.axes.size(), 0);
         for (std::size_t i = 0; i < shape.digits.size(); ++i) {
@@ -28,7 +28,7 @@ class Walk {
         }
     }
 
-    // Fills in the tile after `before`. Past the last one, only its number means anything.
+    // Fills in the tile that follows `before`. Past the last tile, only `number` is valid.
     void next(Tile& tile, const Tile& before) {
         if (plain_steps_) {
             --plain_steps_;
@@ -36,7 +36,7 @@ class Walk {
             const Index* steps = shape_.axes[digit.axis].steps.data();
             for (Index k = 0; k < offsets_; ++k)
                 tile.offsets[k] = before.offsets[k] + digit.scale * steps[k];
-            tile.form = before.form, tile.follows_on = true;
+            tile.variant = before.variant, tile.follows_on = true;
         } else {
             while (number_ < shape_.tiles && !locate(tile)) count();
         }
@@ -47,7 +47,7 @@ class Walk {
   private:
     void count() {
         ++number_;
-        if (++slot_ == shape_.march) slot_ = 0;
+        if (++slot_ == shape_.strip) slot_ = 0;
         Index* counter = counters_;
         for (const TileShape::Digit& digit : shape_.digits) {
             starts_[digit.axis] += digit.scale;
@@ -56,14 +56,14 @@ class Walk {
         }
     }
 
-    // False where the last march on an axis runs past its end.
+    // Works out the current tile. Returns false if its strip has run past the end of an axis.
     bool locate(Tile& tile) {
         std::fill_n(tile.offsets, offsets_, 0);
-        tile.form = 0, tile.follows_on = false;
+        tile.variant = 0, tile.follows_on = false;
         for (std::size_t i = 0; i < shape_.axes.size(); ++i) {
             const TileShape::Axis& axis = shape_.axes[i];
             if (starts_[i] >= axis.count) return false;
-            if (starts_[i] + axis.block > axis.count) tile.form += axis.last_form;
+            if (starts_[i] + axis.block > axis.count) tile.variant += axis.last_variant;
             for (Index k = 0; k < offsets_; ++k) tile.offsets[k] += starts_[i] * axis.steps[k];
         }
         if (shape_.digits.empty()) return true;
@@ -79,7 +79,7 @@ class Walk {
 
     const TileShape& shape_;
     Index offsets_, number_, slot_ = 0;
-    Index plain_steps_ = 0;  // tiles to come that differ only by a step of the fastest digit
+    Index plain_steps_ = 0;  // coming tiles that differ only by a step of the fastest digit
     Index counters_[kMaxDigits], starts_[kMaxDigits];
 };
 

@@ -1,4 +1,4 @@
-// Runs a bundle a tile at a time, prefetching a later tile's lines throughout.
+// Runs a group a tile at a time, prefetching a later tile's lines throughout.
 #pragma once
 
 #include "jobs/job.h"
@@ -6,10 +6,10 @@
 
 namespace restride {
 
-class Tiling : public Job {
+class TiledCopy : public Job {
   public:
     // A task writes at most about `task_bytes`.
-    Tiling(const Bundle&, std::shared_ptr<const TileShape>, Index task_bytes, const Options&);
+    TiledCopy(const BoxGroup&, std::shared_ptr<const TileShape>, Index task_bytes, const Options&);
 
     Index tasks() const override { return ceil_div(shape_->tiles, tiles_per_task_); }
     void run(Index task, char* out, const Source* sources) const override;
@@ -25,7 +25,7 @@ class Tiling : public Job {
     std::shared_ptr<const TileShape> shape_;
     Options options_;
     Index tiles_per_task_, scratch_bytes_;
-    std::size_t lead_;  // tiles
+    std::size_t lead_;  // how many tiles ahead it prefetches
 };
 
 }  // namespace restride

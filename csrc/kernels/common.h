@@ -13,7 +13,8 @@ using Wide = Vec<kLanes>;
 constexpr Index kWide = kLanes * kLane;
 constexpr bool kMasked = kLanes >= 4;
 
-// Into L2 by default, which was 10% faster for tiles than into L1. The place need not exist.
+// Prefetches into L2 by default, which was 10% faster for tiles than L1. The address need not be
+// valid.
 template <int Locality = 2>
 inline void prefetch(const char* base, Index offset) {
     __builtin_prefetch((const char*)(std::uintptr_t(base) + offset), 0, Locality);
@@ -27,18 +28,18 @@ inline T* opaque(T* pointer) {
     return pointer;
 }
 
-// Works on a copy of an Ahead, which the compiler can keep in registers across stores.
-class Fetcher {
+// Takes lines from a PrefetchQueue. It works on a copy, which the compiler can keep in registers.
+class Prefetcher {
   public:
-    explicit Fetcher(Ahead& ahead) : home_(ahead), now_(ahead) {}
-    ~Fetcher() { home_.next = now_.next; }
+    explicit Prefetcher(PrefetchQueue& queue) : home_(queue), now_(queue) {}
+    ~Prefetcher() { home_.next = now_.next; }
     void step() {
         for (Index k = now_.rate; k && now_.next != now_.end; --k)
             prefetch(now_.base, *now_.next++);
     }
 
   private:
-    Ahead &home_, now_;
+    PrefetchQueue &home_, now_;
 };
 
 }  // namespace

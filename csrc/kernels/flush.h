@@ -2,18 +2,12 @@
 #pragma once
 
 #include "move.h"
+#include "tuning.h"
 
 namespace restride {
 namespace {
 
-// Prefetching so far ahead made a long copy 10% faster on Zen 4. On Zen 1, with AVX2, the shorter
-// distance was 5% faster than the longer.
-constexpr Index kCopyAhead = kLanes == 4 ? 2048 : 768;
-
-// A load waits for a recent streamed store to the same place in another page. On Zen 1, tiles
-// that were streamed to 64 bytes past their own place in that sense ran at 0.51 of the copy limit,
-// and at 0.85 from this distance on. So a run that is nearer is streamed from its end.
-constexpr std::uintptr_t kEcho = 256;
+constexpr Index kCopyAhead = kLanes == 4 ? tuning::kRunPrefetchAvx512 : tuning::kRunPrefetch;
 
 inline void copy_few(char* dst, const char* src, Index bytes) {  // at most a line
 #if RESTRIDE_LANES >= 4
@@ -30,7 +24,7 @@ inline void copy_few(char* dst, const char* src, Index bytes) {  // at most a li
 
 inline Index skew(const char* p) { return reinterpret_cast<std::uintptr_t>(p) % kLine; }
 
-struct Halves {  // a line from 64 - n masks the bytes from n on, and one from 128 - n the others
+struct Halves {  // masks for the bytes of a line from position n on, and before it
     std::uint8_t bytes[3 * kLine] = {};
     constexpr Halves() {
         for (int i = kLine; i < 2 * kLine; ++i) bytes[i] = 0xff;
@@ -55,14 +49,14 @@ inline void stream_part(char* line, const char* src, Index first, Index last) {
 }
 
 template <bool Stream>
-void copy(const Pattern&, char* dst, const char* src, Index bytes, Ahead& ahead) {
-    Fetcher fetcher(ahead);
+void copy(const Pattern&, char* dst, const char* src, Index bytes, PrefetchQueue& queue) {
+    Prefetcher prefetcher(queue);
     Index at = (kLine - skew(dst)) % kLine;
     if (at > bytes) at = bytes;
     copy_few(dst, src, at);
     if constexpr (Stream) {
-        // A load waits for a recent streamed store to the same place in another page. Line by line,
-        // an output 48 bytes ahead of its source in that sense ran at 0.6 of the copy limit.
+        // Many vectors are loaded before any is stored, to avoid 4K aliasing. Line by line, an
+        // output 48 bytes past its source's offset in a page ran at 0.6 of the copy limit.
         constexpr int kVectors = kLanes == 4 ? 8 : 16;
         for (; at + kVectors * kWide <= bytes; at += kVectors * kWide) {
             Wide block[kVectors];
@@ -75,40 +69,40 @@ void copy(const Pattern&, char* dst, const char* src, Index bytes, Ahead& ahead)
         }
     }
     for (; at + kLine <= bytes; at += kLine) {
-        if (at & kLine) fetcher.step();
+        if (at & kLine) prefetcher.step();
         copy_line<Stream>(dst + at, src + at);
     }
     copy_few(dst + at, src + at, bytes - at);
 }
 
-void prefetch_all(const Ahead& ahead) {
-    for (const Index* line = ahead.next; line != ahead.end; ++line) prefetch(ahead.base, *line);
+void prefetch_all(const PrefetchQueue& queue) {
+    for (const Index* line = queue.next; line != queue.end; ++line) prefetch(queue.base, *line);
 }
 
-// Prefetches an Ahead evenly over at most `steps` steps, and without branching: a step takes
-// `Lines` lines, or takes one again.
+// Spreads a queue's prefetches evenly over at most `steps` steps, without branches. Each step
+// prefetches `Lines` lines, and repeats a line where the queue is too short for that.
 template <int Lines>
-class Pacer {
+class PacedPrefetcher {
   public:
-    Pacer(const Ahead& ahead, Index steps) : ahead_(ahead) {
-        const Index lines = ahead.end - ahead.next;
+    PacedPrefetcher(const PrefetchQueue& queue, Index steps) : queue_(queue) {
+        const Index lines = queue.end - queue.next;
         if (Lines) rate_ = lines < steps * Lines ? lines * kOne / (steps * Lines) : kOne;
     }
-    ~Pacer() { prefetch_all({ahead_.base, ahead_.next + at_ / kOne, ahead_.end, 0}); }
+    ~PacedPrefetcher() { prefetch_all({queue_.base, queue_.next + at_ / kOne, queue_.end, 0}); }
     void step() {
         RESTRIDE_UNROLL for (int i = 0; i < Lines; ++i, at_ += rate_)
-            prefetch(ahead_.base, ahead_.next[at_ / kOne]);
+            prefetch(queue_.base, queue_.next[at_ / kOne]);
     }
 
   private:
     static constexpr std::uint64_t kOne = 1 << 16;
-    Ahead ahead_;
+    PrefetchQueue queue_;
     std::uint64_t at_ = 0, rate_ = 0;
 };
 
-inline void settle(const Tails& tails, Index i) {
-    char* end = tails.ends[i];
-    if (skew(end)) stream_part(end - skew(end), tails.lines + i * kLine, 0, skew(end));
+inline void write_partial(const PartialLines& partial, Index i) {
+    char* end = partial.ends[i];
+    if (skew(end)) stream_part(end - skew(end), partial.lines + i * kLine, 0, skew(end));
 }
 
 // Streams the line whose first `held` bytes are `older`'s, and the others `newer`'s.
@@ -120,46 +114,47 @@ inline void stream_joined(char* line, const char* older, const char* newer, Inde
 }
 
 template <int Lines>
-void stream_runs(const Runs runs, const Ahead& ahead, Index steps) {
-    Pacer<Lines> pacer(ahead, steps);
+void stream_runs(const Runs runs, const PrefetchQueue& queue, Index steps) {
+    PacedPrefetcher<Lines> prefetcher(queue, steps);
     for (Index r = 0; r < runs.count; ++r) {
         char* const start = runs.dst + runs.offsets[r];
-        char* const tail = runs.tails.lines + r * kLine;
+        char* const tail = runs.partial.lines + r * kLine;
         const Index held = skew(start), end = held + runs.bytes;
         // Both sides count from the start of the run's first line in the output.
         char* const to = start - held;
         const char* const from = runs.src + r * runs.pitch - held;
-        if (held && runs.tails.ends[r] == start && end >= kLine) {
-            pacer.step();
+        if (held && runs.partial.ends[r] == start && end >= kLine) {
+            prefetcher.step();
             stream_joined(to, tail, from, held);
         } else {
-            settle(runs.tails, r);
+            write_partial(runs.partial, r);
             if (held) stream_part(to, from, held, end < kLine ? end : kLine);
         }
         Index at = held ? kLine : 0;
         const Index whole = at < end ? (end - at) / kLine * kLine : 0;
-        const bool backward = (std::uintptr_t(to) - std::uintptr_t(from)) % kPage < kEcho;
+        const bool backward =
+            Index((std::uintptr_t(to) - std::uintptr_t(from)) % kPage) < tuning::kAliasDistance;
         const Index step = backward ? -kLine : kLine, first = backward ? at + whole - kLine : at;
         for (Index i = first, stop = first + (backward ? -whole : whole); i != stop; i += step) {
-            pacer.step();
+            prefetcher.step();
             copy_line<true>(to + i, from + i);
         }
         at += whole;
         if (at < end) copy_line<false>(tail, from + at);
-        runs.tails.ends[r] = at < end ? to + end : nullptr;
+        runs.partial.ends[r] = at < end ? to + end : nullptr;
     }
 }
 
-void flush(const Runs& runs, const Ahead& ahead) {
+void flush(const Runs& runs, const PrefetchQueue& queue) {
     const Index steps = runs.count * ((runs.bytes + kLine - 1) / kLine);
-    const Index lines = ahead.end - ahead.next;
-    if (!lines) return stream_runs<0>(runs, ahead, steps);
-    if (lines <= steps + steps / 8) return stream_runs<1>(runs, ahead, steps);
-    lines <= 2 * steps ? stream_runs<2>(runs, ahead, steps) : stream_runs<4>(runs, ahead, steps);
+    const Index lines = queue.end - queue.next;
+    if (!lines) return stream_runs<0>(runs, queue, steps);
+    if (lines <= steps + steps / 8) return stream_runs<1>(runs, queue, steps);
+    lines <= 2 * steps ? stream_runs<2>(runs, queue, steps) : stream_runs<4>(runs, queue, steps);
 }
 
-void settle_all(const Tails& tails, Index count) {
-    for (Index i = 0; i < count; ++i) settle(tails, i);
+void write_all_partial(const PartialLines& partial, Index count) {
+    for (Index i = 0; i < count; ++i) write_partial(partial, i);
 }
 
 }  // namespace

@@ -6,10 +6,10 @@
 namespace restride {
 namespace {
 
-// With no `Stores`, a weave takes their number and their tables from memory as it goes.
+// If `Stores` is 0, the number of stores and their tables are read from memory on each repeat.
 #if RESTRIDE_LANES >= 4
 
-// One store of a draft.
+// The tables of one store.
 template <int Loads>
 struct Picker {
     static constexpr int kPairs = (Loads + 1) / 2;
@@ -17,9 +17,9 @@ struct Picker {
     Mask pairs[kPairs], own;
     Index dst;
 
-    void read(const Draft& draft, Index s) {
-        const Draft::Picks& picks = draft.picks[s];
-        from = Wide::load(picks.from), own = picks.own, dst = draft.writes[s];
+    void read(const InterleaveTables& tables, Index s) {
+        const InterleaveTables::Picks& picks = tables.picks[s];
+        from = Wide::load(picks.from), own = picks.own, dst = tables.writes[s];
         RESTRIDE_UNROLL for (int i = 1; i < kPairs; ++i) pairs[i] = picks.pairs[i];
     }
     void write(char* to, const Wide (&terms)[Loads]) const {
@@ -33,26 +33,27 @@ struct Picker {
 };
 
 template <int Loads, int Stores>
-void weave(const Draft& given, char* dst, const char* const* sources, Ahead& ahead) {
-    const Draft draft = given;
-    Fetcher fetcher(ahead);
+void interleave(const InterleaveTables& given, char* dst, const char* const* sources,
+                PrefetchQueue& queue) {
+    const InterleaveTables tables = given;
+    Prefetcher prefetcher(queue);
     const char* bases[Loads];
     RESTRIDE_UNROLL for (int t = 0; t < Loads; ++t) bases[t] = sources[t];
     Picker<Loads> pickers[Stores ? Stores : 1];
-    RESTRIDE_UNROLL for (int s = 0; s < Stores; ++s) pickers[s].read(draft, s);
-    for (const Index* place = draft.places; place != draft.end; place += Loads + 1) {
+    RESTRIDE_UNROLL for (int s = 0; s < Stores; ++s) pickers[s].read(tables, s);
+    for (const Index* place = tables.places; place != tables.end; place += Loads + 1) {
         Wide terms[Loads];
         RESTRIDE_UNROLL for (int t = 0; t < Loads; ++t) {
             terms[t] = Wide::load(bases[t] + place[t]);
         }
         char* to = dst + place[Loads];
         RESTRIDE_UNROLL for (int s = 0; s < Stores; ++s) {
-            if (s % 2 == 0) fetcher.step();
+            if (s % 2 == 0) prefetcher.step();
             pickers[s].write(to, terms);
         }
-        for (Index s = 0; !Stores && s < draft.store_count; ++s) {
-            if (s % 2 == 0) fetcher.step();
-            pickers[0].read(draft, s);
+        for (Index s = 0; !Stores && s < tables.store_count; ++s) {
+            if (s % 2 == 0) prefetcher.step();
+            pickers[0].read(tables, s);
             pickers[0].write(to, terms);
         }
     }
@@ -60,15 +61,16 @@ void weave(const Draft& given, char* dst, const char* const* sources, Ahead& ahe
 
 #else
 
-// Each lane takes a repeat of its own, so there must be a multiple of that many.
+// Each lane works on a different repeat, so the number of repeats must be a multiple of kLanes.
 template <int Loads, int Stores>
-void weave(const Draft& given, char* dst, const char* const* sources, Ahead& ahead) {
-    const Draft draft = given;
-    Fetcher fetcher(ahead);
+void interleave(const InterleaveTables& given, char* dst, const char* const* sources,
+                PrefetchQueue& queue) {
+    const InterleaveTables tables = given;
+    Prefetcher prefetcher(queue);
     const char* bases[Loads];
     RESTRIDE_UNROLL for (int t = 0; t < Loads; ++t) bases[t] = sources[t];
     constexpr int kNext = Loads + 1;
-    for (const Index* place = draft.places; place != draft.end; place += kLanes * kNext) {
+    for (const Index* place = tables.places; place != tables.end; place += kLanes * kNext) {
         Wide terms[Loads];
         RESTRIDE_UNROLL for (int t = 0; t < Loads; ++t) {
             terms[t] = Wide::load_lanes([&](int n) { return bases[t] + place[n * kNext + t]; });
@@ -76,28 +78,28 @@ void weave(const Draft& given, char* dst, const char* const* sources, Ahead& ahe
         char* to[kLanes];
         RESTRIDE_UNROLL for (int n = 0; n < kLanes; ++n) to[n] = dst + place[n * kNext + Loads];
         const auto write = [&](Index s) {
-            if (s % 4 == 0) fetcher.step();
-            const std::uint8_t* masks = draft.masks + s * Loads * kWide;
+            if (s % 4 == 0) prefetcher.step();
+            const std::uint8_t* masks = tables.masks + s * Loads * kWide;
             Wide sum = terms[0].pick(Wide::load(masks));
             RESTRIDE_UNROLL for (int t = 1; t < Loads; ++t) {
                 sum = sum | terms[t].pick(Wide::load(masks + t * kWide));
             }
-            sum.store_lanes([&, at = draft.writes[s]](int n) { return to[n] + at; });
+            sum.store_lanes([&, at = tables.writes[s]](int n) { return to[n] + at; });
         };
         RESTRIDE_UNROLL for (int s = 0; s < Stores; ++s) write(s);
-        for (Index s = 0; !Stores && s < draft.store_count; ++s) write(s);
+        for (Index s = 0; !Stores && s < tables.store_count; ++s) write(s);
     }
 }
 
 #endif
 
 template <int Loads = kMaxTerms, int Stores = (Loads <= kHeldTerms ? kHeldTerms : 0)>
-WeaveKernel weave_for(int loads, int stores) {
+InterleaveKernel interleave_for(int loads, int stores) {
     if constexpr (Loads > 1)
-        if (loads < Loads) return weave_for<Loads - 1>(loads, stores);
+        if (loads < Loads) return interleave_for<Loads - 1>(loads, stores);
     if constexpr (Stores > 0)
-        if (stores != Stores) return weave_for<Loads, Stores - 1>(loads, stores);
-    return weave<Loads, Stores>;
+        if (stores != Stores) return interleave_for<Loads, Stores - 1>(loads, stores);
+    return interleave<Loads, Stores>;
 }
 
 }  // namespace

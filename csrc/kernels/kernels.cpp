@@ -1,5 +1,5 @@
-// Compiled once per instruction set; kernels.h says what each kernel does. Only this file includes
-// those in kernels/, whose names are all private to it.
+// Compiled once for each instruction set. kernels.h says what each kernel does. Only this file
+// includes the other headers in this folder, and all their names are private to it.
 #include "kernels/kernels.h"
 
 #include "kernels/flush.h"
@@ -11,9 +11,9 @@
 namespace restride {
 
 extern const Kernels RESTRIDE_KERNELS;
-const Kernels RESTRIDE_KERNELS = {kLanes,        kMasked,         by_width<Move>, by_width<Lookup>,
-                                  shuffle_for<>, transpose_for<>, weave_for<>,    copy<false>,
-                                  copy<true>,    prefetch_all,    flush,          settle_all,
-                                  fence};
+const Kernels RESTRIDE_KERNELS = {
+    kLanes,          kMasked,           by_width<Move>, by_width<GatherLoop>, shuffle_for<>,
+    transpose_for<>, interleave_for<>,  copy<false>,    copy<true>,           prefetch_all,
+    flush,           write_all_partial, fence};
 
 }  // namespace restride

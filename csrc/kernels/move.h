@@ -38,10 +38,10 @@ inline void copy_line(char* dst, const char* src) {
 
 struct Lines {
     static constexpr Index kSize = 2 * kLine;
-    static void copy(char* dst, const char* src, Index width, Fetcher& fetcher) {
+    static void copy(char* dst, const char* src, Index width, Prefetcher& prefetcher) {
         Index at = 0;
         for (; at + kSize <= width; at += kSize) {
-            fetcher.step();
+            prefetcher.step();
             copy_line<false>(dst + at, src + at);
             copy_line<false>(dst + at + kLine, src + at + kLine);
         }
@@ -52,14 +52,14 @@ struct Lines {
 
 // Copies `count` pieces from from(r) to to(r).
 template <class Copy, class To, class From>
-inline void copy_each(Index count, Index width, Fetcher& fetcher, To to, From from) {
+inline void copy_each(Index count, Index width, Prefetcher& prefetcher, To to, From from) {
     Index r = 0;
     if constexpr (Copy::kSize > kLine) {
-        for (; r < count; ++r) Copy::copy(to(r), from(r), width, fetcher);
+        for (; r < count; ++r) Copy::copy(to(r), from(r), width, prefetcher);
     } else {
         constexpr Index kGroup = Copy::kSize < 16 ? 8 : 2 * kLine / Copy::kSize;
         for (; r + kGroup <= count; r += kGroup) {
-            fetcher.step();
+            prefetcher.step();
             RESTRIDE_UNROLL for (int k = 0; k < kGroup; ++k)
                 Copy::copy(to(r + k), from(r + k), width);
         }
@@ -69,16 +69,17 @@ inline void copy_each(Index count, Index width, Fetcher& fetcher, To to, From fr
 
 template <class Copy>
 struct Move {
-    static void run(const Pattern& pattern, char* dst, const char* src, Index units, Ahead& ahead) {
+    static void run(const Pattern& pattern, char* dst, const char* src, Index units,
+                    PrefetchQueue& queue) {
         const Pattern p = pattern;  // a local copy cannot be aliased by the stores
-        Fetcher fetcher(ahead);
+        Prefetcher prefetcher(queue);
         for (Index i = 0; i < p.write_count; ++i) {
             for (Index row = 0; row < p.rows; ++row) {
-                // Integers, since they step past the ends of the arrays.
+                // These are integers, since they step past the ends of the arrays.
                 auto to = std::uintptr_t(dst + row * p.dst_row + p.writes[i]) - p.dst_step;
                 auto from = std::uintptr_t(src + row * p.src_row + p.reads[i]) - p.src_step;
                 copy_each<Copy>(
-                    units, p.width, fetcher, [&](Index) { return (char*)(to += p.dst_step); },
+                    units, p.width, prefetcher, [&](Index) { return (char*)(to += p.dst_step); },
                     [&](Index) { return (const char*)(from += p.src_step); });
             }
         }
@@ -86,12 +87,13 @@ struct Move {
 };
 
 template <class Copy>
-struct Lookup {
-    static void run(const Pattern& pattern, char* dst, const char* src, Index units, Ahead& ahead) {
+struct GatherLoop {
+    static void run(const Pattern& pattern, char* dst, const char* src, Index units,
+                    PrefetchQueue& queue) {
         const Pattern p = pattern;
-        Fetcher fetcher(ahead);
+        Prefetcher prefetcher(queue);
         copy_each<Copy>(
-            units, p.width, fetcher, [&](Index r) { return dst + r * p.width; },
+            units, p.width, prefetcher, [&](Index r) { return dst + r * p.width; },
             [&](Index r) { return src + p.reads[r] * p.src_step; });
     }
 };

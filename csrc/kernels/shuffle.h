@@ -6,14 +6,16 @@
 namespace restride {
 namespace {
 
-// Both shuffles build one output vector of the pattern for every period before they turn to the
-// next, so that its masks stay in registers. The last period steps back over the one before.
+// Both shuffles finish one output vector of the pattern, for every period, before they start the
+// next, so that its masks stay in registers. The last period moves back to overlap the previous
+// one.
 #if RESTRIDE_LANES >= 4
 
 template <int Terms, bool>
-void shuffle(const Pattern& pattern, char* dst, const char* src, Index units, Ahead& ahead) {
+void shuffle(const Pattern& pattern, char* dst, const char* src, Index units,
+             PrefetchQueue& queue) {
     const Pattern p = pattern;
-    Fetcher fetcher(ahead);
+    Prefetcher prefetcher(queue);
     const Mask readable = first_bytes(p.width);
     const Index last = units - p.period;
     const Index src_period = p.period * p.src_step, dst_period = p.period * p.dst_step;
@@ -41,12 +43,12 @@ void shuffle(const Pattern& pattern, char* dst, const char* src, Index units, Ah
             Index s = row * p.src_row, d = row * p.dst_row;
             const Index last_s = s + last * p.src_step, last_d = d + last * p.dst_step;
             for (; d + dst_period < last_d; s += 2 * src_period, d += 2 * dst_period) {
-                fetcher.step();
+                prefetcher.step();
                 build(s, d);
-                if (Terms > 3) fetcher.step();
+                if (Terms > 3) prefetcher.step();
                 build(s + src_period, d + dst_period);
             }
-            fetcher.step();
+            prefetcher.step();
             if (d < last_d) build(s, d);
             build(last_s, last_d);
         }
@@ -59,7 +61,7 @@ void shuffle(const Pattern& pattern, char* dst, const char* src, Index units, Ah
 template <int Lanes, int Terms, bool Blend>
 __attribute__((always_inline)) inline Index shuffle_from(Index first, const Pattern& p, Index i,
                                                          char* dst, const char* src, Index units,
-                                                         Fetcher& fetcher) {
+                                                         Prefetcher& prefetcher) {
     using V = Vec<Lanes>;
     V masks[Terms + Blend];
     Index reads[Terms];
@@ -86,7 +88,7 @@ __attribute__((always_inline)) inline Index shuffle_from(Index first, const Patt
         const auto from = [&](Index u) { return row * p.src_row + u * p.src_step; };
         const auto to = [&](Index u) { return row * p.dst_row + u * p.dst_step; };
         for (unit = first; unit <= last; unit += Lanes * p.period) {
-            fetcher.step();
+            prefetcher.step();
             build(from(unit), to(unit));
         }
         if (Lanes == 1 && unit < units) build(from(last), to(last));
@@ -95,16 +97,18 @@ __attribute__((always_inline)) inline Index shuffle_from(Index first, const Patt
 }
 
 template <int Terms, bool Blend>
-void shuffle(const Pattern& pattern, char* dst, const char* src, Index units, Ahead& ahead) {
+void shuffle(const Pattern& pattern, char* dst, const char* src, Index units,
+             PrefetchQueue& queue) {
     const Pattern p = pattern;
-    Fetcher fetcher(ahead);
+    Prefetcher prefetcher(queue);
     for (Index i = 0; i < p.write_count; ++i) {
         if (kLanes > 1 && units >= kLanes * p.period) {
             const Index done =
-                shuffle_from<kLanes, Terms, Blend>(0, p, i, dst, src, units, fetcher);
-            if (done < units) shuffle_from<1, Terms, Blend>(done, p, i, dst, src, units, fetcher);
+                shuffle_from<kLanes, Terms, Blend>(0, p, i, dst, src, units, prefetcher);
+            if (done < units)
+                shuffle_from<1, Terms, Blend>(done, p, i, dst, src, units, prefetcher);
         } else {
-            shuffle_from<1, Terms, Blend>(0, p, i, dst, src, units, fetcher);
+            shuffle_from<1, Terms, Blend>(0, p, i, dst, src, units, prefetcher);
         }
     }
 }

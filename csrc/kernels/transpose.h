@@ -23,10 +23,11 @@ __attribute__((always_inline)) inline void transpose_lanes(V (&rows)[Rows]) {
 // An element takes a slot of the next power of two while it is in a vector.
 constexpr int slot_of(int width) { return width > 2 ? 2 * slot_of((width + 1) / 2) : width; }
 
-// Between elements of 3, 6 or 12 bytes and their slots. A lane holds 12 bytes of them.
+// Shuffle masks that spread elements of 3, 6 or 12 bytes into slots, and pack them again. A lane
+// holds 12 bytes of elements. `spread` takes the lane's first 12 bytes, or its last 12.
 template <int Width>
 struct Slots {
-    std::uint8_t spread[2][kLane] = {}, pack[kLane] = {};  // from the first 12 bytes, or the last
+    std::uint8_t spread[2][kLane] = {}, pack[kLane] = {};
     constexpr Slots() {
         for (int i = 0; i < 12; ++i) {
             pack[i] = i / Width * slot_of(Width) + i % Width;
@@ -40,7 +41,7 @@ struct Slots {
 template <int Width, int Lanes>
 __attribute__((always_inline)) inline void transpose_square(char* dst, const Index* writes,
                                                             const char* src, const Index* reads,
-                                                            Fetcher& fetcher) {
+                                                            Prefetcher& prefetcher) {
     using V = Vec<Lanes>;
     static constexpr Slots<Width> kSlots;
     constexpr int kRows = kLane / slot_of(Width);
@@ -48,7 +49,7 @@ __attribute__((always_inline)) inline void transpose_square(char* dst, const Ind
     RESTRIDE_UNROLL for (int half = 0; half < Lanes; ++half) {
         V rows[kRows];
         RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
-            if ((half * kRows + k) % (2 * kLine / (Lanes * kLane)) == 0) fetcher.step();
+            if ((half * kRows + k) % (2 * kLine / (Lanes * kLane)) == 0) prefetcher.step();
             const auto place = [&](int n) {
                 return src + reads[n * kRows + k] + half * (kPacked ? 8 : kLane);
             };
@@ -73,12 +74,12 @@ __attribute__((always_inline)) inline void transpose_square(char* dst, const Ind
 template <int Width>
 __attribute__((always_inline)) inline void transpose_lines(char* dst, const Index* writes,
                                                            const char* src, const Index* reads,
-                                                           Fetcher& fetcher) {
+                                                           Prefetcher& prefetcher) {
     constexpr int kRows = kLane / Width;
     Wide rows[kLanes][kRows];
     RESTRIDE_UNROLL for (int n = 0; n < kLanes; ++n) {
         RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
-            if ((n * kRows + k) % 2 == 0) fetcher.step();
+            if ((n * kRows + k) % 2 == 0) prefetcher.step();
             rows[n][k] = Wide::load(src + reads[n * kRows + k]);
         }
         transpose_lanes<Width, kRows>(rows[n]);
@@ -93,7 +94,7 @@ __attribute__((always_inline)) inline void transpose_lines(char* dst, const Inde
     }
 }
 
-// The rows of a square of elements of any width, side by side in a vector.
+// Shuffle masks for elements of any width, where a vector holds one row of the square.
 template <int Width>
 struct Zips {
     static constexpr int kRows = kLine / slot_of(Width);
@@ -109,14 +110,14 @@ struct Zips {
 template <int Width>
 __attribute__((always_inline)) inline void transpose_odd(char* dst, const Index* writes,
                                                          const char* src, const Index* reads,
-                                                         Fetcher& fetcher) {
+                                                         Prefetcher& prefetcher) {
     static constexpr Zips<Width> kZips;
     constexpr int kRows = kZips.kRows;
     const Mask row = first_bytes(kRows * Width);
     const Wide low = Wide::load(kZips.halves[0]), high = Wide::load(kZips.halves[1]);
     Wide rows[kRows], next[kRows];
     RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
-        if (k % 2 == 0) fetcher.step();
+        if (k % 2 == 0) prefetcher.step();
         rows[k] = Wide::load(src + reads[k], row);
     }
     RESTRIDE_UNROLL for (int round = 1; round < kRows; round *= 2) {
@@ -142,10 +143,12 @@ __attribute__((always_inline)) inline void transpose_any(Arguments&&... argument
         transpose_square<Width, Lanes>(arguments...);
 }
 
-// The last square in each direction steps back over the one before, so no edge is scalar.
+// The last square in each direction moves back to overlap the previous one, so no edge needs scalar
+// code.
 template <int Width, int Lanes>
-void transpose(const Pattern& pattern, char* dst, const char* src, Index units, Ahead& ahead) {
-    Fetcher fetcher(ahead);
+void transpose(const Pattern& pattern, char* dst, const char* src, Index units,
+               PrefetchQueue& queue) {
+    Prefetcher prefetcher(queue);
     constexpr Index kEdge = Lanes * kLane / slot_of(Width);
     const Pattern p = pattern;
     const auto start = [](Index at, Index size, Index end) {
@@ -159,7 +162,7 @@ void transpose(const Pattern& pattern, char* dst, const char* src, Index units, 
                 const Index j = start(column, kEdge, p.write_count);
                 transpose_any<Width, Lanes>(dst + u * p.dst_step + i * Width, p.writes + j,
                                             src + u * p.src_step + j * Width, opaque(p.reads + i),
-                                            fetcher);
+                                            prefetcher);
             }
         }
     }

@@ -41,7 +41,8 @@ PyArrayObject* as_array(nb::handle object) {
 // Copying the bytes of references would corrupt their counts.
 PyArrayObject* as_plain_array(nb::handle object) {
     PyArrayObject* array = as_array(object);
-    if (PyDataType_REFCHK(PyArray_DESCR(array))) throw nb::type_error("the array holds references");
+    if (PyDataType_REFCHK(PyArray_DESCR(array)))
+        throw nb::type_error("an array of Python objects cannot be copied as bytes");
     return array;
 }
 
@@ -136,7 +137,7 @@ nb::object reserve(const nb::tuple& shape, const nb::tuple& strides, nb::handle 
     reinterpret_cast<PyArrayObject_fields*>(array)->mem_handler = Py_NewRef(capsule);
     PyArray_ENABLEFLAGS(as_array(result), NPY_ARRAY_OWNDATA);
     const Range range = extent(as_array(result));
-    if (range.lo || range.hi != bytes) throw nb::value_error("the strides are not dense");
+    if (range.lo || range.hi != bytes) throw nb::value_error("the strides leave gaps or overlap");
     return result;
 }
 
@@ -198,7 +199,7 @@ bool append_specs(nb::list& tokens, nb::handle arrays) {
         if (!dtype) dtype = PyArray_DESCR(array);
         if (!PyArray_EquivTypes(dtype, PyArray_DESCR(array))) return false;
         const int rank = PyArray_NDIM(array);
-        // A long join repeats one spec, which is counted so that its key stays in the cache.
+        // A long join repeats one shape and strides. Counting the repeats keeps its key short.
         if (last && PyArray_SAMESHAPE(array, last) &&
             PyArray_CompareLists(PyArray_STRIDES(array), PyArray_STRIDES(last), rank)) {
             ++numbers.back();

@@ -19,17 +19,20 @@ std::pair<const Index*, Index> indices_of(nb::handle array);
 
 // An uninitialised array that owns its data. It is aligned to 64 bytes if large, or if asked.
 nb::object empty(const nb::tuple& shape, nb::handle dtype, bool aligned);
-// A view that must lie within the bytes of `array`. It is writable only if both allow.
+// As `empty`, with any dense strides. tracemalloc does not count it until `report_filled`.
 nb::object reserve(const nb::tuple& shape, const nb::tuple& strides, nb::handle dtype, bool pooled);
 void report_filled(nb::handle array);
+// A view that must lie within the bytes of `array`. It is writable if asked, and if `array` is.
 nb::object view(nb::handle array, Index offset, const nb::tuple& shape, const nb::tuple& strides,
                 bool writable);
 // The memory of another library's array, kept alive through `owner`. Strides count elements.
 nb::object borrow(nb::handle owner, std::uintptr_t address, const nb::tuple& shape,
                   const nb::tuple& strides, nb::handle dtype);
-// Appends the dtype, shapes and strides of some plain arrays of one dtype; false for anything else.
+// Appends the dtype, shapes and strides of a tuple of plain NumPy arrays of one dtype to a cache
+// key. Returns false for anything else.
 bool append_specs(nb::list& tokens, nb::handle arrays);
-// Whether `out` is ready for a program to write: writable, C-contiguous, and clear of each input.
+// Whether a program can write `out` directly: it is writable and C-contiguous, and overlaps no
+// input.
 bool writes_directly(nb::handle out, const nb::sequence& inputs);
 
 }  // namespace restride

@@ -12,16 +12,15 @@
 #include "system/cpu_features.h"
 #include "system/output_pool.h"
 #include "system/thread_pool.h"
+#include "tuning.h"
 #include "watch.h"
 
 namespace restride {
 namespace {
 
-constexpr Index kReleaseBytes = 16 << 10;  // a smaller copy is over before the GIL changes hands
-
 Index number(nb::handle tuple, std::size_t i) {
     if (!PyTuple_Check(tuple.ptr()) || i >= std::size_t(PyTuple_GET_SIZE(tuple.ptr())))
-        throw nb::type_error("expected a longer tuple");
+        throw nb::type_error("a box or a loop must be a tuple with all its fields");
     return nb::cast<Index>(nb::handle(PyTuple_GET_ITEM(tuple.ptr(), i)));
 }
 
@@ -58,7 +57,7 @@ void run(const Program& program, nb::handle out, nb::handle inputs) {
     sources.reserve(held.size());
     for (nb::handle input : held) sources.push_back(source_of(input));
     const auto work = [&] { program.run(target, std::move(sources)); };
-    program.bytes() < kReleaseBytes ? work() : without_gil(work);
+    program.bytes() < tuning::kReleaseGil ? work() : without_gil(work);
 }
 
 void gather(nb::handle out, nb::handle input, nb::handle table, Index src, nb::handle outer,
@@ -80,7 +79,7 @@ void gather(nb::handle out, nb::handle input, nb::handle table, Index src, nb::h
 NB_MODULE(_core, m) {
     using namespace restride;
     import_numpy();
-    nb::set_leak_warnings(false);  // cached programs rightly live until the process ends
+    nb::set_leak_warnings(false);  // cached programs live until the process ends
     nb::class_<Program>(m, "Program").def("__init__", prepare).def("run", run);
     m.def("gather", gather);
     m.def("empty", empty);

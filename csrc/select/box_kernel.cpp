@@ -4,18 +4,14 @@
 #include <cstring>
 #include <numeric>
 
+#include "tuning.h"
+
 namespace restride {
 
 namespace {
 
-// Costs are in cycles on Zen 4, with everything in L1. They only have to rank the kernels.
+// Costs are cycles on Zen 4, with everything in L1. They only have to rank the kernels.
 constexpr double kNever = 1e30;
-constexpr double kCallCycles = 30;
-constexpr Index kLongRun = 1024;      // longer runs can be cut anywhere, like a main loop
-constexpr Index kTableBytes = 1024;   // the most that one period of a shuffle writes
-constexpr Index kMaxRows = 4096;      // on each side of a transpose
-constexpr Index kMaxMoves = 256;      // pieces in a unit
-constexpr Index kWorthTables = 2048;  // pieces; moving fewer takes under 1 us, and tables take 20
 
 // Cycles for one piece: a load and a store, twice for an odd width, a loop for a large one.
 double move_cycles(Index width) {
@@ -28,7 +24,7 @@ struct Byte {
     Index src, dst;
 };
 
-// One vector to store, and the stretches of source bytes, as long as it, that it picks from.
+// One vector to store, and the source offsets of the vectors that its bytes are picked from.
 struct Store {
     Index dst;
     std::size_t first, last;  // its bytes
@@ -36,8 +32,9 @@ struct Store {
     Index reads[kMaxTerms];
 };
 
-// Covers the bytes, which are in output order, with stores of `size`. Without blending, one that
-// would pass the end of a run steps back over the one before. Empty if one needs too many terms.
+// Covers the bytes, which are in output order, with stores of `size` bytes. Without blending, a
+// store that would pass the end of a run moves back to overlap the previous one. The result is
+// empty if a store needs more than kMaxTerms loads.
 std::vector<Store> cover(const std::vector<Byte>& bytes, Index size, bool blend, Range reach) {
     std::vector<Store> stores;
     for (std::size_t first = 0, last; first < bytes.size(); first = last) {
@@ -71,7 +68,7 @@ bool read_one_row(const Loops& loops, Index width) {
     return true;
 }
 
-// Moves the longest of the loops from `at` on to that place. False if it is there already.
+// Moves the longest of the loops from index `at` on to that index. Returns false if it was there.
 bool advance_longest(Loops& loops, std::size_t at) {
     const auto place = loops.begin() + at;
     const auto longest =
@@ -80,7 +77,7 @@ bool advance_longest(Loops& loops, std::size_t at) {
     return longest != place;
 }
 
-// Likewise moves those that read one contiguous row of the source. Returns where they end.
+// Moves the loops that read one contiguous source row to index `at`. Returns the index after them.
 std::size_t advance_source_row(Nest& nest, std::size_t at) {
     auto place = nest.loops.begin() + at;
     for (Index row = nest.width;; row *= place++->count) {
@@ -93,41 +90,42 @@ std::size_t advance_source_row(Nest& nest, std::size_t at) {
 
 }  // namespace
 
-Routine::Routine(const Nest& nest, std::size_t depth)
+BoxKernel::BoxKernel(const Nest& nest, std::size_t depth)
     : unit{nest.width, Loops(nest.loops.begin(), nest.loops.begin() + depth)},
       main(nest.loops[depth]),
       outer(nest.loops.begin() + depth + 1, nest.loops.end()) {}
 
-std::shared_ptr<Routine> Routine::for_runs(const Nest& nest, Kernel kernel) {
+std::shared_ptr<BoxKernel> BoxKernel::for_runs(const Nest& nest, Kernel function) {
     Nest bytewise{1, {{nest.width, 1, 1}}};
     bytewise.loops.insert(bytewise.loops.end(), nest.loops.begin(), nest.loops.end());
-    auto routine = std::make_shared<Routine>(bytewise, 0);
-    routine->kernel_ = kernel;
-    routine->cycles_per_line = (kCallCycles + move_cycles(nest.width)) * kLine / double(nest.width);
-    return routine;
+    auto kernel = std::make_shared<BoxKernel>(bytewise, 0);
+    kernel->kernel_ = function;
+    kernel->cycles_per_line =
+        (tuning::kCallCycles + move_cycles(nest.width)) * kLine / double(nest.width);
+    return kernel;
 }
 
-std::shared_ptr<const Routine> Routine::streaming(const Nest& nest, const Kernels& kernels) {
+std::shared_ptr<const BoxKernel> BoxKernel::streaming(const Nest& nest, const Kernels& kernels) {
     return for_runs(nest, kernels.stream);
 }
 
-// Keeps the cheapest of the routines that it is shown.
-class Routine::Contest {
+// Tries kernels, and keeps the cheapest.
+class BoxKernel::Cheapest {
   public:
-    Contest(const Usage& usage, const Kernels& kernels) : usage_(usage), kernels_(kernels) {}
+    Cheapest(const Usage& usage, const Kernels& kernels) : usage_(usage), kernels_(kernels) {}
 
-    void enter(const Nest& nest, std::size_t depth, decltype(&Routine::use_moves) use) {
-        auto routine = std::make_shared<Routine>(nest, depth);
-        const Loop main = routine->main;
+    void enter(const Nest& nest, std::size_t depth, decltype(&BoxKernel::use_moves) use) {
+        auto kernel = std::make_shared<BoxKernel>(nest, depth);
+        const Loop main = kernel->main;
         const Index units = std::clamp(usage_.window / main.dst, Index{1}, main.count);
-        const double cycles = ((*routine).*use)(units, usage_, kernels_);
-        const double per_byte = (kCallCycles / routine->rows_for(usage_) + cycles) /
-                                double(units * routine->unit.bytes());
-        routine->cycles_per_line = per_byte * kLine;
-        if (cycles < kNever && per_byte < least_) best = std::move(routine), least_ = per_byte;
+        const double cycles = ((*kernel).*use)(units, usage_, kernels_);
+        const double per_byte = (tuning::kCallCycles / kernel->rows_for(usage_) + cycles) /
+                                double(units * kernel->unit.bytes());
+        kernel->cycles_per_line = per_byte * kLine;
+        if (cycles < kNever && per_byte < least_) best = std::move(kernel), least_ = per_byte;
     }
 
-    std::shared_ptr<Routine> best;
+    std::shared_ptr<BoxKernel> best;
 
   private:
     const Usage& usage_;
@@ -135,34 +133,34 @@ class Routine::Contest {
     double least_ = kNever;
 };
 
-std::shared_ptr<const Routine> Routine::choose(const Nest& nest, const Usage& usage,
-                                               const Kernels& kernels) {
-    if (nest.loops.empty() || nest.width > kLongRun) return for_runs(nest, kernels.store);
-    Contest contest(usage, kernels);
+std::shared_ptr<const BoxKernel> BoxKernel::choose(const Nest& nest, const Usage& usage,
+                                                   const Kernels& kernels) {
+    if (nest.loops.empty() || nest.width > tuning::kWholeRun) return for_runs(nest, kernels.store);
+    Cheapest cheapest(usage, kernels);
     const bool vectors = 2 * nest.width <= kernels.lanes * kLane &&
-                         (usage.whole || nest.bytes() / nest.width >= kWorthTables);
+                         (usage.whole || nest.bytes() / nest.width >= tuning::kWorthTables);
     const auto enter = [&](const Nest& order, std::size_t depth) {
-        contest.enter(order, depth, &Routine::use_moves);
-        if (vectors) contest.enter(order, depth, &Routine::use_shuffles);
+        cheapest.enter(order, depth, &BoxKernel::use_moves);
+        if (vectors) cheapest.enter(order, depth, &BoxKernel::use_shuffles);
     };
     for (std::size_t depth = 0; depth < nest.loops.size(); ++depth) {
         enter(nest, depth);
         if (!usage.whole) {
-            if (vectors) contest.enter(nest, depth, &Routine::use_transposes);
+            if (vectors) cheapest.enter(nest, depth, &BoxKernel::use_transposes);
             continue;
         }
         Nest turned = nest;
         if (advance_longest(turned.loops, depth)) enter(turned, depth);
         const std::size_t end = advance_source_row(turned, depth);
         if (vectors && depth && end > depth)
-            contest.enter(turned, end - 1, &Routine::use_transposes);
+            cheapest.enter(turned, end - 1, &BoxKernel::use_transposes);
     }
-    contest.best->point_at_tables();
-    return contest.best;
+    cheapest.best->point_at_tables();
+    return cheapest.best;
 }
 
-double Routine::use_moves(Index units, const Usage& usage, const Kernels& kernels) {
-    if (unit.bytes() / unit.width > kMaxMoves) return kNever;
+double BoxKernel::use_moves(Index units, const Usage& usage, const Kernels& kernels) {
+    if (unit.bytes() / unit.width > tuning::kMaxMoves) return kNever;
     reads_.reserve(unit.bytes() / unit.width), writes_.reserve(unit.bytes() / unit.width);
     for_each_position(unit.loops, [&](Index src, Index dst) {
         reads_.push_back(src);
@@ -175,7 +173,7 @@ double Routine::use_moves(Index units, const Usage& usage, const Kernels& kernel
            (6 + 2 / rows_for(usage) + double(units) * move_cycles(unit.width));
 }
 
-double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& kernels) {
+double BoxKernel::use_shuffles(Index units, const Usage& usage, const Kernels& kernels) {
     const bool masked = kernels.masked;
     const Index size = shuffle_bytes(kernels);
     if (masked) {  // as many units as one store holds
@@ -183,11 +181,11 @@ double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& ker
         period = std::max(Index{1}, std::min((size - unit.span()) / main.dst + 1, by_terms));
     } else {  // the shortest period of whole lanes, or else the longest that the tables allow
         period = std::min(kLane / std::gcd(kLane, main.dst),
-                          std::max(Index{1}, kTableBytes / 4 / main.dst));
+                          std::max(Index{1}, tuning::kShuffleBytes / 4 / main.dst));
     }
     period = std::min(period, main.count);
     const Nest all{unit.width, period_loops()};
-    if (all.bytes() > kTableBytes) return kNever;
+    if (all.bytes() > tuning::kShuffleBytes) return kNever;
     const bool blends = masked || all.run() < kLane;
     if (blends && !masked && (!usage.may_blend || period * main.dst < kLane)) return kNever;
 
@@ -226,7 +224,7 @@ double Routine::use_shuffles(Index units, const Usage& usage, const Kernels& ker
            (3 + (10 + 3 * terms) / rows_for(usage) + double(ceil_div(units, period)) * per_store);
 }
 
-double Routine::use_transposes(Index units, const Usage&, const Kernels& kernels) {
+double BoxKernel::use_transposes(Index units, const Usage&, const Kernels& kernels) {
     const Index width = unit.width;
     if (!kernels.transpose(width, kernels.lanes)) return kNever;
     Index slot = 1;
@@ -241,8 +239,8 @@ double Routine::use_transposes(Index units, const Usage&, const Kernels& kernels
         rows *= split[-1].count;
         const Nest across{width, Loops(split, loops.end())};
         const Index columns = across.bytes() / width, first = across.reach().lo;
-        if (rows > kMaxRows || columns > kMaxRows || rows < edge || columns < edge ||
-            !read_one_row(across.loops, width))
+        if (rows > tuning::kMaxRows || columns > tuning::kMaxRows || rows < edge ||
+            columns < edge || !read_one_row(across.loops, width))
             continue;
 
         for_each_position(Loops(loops.begin(), split),
@@ -267,17 +265,17 @@ double Routine::use_transposes(Index units, const Usage&, const Kernels& kernels
     return kNever;
 }
 
-double Routine::rows_for(const Usage& usage) const {
+double BoxKernel::rows_for(const Usage& usage) const {
     return takes_rows_ && usage.whole && !outer.empty() ? double(outer[0].count) : 1;
 }
 
-Loops Routine::period_loops() const {
+Loops BoxKernel::period_loops() const {
     Loops loops = unit.loops;
     loops.push_back({period, main.src, main.dst});
     return loops;
 }
 
-void Routine::point_at_tables() {
+void BoxKernel::point_at_tables() {
     pattern_ = {main.src,
                 main.dst,
                 period,
@@ -292,30 +290,30 @@ void Routine::point_at_tables() {
         all_.rows = outer[0].count, all_.src_row = outer[0].src, all_.dst_row = outer[0].dst;
 }
 
-void Routine::run_all(char* dst, const Source& source, Index src, Ahead& ahead) const {
-    if (outer.empty()) return run(dst, source, src, main.count, ahead);
+void BoxKernel::run_all(char* dst, const Source& source, Index src, PrefetchQueue& queue) const {
+    if (outer.empty()) return run(dst, source, src, main.count, queue);
     const Index reach = std::max(Index{0}, (all_.rows - 1) * all_.src_row) +
                         std::max(Index{0}, (main.count - period) * main.src) + period_reach_.hi;
     const auto run_rows = [&](Index s, Index d) {
         if (!overreads || s + reach <= source.readable.hi)
-            return kernel_(all_, dst + d, source.base + s, main.count, ahead);
+            return kernel_(all_, dst + d, source.base + s, main.count, queue);
         for (Index row = 0; row < all_.rows; ++row)
-            run_carefully(dst + d + row * all_.dst_row, source, s + row * all_.src_row, main.count,
-                          ahead);
+            run_bounded(dst + d + row * all_.dst_row, source, s + row * all_.src_row, main.count,
+                        queue);
     };
     for_each_position(outer.data() + (all_.rows > 1), outer.data() + outer.size(), src, 0,
                       run_rows);
 }
 
-void Routine::run_carefully(char* dst, const Source& source, Index src, Index units,
-                            Ahead& ahead) const {
+void BoxKernel::run_bounded(char* dst, const Source& source, Index src, Index units,
+                            PrefetchQueue& queue) const {
     const Index last = src + (units - period) * main.src;
     if (units >= period && std::max(src, last) + period_reach_.hi <= source.readable.hi) {
-        kernel_(pattern_, dst, source.base + src, units, ahead);
-    } else if (units >= 2 * period) {  // close in on the source's end
+        kernel_(pattern_, dst, source.base + src, units, queue);
+    } else if (units >= 2 * period) {  // halve the range until only the part near the end is left
         const Index half = units / 2;
-        run_carefully(dst, source, src, half, ahead);
-        run_carefully(dst + half * main.dst, source, src + half * main.src, units - half, ahead);
+        run_bounded(dst, source, src, half, queue);
+        run_bounded(dst + half * main.dst, source, src + half * main.src, units - half, queue);
     } else {
         for (Index k = 0; k < units; ++k) {
             for_each_position(unit.loops, [&](Index s, Index d) {

@@ -37,8 +37,9 @@ void share_loops(Pieces& pieces) {
     }
 }
 
-// Where vectors of `size` must start, to cover the ranges. `exactly` keeps them within the ranges,
-// by stepping back; the result is then empty if one is too short.
+// The offsets at which vectors of `size` bytes must start to cover the ranges. With `exactly`, they
+// overlap each other so as to stay within the ranges, and the result is empty if a range is too
+// short.
 std::vector<Index> cover(std::vector<Range> ranges, Index size, bool exactly) {
     std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.lo < b.lo; });
     std::vector<Index> starts;
@@ -55,15 +56,16 @@ std::vector<Index> cover(std::vector<Range> ranges, Index size, bool exactly) {
     return starts;
 }
 
-// The first of these vectors that reaches as far as the byte.
+// The index of the first vector that ends after `byte`.
 std::size_t holder(const std::vector<Index>& starts, Index size, Index byte) {
     return std::upper_bound(starts.begin(), starts.end(), byte - size) - starts.begin();
 }
 
 }  // namespace
 
-// One repeat takes `extents[i]` counts of each shared loop: one, all, or some of a single loop.
-struct Weave::Design {
+// A candidate interleave, and its cost. One repeat of it takes `extents[i]` iterations of each
+// shared loop. At most one loop is cut: of the others it takes one iteration, or all.
+struct Interleave::Candidate {
     const Pieces* pieces;
     std::vector<Index> extents;
     Index size;                             // of a load or a store
@@ -80,7 +82,7 @@ struct Weave::Design {
         return nest;
     }
 
-    Design(const Pieces& given, std::vector<Index> counts, const Kernels& kernels)
+    Candidate(const Pieces& given, std::vector<Index> counts, const Kernels& kernels)
         : pieces(&given), extents(std::move(counts)), size(shuffle_bytes(kernels)) {
         const bool masked = kernels.masked;
         Index bytes = 0;
@@ -99,7 +101,7 @@ struct Weave::Design {
         }
         stores = cover(std::move(written), size, !masked);
         if (stores.empty() || stores.size() > kMaxTerms) return;
-        // In cycles, as in routine.cpp. Larger drafts do not stay in registers.
+        // The cost is in cycles, as in box_kernel.cpp. Large tables do not stay in registers.
         const double count = double(stores.size()), reads = double(load_count);
         const bool held = load_count <= kHeldTerms && Index(stores.size()) <= kHeldTerms;
         cycles = masked ? 0.5 + reads + count * (1.2 + 0.45 * reads + (held ? 0 : 1.5))
@@ -109,12 +111,14 @@ struct Weave::Design {
     }
 };
 
-std::unique_ptr<const Weave> Weave::choose(Pieces pieces, double to_beat, const Kernels& kernels) {
+std::unique_ptr<const Interleave> Interleave::choose(Pieces pieces, double to_beat,
+                                                     const Kernels& kernels) {
     const Index size = shuffle_bytes(kernels);
     share_loops(pieces);
-    const Loops loops = Bundle{0, pieces}.largest().shared;
+    const Loops loops = largest_of(pieces).shared;
 
-    // A repeat has enough of one loop to fill a vector, and the loops inside it on either side.
+    // A candidate takes enough of one loop to fill a vector, and all of the loops that lie inside
+    // that one in the output, or also in the source.
     std::set<std::vector<Index>> candidates;
     for (std::size_t main = 0; main < loops.size(); ++main) {
         std::set<Index> steps{loops[main].dst};
@@ -135,47 +139,48 @@ std::unique_ptr<const Weave> Weave::choose(Pieces pieces, double to_beat, const 
             }
         }
     }
-    std::unique_ptr<Design> best;
+    std::unique_ptr<Candidate> best;
     for (const std::vector<Index>& extents : candidates) {
-        Design design(pieces, extents, kernels);
-        if (design.cycles >= to_beat) continue;
-        to_beat = design.cycles;
-        best = std::make_unique<Design>(std::move(design));
+        Candidate candidate(pieces, extents, kernels);
+        if (candidate.cycles >= to_beat) continue;
+        to_beat = candidate.cycles;
+        best = std::make_unique<Candidate>(std::move(candidate));
     }
-    return best ? std::make_unique<Weave>(*best, kernels) : nullptr;
+    return best ? std::make_unique<Interleave>(*best, kernels) : nullptr;
 }
 
-Weave::Weave(const Design& design, const Kernels& kernels) : writes_(design.stores) {
-    list_bytes(design, kernels);
-    list_repeats(design, kernels.masked ? 1 : kernels.lanes);
-    draft_ = {places_.data(),        places_.data() + places_.size(),
-              Index(writes_.size()), writes_.data(),
-              picks_.data(),         masks_.data()};
-    kernel_ = kernels.weave(int(owners_.size()), int(writes_.size()));
+Interleave::Interleave(const Candidate& candidate, const Kernels& kernels)
+    : writes_(candidate.stores) {
+    list_bytes(candidate, kernels);
+    list_repeats(candidate, kernels.masked ? 1 : kernels.lanes);
+    tables_ = {places_.data(),        places_.data() + places_.size(),
+               Index(writes_.size()), writes_.data(),
+               picks_.data(),         masks_.data()};
+    kernel_ = kernels.interleave(int(owners_.size()), int(writes_.size()));
 }
 
 // Notes where each stored byte comes from.
-void Weave::list_bytes(const Design& design, const Kernels& kernels) {
-    const Index size = design.size, lanes = kernels.lanes;
+void Interleave::list_bytes(const Candidate& candidate, const Kernels& kernels) {
+    const Index size = candidate.size, lanes = kernels.lanes;
     if (kernels.masked)
         picks_.resize(writes_.size());
     else
-        masks_.resize(writes_.size() * design.load_count * lanes * kLane, kZero);
+        masks_.resize(writes_.size() * candidate.load_count * lanes * kLane, kZero);
     const auto note = [&](std::size_t store, Index to, std::size_t load, Index from) {
         if (kernels.masked) {
-            Draft::Picks& picks = picks_[store];
+            InterleaveTables::Picks& picks = picks_[store];
             picks.from[to] = std::uint8_t(load % 2 * kLine + from);
             picks.pairs[load / 2] |= std::uint64_t{1} << to;
             picks.own |= std::uint64_t{1} << to;
         } else {
-            const Index first = Index(store * design.load_count + load) * lanes;
+            const Index first = Index(store * candidate.load_count + load) * lanes;
             for (Index n = 0; n < lanes; ++n) masks_[(first + n) * kLane + to] = std::uint8_t(from);
         }
     };
-    for (std::size_t k = 0; k < design.pieces->size(); ++k) {
-        const Piece& piece = (*design.pieces)[k];
-        const Nest nest = design.repeat(piece);
-        const std::vector<Index>& loads = design.loads[k];
+    for (std::size_t k = 0; k < candidate.pieces->size(); ++k) {
+        const Piece& piece = (*candidate.pieces)[k];
+        const Nest nest = candidate.repeat(piece);
+        const std::vector<Index>& loads = candidate.loads[k];
         for_each_position(nest.loops, [&](Index src, Index dst) {
             for (Index i = 0; i < nest.width; ++i) {
                 const Index from = src + i, to = piece.inner.dst + dst + i;
@@ -189,9 +194,10 @@ void Weave::list_bytes(const Design& design, const Kernels& kernels) {
     }
 }
 
-// They go in output order, and the last on a loop steps back over the one before.
-void Weave::list_repeats(const Design& design, Index multiple) {
-    const Pieces& pieces = *design.pieces;
+// Lists the offsets of each repeat, in output order. The last repeat on a loop moves back to
+// overlap the previous one.
+void Interleave::list_repeats(const Candidate& candidate, Index multiple) {
+    const Pieces& pieces = *candidate.pieces;
     ends_.assign(pieces.size(), std::numeric_limits<Index>::min());
     const Loops& loops = pieces[0].shared;
     std::vector<Index> at(loops.size());
@@ -199,30 +205,31 @@ void Weave::list_repeats(const Design& design, Index multiple) {
         const auto offset = [&](const Piece& piece, Index Loop::* side) {
             Index sum = 0;
             for (std::size_t i = 0; i < loops.size(); ++i)
-                sum +=
-                    std::min(at[i], loops[i].count - design.extents[i]) * (piece.shared[i].*side);
+                sum += std::min(at[i], loops[i].count - candidate.extents[i]) *
+                       (piece.shared[i].*side);
             return sum;
         };
         for (std::size_t k = 0; k < pieces.size(); ++k) {
             const Index src = offset(pieces[k], &Loop::src);
-            for (const Index load : design.loads[k]) places_.push_back(src + load);
-            ends_[k] = std::max(ends_[k], places_.back() + design.size);
+            for (const Index load : candidate.loads[k]) places_.push_back(src + load);
+            ends_[k] = std::max(ends_[k], places_.back() + candidate.size);
         }
         places_.push_back(offset(pieces[0], &Loop::dst));
         for (carried = 0; carried < loops.size(); at[carried++] = 0)
-            if ((at[carried] += design.extents[carried]) < loops[carried].count) break;
+            if ((at[carried] += candidate.extents[carried]) < loops[carried].count) break;
     }
     const std::size_t each = owners_.size() + 1;
     while (places_.size() % (multiple * each)) places_.push_back(places_[places_.size() - each]);
 }
 
-bool Weave::run(char* dst, const Source* sources, const Index* src, Ahead& ahead) const {
+bool Interleave::run(char* dst, const Source* sources, const Index* src,
+                     PrefetchQueue& queue) const {
     for (std::size_t k = 0; k < ends_.size(); ++k)
         if (src[k] + ends_[k] > sources[k].readable.hi) return false;
     const char* bases[kMaxTerms];
     const char** base = bases;
     for (const std::size_t k : owners_) *base++ = sources[k].base + src[k];
-    kernel_(draft_, dst, bases, ahead);
+    kernel_(tables_, dst, bases, queue);
     return true;
 }
 

@@ -18,12 +18,13 @@ constexpr std::size_t kHugePage = 2 << 20;
 constexpr std::size_t kMaxIdle = 64;
 
 struct alignas(64) Header {
-    std::size_t size;  // in all; a block of at least kSmallest is a mapping of its own
+    std::size_t size;  // with the header; a block of kSmallest or more is its own mapping
 };
 
-// In a mapping, the header ends the first page. Other libraries' arrays start just after a page
-// does, and a load waits for a recent store to the same place in another page: with the data a line
-// further on, reversing channels ran at half the speed on Emerald Rapids.
+// In a mapping, the header lies at the end of the first page, so that the data starts a page. Other
+// libraries' arrays start just after a page boundary, and a load waits for a recent store to the
+// same offset in another page (4K aliasing). With the data one line later, reversing channels ran
+// at half the speed on Emerald Rapids.
 constexpr std::size_t kMargin = 4096 - sizeof(Header);
 
 void unmap(Header* block) { munmap(reinterpret_cast<char*>(block) - kMargin, block->size); }
@@ -56,7 +57,7 @@ Header* reuse(std::size_t size) {
     return best < idle_count ? take(best) : nullptr;
 }
 
-// A large block starts a huge page, which spares its first use up to 500 faults.
+// A large block is aligned to a huge page, which saves up to 500 page faults on its first use.
 Header* map(std::size_t size) {
     const std::size_t slack = size >= 2 * kHugePage ? kHugePage : 0;
     void* memory =

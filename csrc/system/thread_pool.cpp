@@ -13,12 +13,13 @@
 #include <utility>
 #include <vector>
 
+#include "tuning.h"
+
 namespace restride {
 
 namespace {
 
-constexpr Index kBytesPerThread = 256 << 10;    // less is copied before a sleeping thread wakes
-constexpr std::chrono::microseconds kSpin{50};  // about what going to sleep and waking costs
+constexpr std::chrono::microseconds kSpin{tuning::kSpinMicroseconds};
 
 void relax() {
 #ifdef __x86_64__
@@ -34,7 +35,8 @@ void spin_briefly(const Done& done, void (*pause)()) {
 
 class Pool {
   public:
-    // False if another caller has the pool: the cores are busy, so this one had better work alone.
+    // Returns false if another caller is using the pool. The cores are busy then, so this caller
+    // should work alone.
     bool try_run(Index count, int helpers, const std::function<void(Index)>& task) {
         std::unique_lock lock(mutex_);
         if (task_) return false;
@@ -67,7 +69,7 @@ class Pool {
 
     void start_workers(int count) {
         if (workers_ >= count) return;
-        sigset_t signals, before;  // signals are for the program's own threads
+        sigset_t signals, before;  // workers block signals, so that the program's threads get them
         sigfillset(&signals);
         for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&signals, fault);
         pthread_sigmask(SIG_BLOCK, &signals, &before);
@@ -80,7 +82,7 @@ class Pool {
 
     void serve() {
         for (;;) {
-            // If its core is wanted, it had better lose it now than in the middle of a task.
+            // Yielding lets another process take the core now, not in the middle of a task.
             spin_briefly([&] { return wanted_ > 0; }, [] { std::this_thread::yield(); });
             std::unique_lock lock(mutex_);
             posted_.wait(lock, [&] { return wanted_ > 0; });
@@ -127,7 +129,7 @@ void set_threads(int count) { threads = count; }
 int get_threads() { return threads; }
 
 void parallel_for(Index count, Index bytes, const std::function<void(Index)>& task) {
-    const Index helpers = std::min({Index(threads), count, bytes / kBytesPerThread}) - 1;
+    const Index helpers = std::min({Index(threads), count, bytes / tuning::kBytesPerThread}) - 1;
     if (helpers > 0 && pool->try_run(count, int(helpers), task)) return;
     for (Index i = 0; i < count; ++i) task(i);
 }

@@ -1,5 +1,6 @@
-// A thread pool in which the caller works too, and each thread starts on a share of consecutive
-// tasks and then helps with the others': one that loses its core delays a task, not its share.
+// A thread pool in which the caller works too. Each thread starts on its own share of consecutive
+// tasks, and then helps with the other shares. So a thread that loses its core delays only one
+// task.
 #pragma once
 
 #include <functional>
