@@ -1,41 +1,30 @@
 """Each framework's layout API, as a table of signatures that lead to the canonical operators."""
 
-import importlib
 import sys
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 from restride._backends.interface import Library
 from restride._dialects.einops import register_backend
-from restride._dialects.table import Dialect
-from restride._errors import ArgumentError
+from restride._dialects.frameworks import FRAMEWORKS, ROOTS
+from restride._dialects.proxy import Proxy
+from restride._dialects.table import Dialect, dialect_named
 from restride._graph.graph import Value
-from restride._support.user_text import suggestion
 
-# Each dialect, and the names that people import its framework under. The first is the table's.
-ROOTS = {
-    "numpy": ("np", "numpy"),
-    "torch": ("torch",),
-    "paddle": ("paddle",),
-    "mindspore": ("mindspore", "ms"),
-    "tensorflow": ("tf", "tensorflow"),
-    "cann": ("cann",),
-}
-FRAMEWORKS = ("torch", "numpy", "paddle", "mindspore", "tensorflow")  # whose code can be traced
-
-
-def dialect_named(name: str) -> Dialect:
-    """Tables are loaded on first use."""
-    for module, roots in ROOTS.items():
-        if name == module or name in roots:
-            dialect: Dialect = importlib.import_module(f"{__name__}.{module}").DIALECT
-            return dialect
-    hint = suggestion(str(name), ROOTS) or f"; there are {', '.join(ROOTS)}"
-    raise ArgumentError(f"there is no dialect {name!r}{hint}")
+__all__ = [
+    "FRAMEWORKS",
+    "ROOTS",
+    "dialect_named",
+    "dialect_of",
+    "frameworks_with",
+    "proxy_for",
+    "proxy_of",
+]
 
 
 def frameworks_with(methods: Collection[str]) -> list[str]:
-    """Those whose tensors have the most of these methods. NumPy comes first."""
+    """The frameworks whose tensors have the most of these methods. NumPy comes first."""
     counts = {
         name: sum(dialect_named(name).member(method) is not None for method in methods)
         for name in ("numpy", *FRAMEWORKS)
@@ -44,12 +33,25 @@ def frameworks_with(methods: Collection[str]) -> list[str]:
 
 
 def dialect_of(library: Library) -> Dialect:
-    """Whose meaning a library's methods have. Those without a table follow NumPy."""
+    """The dialect of a library's methods. A library that has no table follows NumPy."""
     return dialect_named(library.name if library.name in ROOTS else "numpy")
 
 
+def proxy_of(dialect: Dialect) -> Callable[[Value], Any]:
+    """Makes the stand-ins for a dialect's tensors that a traced function is given."""
+    if dialect.name == "torch":
+        from restride._dialects.torch.proxy import TracedTensor  # imports torch
+
+        return TracedTensor
+    if dialect.name == "numpy":
+        from restride._dialects.numpy.proxy import TracedArray  # loads NumPy's table
+
+        return partial(TracedArray, dialect=dialect)
+    return partial(Proxy, dialect=dialect)
+
+
 def proxy_for(library: Library) -> Callable[[Value], Any]:
-    """Makes what a traced function is given in place of this library's arrays."""
+    """The same for a library's arrays. It also lets einops take the stand-ins."""
     if "einops" in sys.modules:
         register_backend()
-    return dialect_of(library).proxy()
+    return proxy_of(dialect_of(library))

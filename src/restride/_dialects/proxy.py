@@ -2,13 +2,12 @@
 
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from restride._dialects.table import Dialect
 from restride._dialects.values import contents
 from restride._errors import ArgumentTypeError, MissingNameError, TraceError
 from restride._graph.graph import Value
@@ -34,11 +33,23 @@ _UNARY = {"neg": "-x", "pos": "+x", "abs": "abs", "invert": "~x", "round": "roun
 _SEE_THROUGH = ("restride", "numpy", "einops")  # these must know a traced array for what it is
 
 
+class Methods(Protocol):
+    """The part of a `table.Dialect` that a proxy needs."""
+
+    name: str
+    tensor: str
+
+    @property
+    def apis(self) -> Mapping[str, Any]: ...
+
+    def member(self, name: str) -> Any: ...
+
+
 def refuse(what: str) -> NoReturn:
     raise TraceError(f"{what} is not a layout operation, so it cannot be traced; do it outside")
 
 
-def member_of(x: Any, dialect: Dialect, name: str) -> Any:
+def member_of(x: Any, dialect: Methods, name: str) -> Any:
     """`x.name`, as the dialect means it."""
     api = dialect.member(name)
     if api is None:
@@ -55,10 +66,10 @@ class Proxy:
     """Its methods and properties are its dialect's; everything else is refused by name."""
 
     __slots__ = ("__weakref__", "_dialect", "_restride_value")
-    _dialect: Dialect
+    _dialect: Methods
     _restride_value: Value
 
-    def __init__(self, value: Value, dialect: Dialect) -> None:
+    def __init__(self, value: Value, dialect: Methods) -> None:
         object.__setattr__(self, "_restride_value", value)
         object.__setattr__(self, "_dialect", dialect)
 

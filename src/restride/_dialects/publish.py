@@ -5,8 +5,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from restride._dialects import dialect_named
-from restride._dialects.table import Api
+from restride._dialects.table import Api, dialect_named
 
 
 def publish(module_name: str) -> None:

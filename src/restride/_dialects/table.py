@@ -1,5 +1,10 @@
-"""A dialect as data: its APIs, their signatures and their traps, and how a call finds its entry."""
+"""A dialect as data: an entry for each API, and how a call finds its entry's signature.
 
+An entry holds all that is known about one API: its signatures, its traps, its limits, and what it
+means to the translator.
+"""
+
+import importlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +14,14 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from restride._dialects.dtypes import DTYPES
+from restride._dialects.frameworks import full_name
 from restride._dialects.kinds import Kind
+from restride._dialects.limits import Limit
+from restride._dialects.meaning import Meaning, read_meanings
+from restride._dialects.proxy import Proxy
 from restride._dispatch.operators import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
-from restride._graph.graph import Graph, Value, snapshot
+from restride._graph.graph import Graph, snapshot
 from restride._libraries import compiled_call, compiling, is_symbolic
 from restride._plan.limits import METER
 from restride._support.language import Phrase
@@ -43,6 +52,12 @@ class Overload:
 
     define: Callable[..., Any]
     aliases: Mapping[str, str]  # other keywords, to the parameters that they mean
+    means: str = ""  # see `meaning`
+    is_spelling: bool = False  # whether translations write its meanings with it
+
+    @property
+    def meanings(self) -> tuple[Meaning, ...]:
+        return read_meanings(self.means)
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -88,6 +103,16 @@ class Use(NamedTuple):
     traps: Sequence[Trap]  # those that apply
     calls: range  # the canonical calls that it made, in the graph
 
+    def beyond_limits(self, graph: Graph) -> str | None:
+        """Why the real framework would refuse this call on the CPU."""
+        if self.api.dtypes.get("CPU") == ():
+            return f"{self.api.path} has no kernel for the CPU"
+        calls = graph.calls[self.calls.start : self.calls.stop]
+        for limit in self.api.limits:
+            if reason := limit.exceeded_by(self.arguments, calls):
+                return f"{self.api.path} {reason}"
+        return None
+
 
 @dataclass(eq=False)
 class Api:
@@ -97,6 +122,7 @@ class Api:
     overloads: list[Overload] = field(default_factory=list)
     traps: list[Trap] = field(default_factory=list)
     dtypes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # documented, by platform
+    limits: list[Limit] = field(default_factory=list)  # observed, on the CPU
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self.role == "layer":
@@ -137,8 +163,7 @@ class Api:
             raise refusal.with_traceback(error.__traceback__) from error.__cause__
 
     def _run_symbolic(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        from restride._dialects.proxy import Proxy  # which needs this module
-        from restride._libraries.symbolic.calls import library_in, lower_call
+        from restride._libraries.symbolic.calls import library_in, lower_call  # rarely needed
 
         def body(_: Graph, arguments: Any) -> Any:
             first, (others, keywords) = arguments
@@ -198,8 +223,7 @@ class Dialect:
     apis: dict[str, Api] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)  # such as "np.newaxis"
     dtype_names: dict[str, str] = field(default_factory=dict)  # "torch.half" to "float16"
-    # Imports and gives the class that stands for its tensors in a trace, if it has its own.
-    load_proxy: Callable[[], Callable[[Value], Any]] | None = None
+    limits: Sequence[Limit] = ()  # those of every entry
 
     def api(
         self,
@@ -209,8 +233,15 @@ class Dialect:
         refusals: Refusals | None = None,
         traps: Sequence[Trap] = (),
         dtypes: Mapping[str, Sequence[str]] | None = None,
+        limits: Sequence[Limit] = (),
+        means: str = "",
+        spells: str = "",
     ) -> Callable[[F], F]:
-        """Adds the function as an overload of each path below the root. ".name" is a method."""
+        """Adds the function as an overload of each path below the root. ".name" is a method.
+
+        With `spells`, translations write the first function and the first method among `paths`.
+        """
+        written = {short.startswith("."): short for short in reversed(paths)}.values()
 
         def add(define: F) -> F:
             for short in paths:
@@ -218,7 +249,9 @@ class Dialect:
                 path = self.tensor + short if on_tensor else f"{self.root}.{short}"
                 its_role: Role = "method" if on_tensor and role == "function" else role
                 api = self.apis.setdefault(path, Api(path, its_role, self.refusals))
-                api.overloads.append(Overload(define, aliases or {}))
+                is_spelling = bool(spells) and short in written
+                api.overloads.append(Overload(define, aliases or {}, spells or means, is_spelling))
+                api.limits += [each for each in (*self.limits, *limits) if each not in api.limits]
                 api.refusals = {**api.refusals, **(refusals or {})}
                 api.traps += [trap for trap in traps if trap not in api.traps]
                 api.dtypes = dtypes or api.dtypes
@@ -238,10 +271,11 @@ class Dialect:
         """A tensor's method or property."""
         return self.apis.get(f"{self.tensor}.{name}")
 
-    def proxy(self) -> Callable[[Value], Any]:
-        from restride._dialects.proxy import Proxy  # which needs this module
 
-        return self.load_proxy() if self.load_proxy else lambda value: Proxy(value, self)
+def dialect_named(name: str) -> Dialect:
+    """Each table is loaded on first use."""
+    dialect: Dialect = importlib.import_module(f"{__package__}.{full_name(name)}").DIALECT
+    return dialect
 
 
 def run_api(path: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -250,8 +284,6 @@ def run_api(path: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
 
 
 def _dialect_at(path: str) -> Dialect:
-    from restride._dialects import dialect_named  # which needs this module
-
     return dialect_named(path.partition(".")[0])
 
 

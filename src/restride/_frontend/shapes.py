@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._backends.interface import Library, check_copyable
-from restride._dialects import FRAMEWORKS, dialect_named, proxy_for
+from restride._dialects import FRAMEWORKS, dialect_named, proxy_for, proxy_of
 from restride._dialects.dtypes import DTYPES
 from restride._errors import ArgumentError, ArgumentTypeError, ExpressionError, TraceError
 from restride._frontend.bytecode import names_in
@@ -124,7 +124,7 @@ def _graph_for(dialect: str) -> Graph:
     if named.name == "torch" and "torch" in sys.modules:
         library = library_of([sys.modules["torch"].empty(0, device="cpu")])
     wrap = proxy_for(library)  # which also makes einops ready
-    return Graph(library, wrap if library.name == named.name else named.proxy())
+    return Graph(library, wrap if library.name == named.name else proxy_of(named))
 
 
 def dialects_of(function: Any) -> list[str]:

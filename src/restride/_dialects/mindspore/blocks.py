@@ -8,6 +8,7 @@ from restride._dialects import common
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Kind, Tensor
+from restride._dialects.limits import COMPLEX, Limit
 from restride._dialects.mindspore import traps
 from restride._dialects.mindspore.base import (
     INT_OR_LIST,
@@ -90,26 +91,35 @@ def space_to_batch_nd(input_x: Tensor, block_size: Block, paddings: Margins) -> 
     return _on_last_axes(rs.space_to_batch_nd, input_x, block, paddings)
 
 
-@api("nn.PixelShuffle", role="layer")
-@api("ops.pixel_shuffle")
+@api("nn.PixelShuffle", role="layer", means="pixel_shuffle(block=upscale_factor)")
+@api("ops.pixel_shuffle", spells="pixel_shuffle(block=upscale_factor)")
 def pixel_shuffle(input: Tensor, upscale_factor: PlainInt) -> Any:
     return common.per_image(rs.depth_to_space, input, upscale_factor)
 
 
-@api("nn.PixelUnshuffle", role="layer")
-@api("ops.pixel_unshuffle")
+@api("nn.PixelUnshuffle", role="layer", means="pixel_unshuffle(block=downscale_factor)")
+@api("ops.pixel_unshuffle", spells="pixel_unshuffle(block=downscale_factor)")
 def pixel_unshuffle(input: Tensor, downscale_factor: PlainInt) -> Any:
     return common.per_image(rs.space_to_depth, input, downscale_factor)
 
 
-@api("ops.channel_shuffle")
+@api(
+    "ops.channel_shuffle",
+    limits=[Limit(f"bool {COMPLEX}")],
+    spells="channel_shuffle(groups, axis=1)",
+)
 def channel_shuffle(x: Tensor, groups: PlainInt) -> Any:
     if rank_of(x) < 4:
         raise ArgumentTypeError("the input needs at least 4 axes")
     return rs.channel_shuffle(x, groups)
 
 
-@api("ops.unfold", ".unfold")
+@api(
+    "ops.unfold",
+    ".unfold",
+    limits=[Limit("bool")],
+    spells="im2col(size=kernel_size, stride, dilation, padding)",
+)
 def unfold(
     input: Tensor,
     kernel_size: IntOrList,

@@ -22,6 +22,7 @@ from restride._dialects.kinds import (
     Tensors,
     Text,
 )
+from restride._dialects.limits import Limit, copies_edges
 from restride._dialects.mindspore import traps
 from restride._dialects.mindspore.base import (
     IntSequence,
@@ -43,6 +44,8 @@ from restride._dialects.values import values_of
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, OperationError
 from restride._ops.arguments import axis_of, integer, integer_array, is_sequence, one_of
 
+_REVERSAL = Limit(max_rank=8, needs_elements=True)  # an empty input can kill the process
+REPEAT_LIMIT = Limit("bool", max_rank=7)
 _MODES = MODES | {"edge": "edge"}
 
 
@@ -52,12 +55,12 @@ def _joined(join: Callable[[Sequence[Any]], Any], tensors: Sequence[Any]) -> Any
     return result
 
 
-@api("ops.cat", "ops.concat")
+@api("ops.cat", "ops.concat", spells="concat(axis)")
 def concat(tensors: Tensors, axis: Int = 0) -> Any:
     return _joined(lambda xs: rs.concat(xs, axis), tensors)
 
 
-@api("ops.stack")
+@api("ops.stack", spells="stack(axis)")
 def stack(tensors: Tensors, axis: PlainInt = 0) -> Any:
     require_one_dtype(tensors, ArgumentTypeError)
     return rs.stack(together(tensors), axis)
@@ -68,7 +71,7 @@ def _stack_one(tensors: Tensor, axis: PlainInt = 0) -> Any:
     return rs.stack([tensors], axis)
 
 
-@api("ops.hstack")
+@api("ops.hstack", spells="hstack()")
 def hstack(tensors: Tensors) -> Any:
     return _joined(common.hstack, tensors)
 
@@ -79,12 +82,12 @@ def _some(tensors: list[Any], name: str) -> list[Any]:
     return tensors
 
 
-@api("ops.vstack")
+@api("ops.vstack", spells="vstack()")
 def vstack(inputs: Tensors) -> Any:
     return _joined(common.vstack, _some(inputs, "inputs"))
 
 
-@api("ops.dstack")
+@api("ops.dstack", spells="dstack()")
 def dstack(tensors: Tensors) -> Any:
     return _joined(common.dstack, _some(tensors, "tensors"))
 
@@ -94,35 +97,35 @@ def column_stack(tensors: Tensors) -> Any:
     return _joined(common.column_stack, tensors)
 
 
-@api("ops.flip", ".flip")
+@api("ops.flip", ".flip", limits=[_REVERSAL], spells="flip(axis=dims)")
 def flip(input: Tensor, dims: IntSequence) -> Any:
     return reverse(input, dims)
 
 
-@api("ops.reverse", ".reverse")
+@api("ops.reverse", ".reverse", limits=[_REVERSAL], means="flip(axis)")
 def reverse(x: Tensor, axis: IntSequence) -> Any:
     common.require_rank(x, 1)
     return rs.flip(x, axis)
 
 
-@api("ops.fliplr", ".fliplr")
+@api("ops.fliplr", ".fliplr", limits=[_REVERSAL], means="flip(axis=1)")
 def fliplr(input: Tensor) -> Any:
     return rs.flip(input, 1)
 
 
-@api("ops.flipud", ".flipud")
+@api("ops.flipud", ".flipud", limits=[_REVERSAL], means="flip(axis=0)")
 def flipud(input: Tensor) -> Any:
     return rs.flip(input, 0)
 
 
-@api("ops.rot90", ".rot90")
+@api("ops.rot90", ".rot90", limits=[_REVERSAL], spells="rot90(k, axes=dims)")
 def rot90(input: Tensor, k: PlainInt, dims: PlainList) -> Any:
     if len(dims) == 2 and abs(dims[0] - dims[1]) in (0, rank_of(input)):
         raise OperationError(f"dims {dims} must be two different axes of the input")
     return rs.rot90(input, k, dims)
 
 
-@api("ops.roll", ".roll", dtypes={"CPU": ()})
+@api("ops.roll", ".roll", dtypes={"CPU": ()}, means="roll(shift=shifts, axis=dims)")
 def roll(input: Tensor, shifts: Ints, dims: OptionalInts = None) -> Any:
     """As documented; the real one has no kernel for the CPU."""
     if len(shifts) != (1 if dims is None else len(dims)):
@@ -130,7 +133,7 @@ def roll(input: Tensor, shifts: Ints, dims: OptionalInts = None) -> Any:
     return rs.roll(input, shifts, dims)
 
 
-@api("ops.tile")
+@api("ops.tile", limits=[Limit(max_rank=8)], spells="tile(repetitions=dims)")
 def tile(input: Tensor, dims: IntTuple) -> Any:
     result = rs.tile(input, dims)
     grown = [i - len(dims) for i, count in enumerate(dims) if count != 1]
@@ -139,7 +142,7 @@ def tile(input: Tensor, dims: IntTuple) -> Any:
     return result
 
 
-@api("ops.repeat_elements")
+@api("ops.repeat_elements", means="repeat(repeats=rep, axis)")
 def repeat_elements(x: Tensor, rep: PlainInt, axis: PlainInt = 0) -> Any:
     count, axis = integer(rep, "rep", 1), axis_of(axis, rank_of(x))
     if count > 1 and 0 in shape_of(x)[axis + 1 :]:
@@ -160,7 +163,7 @@ def _counts(value: Any, name: str) -> tuple[int, ...]:
 Counts = Annotated[tuple[int, ...], Kind(INTS.label, _counts)]
 
 
-@api("ops.repeat_interleave")
+@api("ops.repeat_interleave", limits=[REPEAT_LIMIT], spells="repeat(repeats, axis)")
 def repeat_interleave(input: Tensor, repeats: Counts, axis: OptionalPlainInt = None) -> Any:
     if axis is not None:
         axis_of(axis, rank_of(input))
@@ -179,27 +182,43 @@ def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
     return values_of(tensor, name)
 
 
-@api(".gather")
+@api(".gather", spells="gather(indices=index, axis=dim)")
 def _gather_elements(input: Tensor, /, dim: Int, index: Tensor) -> Any:
     """torch's meaning, which is tried first: a leading tensor of rank 0 is a `dim`."""
     axis = axis_of(dim, rank_of(input) or 1, "dim")
     return picking.gather_with_scalars(input, _indices(index, "index"), axis)
 
 
-@api("ops.gather", ".gather", refusals={BoundsError: OperationError})
+@api(
+    "ops.gather",
+    ".gather",
+    refusals={BoundsError: OperationError},
+    limits=[Limit(max_rank=8)],
+    spells="take(indices=input_indices, axis)",
+)
 def gather(input_params: Tensor, input_indices: Tensor, axis: Int, batch_dims: Int = 0) -> Any:
     table = _indices(input_indices, "input_indices")
     return graph_ops.gather(input_params, table, axis, batch_dims)
 
 
-@api(".index_select", aliases={"dim": "axis"}, refusals={BoundsError: OperationError})
-@api("ops.index_select", refusals={BoundsError: OperationError})
+@api(
+    ".index_select",
+    aliases={"dim": "axis"},
+    refusals={BoundsError: OperationError},
+    means="take(indices=index, axis)",
+)
+@api("ops.index_select", refusals={BoundsError: OperationError}, means="take(indices=index, axis)")
 def index_select(input: Tensor, axis: PlainInt, index: Tensor) -> Any:
     common.require_axes(index, 1)
     return graph_ops.gather(input, _indices(index, "index"), axis, 0)
 
 
-@api("ops.pad", traps=[traps.LONG_CIRCULAR, traps.EMPTY_EDGE, traps.CROPS_AGAIN])
+@api(
+    "ops.pad",
+    traps=[traps.LONG_CIRCULAR, traps.EMPTY_EDGE, traps.CROPS_AGAIN],
+    limits=[Limit("bool", when=copies_edges)],
+    spells="pad_last_first(widths=padding, mode, value)",
+)
 def pad(
     input_x: Tensor, padding: IntList, mode: Text = "constant", value: OptionalNumber = None
 ) -> Any:

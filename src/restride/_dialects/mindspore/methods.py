@@ -10,6 +10,7 @@ from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import DType, OptionalDType, dtype_names
 from restride._dialects.indexing import index, is_empty_list, list_as_tuple
 from restride._dialects.kinds import INT_LIST, Int, Ints, OptionalInt, Tensor, Text
+from restride._dialects.limits import Limit
 from restride._dialects.mindspore import copies, traps, views
 from restride._dialects.mindspore.base import (
     DIALECT,
@@ -28,18 +29,18 @@ DIALECT.dtype_names |= dtype_names("mindspore") | {"mindspore.bool_": "bool"}
 api(".shape", role="property")(shape_of)
 api(".ndim", role="property")(rank_of)
 api(".dtype", role="property")(dtype_of)
-api(".T", role="property")(common.reverse_axes)
-api(".mT", role="property")(common.transpose_matrices)
-api(".dim", ".ndimension")(rank_of)
+api(".T", role="property", spells="reverse_axes()")(common.reverse_axes)
+api(".mT", role="property", means="swapaxes(axis1=-2, axis2=-1)")(common.transpose_matrices)
+api(".dim", ".ndimension", means="rank()")(rank_of)
 
 
-@api(".size", role="property")
-@api(".numel", "ops.numel", "ops.size")
+@api(".size", role="property", means="count()")
+@api(".numel", "ops.numel", "ops.size", means="count()")
 def size(input: Tensor) -> int:
     return math.prod(shape_of(input))
 
 
-@api("ops.shape")
+@api("ops.shape", means="shape(axis=None)")
 def shape(input_x: Tensor) -> tuple[int, ...]:
     return shape_of(input_x)
 
@@ -49,43 +50,49 @@ def tensor(input_data: Any, dtype: OptionalDType = None) -> Any:
     return constants.tensor(input_data, dtype)
 
 
-@api("ops.full", role="factory")
+@api("ops.full", role="factory", means="full(shape=size, value=fill_value, dtype)")
 def full(size: Ints, fill_value: Any, *, dtype: OptionalDType = None) -> Any:
     return rs.broadcast_to(tensor(fill_value, dtype), size)
 
 
-@api("ops.zeros", role="factory")
+@api("ops.zeros", role="factory", means="full(shape=size, value=0.0, dtype)")
 def zeros(size: Ints, dtype: OptionalDType = None) -> Any:
     return full(size, 0.0, dtype=dtype)
 
 
-@api("ops.ones", role="factory")
+@api("ops.ones", role="factory", means="full(shape, value=1.0, dtype)")
 def ones(shape: Ints, dtype: OptionalDType = None) -> Any:
     return full(shape, 1.0, dtype=dtype)
 
 
-@api("ops.zeros_like", role="factory")
+@api("ops.zeros_like", role="factory", means="full(shape=input.shape, value=0.0, dtype)")
 def zeros_like(input: Tensor, *, dtype: OptionalDType = None) -> Any:
     return zeros(shape_of(input), dtype_of(input) if dtype is None else dtype)
 
 
-@api("ops.ones_like", role="factory")
+@api("ops.ones_like", role="factory", means="full(shape=input.shape, value=1.0, dtype)")
 def ones_like(input: Tensor, *, dtype: OptionalDType = None) -> Any:
     return ones(shape_of(input), dtype_of(input) if dtype is None else dtype)
 
 
-@api(".astype", ".to", "ops.cast")
+@api(".astype", ".to", "ops.cast", spells="cast(dtype)")
 def astype(input: Tensor, dtype: DType, copy: Any = True) -> Any:
     return cast(input, dtype)
 
 
-@api(".clone", dtypes={"CPU": ()})
-@api(".copy", ".contiguous")
+@api(".clone", dtypes={"CPU": ()}, means="copy()")
+@api(".copy", spells="copy()")
+@api(".contiguous", spells="contiguous()")
 def copy(input: Tensor, /) -> Any:
     return rs.copy(input)
 
 
-@api(".__getitem__", traps=traps.INDEXING)
+@api(
+    ".__getitem__",
+    traps=traps.INDEXING,
+    limits=[Limit(max_rank=8, needs_elements=True)],
+    means="select(key)",
+)
 def getitem(input: Tensor, key: Any, /) -> Any:
     key = list_as_tuple(key)
     if isinstance(key, tuple) and any(map(is_empty_list, key)):
@@ -93,40 +100,40 @@ def getitem(input: Tensor, key: Any, /) -> Any:
     return index(input, key, empty_dots_part=False)
 
 
-@api(".reshape", ".view")
+@api(".reshape", ".view", spells="reshape(shape)")
 def reshape(input: Tensor, /, *shape: Spread) -> Any:
     return views.reshape(input, shape)
 
 
-@api(".reshape", ".view")
+@api(".reshape", ".view", means="reshape(shape)")
 def _reshape_named(input: Tensor, /, shape: Shape) -> Any:
     return views.reshape(input, shape)
 
 
-@api(".reshape_as", ".view_as")
+@api(".reshape_as", ".view_as", means="reshape(shape=other.shape)")
 def reshape_as(input: Tensor, /, other: Tensor) -> Any:
     return rs.reshape(input, shape_of(other))
 
 
-@api(".flatten")
+@api(".flatten", spells="flatten(start=start_dim, end=end_dim)")
 def flatten(input: Tensor, /, start_dim: Int = 0, end_dim: Int = -1) -> Any:
     """Unlike `ops.flatten`, it starts at axis 0."""
     return rs.flatten(input, start_dim, end_dim)
 
 
-@api(".flatten", traps=[traps.FORTRAN_FLATTEN])
+@api(".flatten", traps=[traps.FORTRAN_FLATTEN], means="flatten(start=start_dim, end=end_dim)")
 def _flatten_in_order(
     input: Tensor, /, order: Text = "C", *, start_dim: Int = 0, end_dim: Int = -1
 ) -> Any:
     return views.flatten(input, order, start_dim=start_dim, end_dim=end_dim)
 
 
-@api("nn.Flatten", role="layer")
+@api("nn.Flatten", role="layer", means="flatten(start=start_dim, end=end_dim)")
 def _flatten_layer(x: Tensor, start_dim: Int = 1, end_dim: Int = -1) -> Any:
     return rs.flatten(x, start_dim, end_dim)
 
 
-@api(".transpose")
+@api(".transpose", means="swapaxes(axis1=dim0, axis2=dim1)")
 def _swap(input: Tensor, /, dim0: Int, dim1: Int) -> Any:
     """Two integers are swapped, so `x.transpose(0, 1)` of a matrix is not the identity."""
     if not rank_of(input) and {dim0, dim1} <= {0, -1}:
@@ -134,67 +141,71 @@ def _swap(input: Tensor, /, dim0: Int, dim1: Int) -> Any:
     return rs.swapaxes(input, dim0, dim1)
 
 
-@api(".transpose")
+@api(".transpose", means="permute_dims(axes) | reverse_axes()")
 def transpose(input: Tensor, /, *axes: Spread) -> Any:
     return rs.permute_dims(input, axes) if axes else common.reverse_axes(input)
 
 
-@api(".permute")
+@api(".permute", spells="permute_dims(axes=dims)")
 def permute(input: Tensor, /, *dims: Spread) -> Any:
     return transpose(input, *dims)
 
 
-@api(".permute")
+@api(".permute", means="permute_dims(axes=dims)")
 def _permute_named(input: Tensor, /, dims: IntSequence) -> Any:
     return rs.permute_dims(input, dims)
 
 
-@api("ops.t", ".t", traps=[traps.T_OF_MANY])
+@api("ops.t", ".t", traps=[traps.T_OF_MANY], means="reverse_axes()")
 def t(input: Tensor) -> Any:
     return common.transpose_matrix(input)
 
 
-@api(".broadcast_to", ".expand")
+@api(".broadcast_to", ".expand", means="broadcast_to(shape)")
 def broadcast_to(input: Tensor, /, *shape: Spread) -> Any:
     return views.broadcast_to(input, shape)
 
 
-@api(".broadcast_to")
+@api(".broadcast_to", spells="broadcast_to(shape)")
 def _broadcast_to_named(input: Tensor, /, shape: Shape) -> Any:
     return views.broadcast_to(input, shape)
 
 
-@api(".expand_as")
+@api(".expand_as", means="broadcast_to(shape=other.shape)")
 def expand_as(input: Tensor, /, other: Tensor) -> Any:
     return rs.broadcast_to(input, shape_of(other))
 
 
-@api(".diagonal")
+@api(".diagonal", means="diagonal(offset, axis1, axis2)")
 def diagonal(input: Tensor, /, offset: Int = 0, axis1: Int = 0, axis2: Int = 1) -> Any:
     return rs.diagonal(input, offset, axis1, axis2)
 
 
-@api(".split", aliases={"split_size_or_sections": "split_size", "axis": "dim"})
+@api(
+    ".split",
+    aliases={"split_size_or_sections": "split_size", "axis": "dim"},
+    means="split_size(size=split_size, axis=dim) | split_sizes(sizes=split_size, axis=dim)",
+)
 def split(input: Tensor, /, split_size: IntOrList, dim: Int = 0) -> tuple[Any, ...]:
     return views.split(input, split_size, dim)
 
 
-@api(".chunk", aliases={"axis": "dim"})
+@api(".chunk", aliases={"axis": "dim"}, spells="chunk(count=chunks, axis=dim)")
 def chunk(input: Tensor, /, chunks: Int, dim: Int = 0) -> tuple[Any, ...]:
     return views.chunk(input, chunks, dim)
 
 
-@api(".tile", aliases={"reps": "dims"})
+@api(".tile", aliases={"reps": "dims"}, limits=[Limit(max_rank=8)], spells="tile(repetitions=dims)")
 def tile(input: Tensor, /, dims: IntTuple) -> Any:
     return copies.tile(input, dims)
 
 
-@api(".tile")
+@api(".tile", means="tile(repetitions=reps)")
 def _tile_spread(input: Tensor, /, *reps: Annotated[Any, INT_LIST]) -> Any:
     return copies.tile(input, reps)
 
 
-@api(".repeat", dtypes={"CPU": ()})
+@api(".repeat", dtypes={"CPU": ()}, means="tile(repetitions=repeats)")
 def repeat(input: Tensor, /, *repeats: Spread) -> Any:
     """As documented; the real one has no kernel for the CPU."""
     if len(repeats) < rank_of(input):
@@ -202,6 +213,6 @@ def repeat(input: Tensor, /, *repeats: Spread) -> Any:
     return rs.tile(input, repeats)
 
 
-@api(".repeat_interleave")
+@api(".repeat_interleave", limits=[copies.REPEAT_LIMIT], means="repeat(repeats, axis=dim)")
 def repeat_interleave(input: Tensor, /, repeats: copies.Counts, dim: OptionalInt = None) -> Any:
     return copies.repeat_interleave(input, repeats, dim)

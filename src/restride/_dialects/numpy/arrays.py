@@ -42,15 +42,15 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "device": lambda a: "cpu",
 }
 for _name, _read in _PROPERTIES.items():
-    api(f".{_name}", role="property")(_read)
+    api(f".{_name}", role="property", means="count()" * (_name == "size"))(_read)
 
 
-@api("shape")
+@api("shape", means="shape(axis=None)")
 def shape(a: Array) -> tuple[int, ...]:
     return shape_of(a)
 
 
-@api("ndim")
+@api("ndim", means="rank()")
 def ndim(a: Array) -> int:
     return rank_of(a)
 
@@ -62,12 +62,12 @@ def size(a: Array, axis: OptionalInts = None) -> int:
     return math.prod(shape_of(a)[i] for i in axes_of(axis, rank_of(a)))
 
 
-@api("copy", ".copy")
+@api("copy", ".copy", spells="copy()")
 def copy(a: Array, order: Order = "K", subok: Any = False) -> Any:
     return rs.copy(a)
 
 
-@api(".astype")
+@api(".astype", spells="cast(dtype)")
 def astype(
     a: Array,
     dtype: DType,
@@ -92,7 +92,7 @@ def _completed(old: np.dtype[Any], new: np.dtype[Any]) -> np.dtype[Any]:
     return np.empty(0, old).astype(new).dtype
 
 
-@api("astype")
+@api("astype", means="cast(dtype)")
 def _astype_function(x: Array, dtype: DType, /, *, copy: Any = True, device: Any = None) -> Any:
     return astype(x, dtype, copy=copy)
 
@@ -103,18 +103,18 @@ def array(object: Any, dtype: OptionalDType = None, *, copy: Any = None) -> Any:
     return x if dtype is None else astype(x, dtype, copy=False)
 
 
-@api("ascontiguousarray")
+@api("ascontiguousarray", means="contiguous()")
 def ascontiguousarray(a: Array, dtype: OptionalDType = None) -> Any:
     return rs.copy(common.at_least(array(a, dtype), 1))
 
 
-@api("full", role="factory")
+@api("full", role="factory", means="full(shape, value=fill_value, dtype)")
 def full(shape: Ints, fill_value: Any, dtype: OptionalDType = None) -> Any:
     """One element, broadcast: a constant of any size costs nothing."""
     return rs.broadcast_to(np.array(fill_value, dtype), shape)
 
 
-@api("full_like", role="factory")
+@api("full_like", role="factory", means="full(shape=a.shape, value=fill_value, dtype)")
 def full_like(
     a: Array,
     fill_value: Any,
@@ -130,12 +130,12 @@ def full_like(
     return np.full(layout.shape if shape is None else shape, fill_value, dtype or layout.dtype)
 
 
-def _filled(name: str) -> None:
-    @api(name, role="factory")
+def _filled(name: str, value: int) -> None:
+    @api(name, role="factory", means=f"full(shape, value={value}, dtype)")
     def new(shape: Ints, dtype: OptionalDType = None) -> Any:
         return full(shape, getattr(np, name)((), dtype))
 
-    @api(f"{name}_like", role="factory")
+    @api(f"{name}_like", role="factory", means=f"full(shape=a.shape, value={value}, dtype)")
     def like(
         a: Array,
         dtype: OptionalDType = None,
@@ -149,5 +149,5 @@ def _filled(name: str) -> None:
         return getattr(np, name)(layout.shape if shape is None else shape, dtype or layout.dtype)
 
 
-_filled("zeros")
-_filled("ones")
+_filled("zeros", 0)
+_filled("ones", 1)

@@ -1,6 +1,6 @@
 """NumPy's table, and how NumPy reads arguments."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from restride._dialects.kinds import NO_OUT, Kind
 from restride._dialects.table import Dialect
 from restride._dispatch.operators import inspect_array, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Error, TraceError
-from restride._graph.graph import Value, value_of
+from restride._graph.graph import value_of
 from restride._ops.arguments import check_axes, integer, is_sequence, one_of, shown
 
 
@@ -20,13 +20,7 @@ class _TooLargeError(ArgumentError, OverflowError):
     """A Python integer does not fit the dtype."""
 
 
-def _load_proxy() -> Callable[[Value], Any]:
-    from restride._dialects.numpy.proxy import numpy_proxy  # which needs the full table
-
-    return numpy_proxy()
-
-
-DIALECT = Dialect("numpy", "np", "np.ndarray", load_proxy=_load_proxy)
+DIALECT = Dialect("numpy", "np", "np.ndarray")
 api = DIALECT.api
 
 

@@ -62,7 +62,7 @@ def _is_foreign(dtype: np.dtype[Any]) -> bool:
     return name_of(dtype).startswith(("bfloat", "float8"))
 
 
-@api("concatenate", "concat")
+@api("concatenate", "concat", spells="concat(axis)")
 def concatenate(
     arrays: ArraysOrNumbers,
     /,
@@ -77,7 +77,7 @@ def concatenate(
     return rs.concat(_converted(list(map(as_array, arrays)), dtype, casting), axis)
 
 
-@api("stack")
+@api("stack", spells="stack(axis)")
 def stack(
     arrays: Arrays,
     axis: Index = 0,
@@ -89,17 +89,17 @@ def stack(
     return rs.stack(_converted(arrays, dtype, casting), axis)
 
 
-@api("hstack")
+@api("hstack", spells="hstack()")
 def hstack(tup: Arrays, *, dtype: OptionalDType = None, casting: Text = "same_kind") -> Any:
     return common.hstack(_converted(tup, dtype, casting))
 
 
-@api("vstack")
+@api("vstack", spells="vstack()")
 def vstack(tup: Arrays, *, dtype: OptionalDType = None, casting: Text = "same_kind") -> Any:
     return common.vstack(_converted(tup, dtype, casting))
 
 
-@api("dstack")
+@api("dstack", spells="dstack()")
 def dstack(tup: Arrays) -> Any:
     return common.dstack(_converted(tup))
 
@@ -137,29 +137,29 @@ def block(arrays: Any) -> Any:
     return join(arrays, levels) if levels else rs.copy(as_array(arrays))
 
 
-@api("flip")
+@api("flip", spells="flip(axis)")
 def flip(m: Array, axis: OptionalIndices = None) -> Any:
     return rs.flip(m, axis)
 
 
-@api("fliplr")
+@api("fliplr", means="flip(axis=1)")
 def fliplr(m: Array) -> Any:
     common.require_rank(m, 2)
     return rs.flip(m, 1)
 
 
-@api("flipud")
+@api("flipud", means="flip(axis=0)")
 def flipud(m: Array) -> Any:
     common.require_rank(m, 1)
     return rs.flip(m, 0)
 
 
-@api("rot90", refusals={AxisError: ArgumentError})
+@api("rot90", refusals={AxisError: ArgumentError}, spells="rot90(k, axes)")
 def rot90(m: Array, k: Index = 1, axes: Indices = (0, 1)) -> Any:
     return rs.rot90(m, k, axes)
 
 
-@api("roll")
+@api("roll", spells="roll(shift, axis)")
 def roll(a: Array, shift: Any, axis: OptionalIndices = None) -> Any:
     return rs.roll(a, _truncated(shift), axis)
 
@@ -193,7 +193,7 @@ def _truncated(value: Any) -> Any:
     return value
 
 
-@api("tile")
+@api("tile", spells="tile(repetitions=reps)")
 def tile(A: Array, reps: Indices) -> Any:
     if 0 in shape_of(A):  # NumPy only multiplies then, so an empty axis takes any count
         lengths = ((1,) * len(reps) + shape_of(A))[rank_of(A) :]
@@ -201,7 +201,7 @@ def tile(A: Array, reps: Indices) -> Any:
     return rs.tile(A, reps)
 
 
-@api("repeat", ".repeat")
+@api("repeat", ".repeat", spells="repeat(repeats, axis)")
 def repeat(a: Array, repeats: Any, axis: OptionalInt = None) -> Any:
     return rs.repeat(common.at_least(a, 1), _truncated(repeats), axis)
 
@@ -216,7 +216,7 @@ def resize(a: Array, new_shape: Indices) -> Any:
     return rs.reshape(rs.narrow(flat, 0, 0, wanted), new_shape)
 
 
-@api("pad")
+@api("pad", means="pad(widths=pad_width, mode, value=constant_values)")
 def pad(array: Array, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
     if callable(mode) or mode in _COMPUTED_MODES or kwargs.get("reflect_type", "even") != "even":
         raise TraceError(f"mode {shown(mode)} with {kwargs} computes values, so it is not layout")
@@ -262,7 +262,7 @@ def _fill_values(given: Any, dtype: np.dtype[Any], rank: int) -> np.ndarray[Any,
     return values.astype(dtype) if dtype.kind in "SU" else values
 
 
-@api("take", ".take")
+@api("take", ".take", spells="take(indices, axis)")
 def take(
     a: Array, indices: Any, axis: OptionalInt = None, out: NoOut = None, mode: Any = "raise"
 ) -> Any:
@@ -280,7 +280,7 @@ def take(
     return rs.take(a, picking.brought_inside(table, length, mode), axis)
 
 
-@api("take_along_axis")
+@api("take_along_axis", spells="gather(indices, axis)")
 def take_along_axis(arr: Array, indices: Any, axis: OptionalInt = -1) -> Any:
     if rectangular(indices, "indices").dtype.kind not in "iu":
         raise BoundsError(f"indices takes integers, not {shown(indices)}")
@@ -302,7 +302,7 @@ def delete(arr: Array, obj: Any, axis: OptionalInt = None) -> Any:
     return rs.take(arr, kept, axis or 0)
 
 
-@api(".__getitem__")
+@api(".__getitem__", means="select(key)")
 def getitem(a: Array, key: Any, /) -> Any:
     return index(a, tuple(map(_index_entry, entries_of(key))))
 

@@ -1,6 +1,6 @@
 """The traced NumPy array. It is no ndarray subclass: C code would read one's missing data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -10,7 +10,7 @@ import numpy as np
 from restride._dialects.numpy import DIALECT
 from restride._dialects.proxy import Proxy, refuse
 from restride._dialects.table import Api
-from restride._graph.graph import Value, value_of
+from restride._graph.graph import value_of
 
 # These read only shapes and dtypes, so an empty array can stand in.
 _ABOUT_TYPES = (np.result_type, np.iscomplexobj, np.isrealobj, np.can_cast)
@@ -59,7 +59,3 @@ class TracedArray(Proxy):
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         return _Namespace()
-
-
-def numpy_proxy() -> Callable[[Value], Any]:
-    return lambda value: TracedArray(value, DIALECT)

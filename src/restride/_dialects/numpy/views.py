@@ -37,7 +37,7 @@ def _is_fortran(a: Any, order: str) -> bool:
     return layout.permuted(reversed(range(layout.ndim))).is_contiguous(layout.dtype.itemsize)
 
 
-@api("reshape")
+@api("reshape", spells="reshape(shape)")
 def reshape(a: Array, /, shape: OptionalInts, order: Order = "C", *, copy: Any = None) -> Any:
     if order == "K":
         raise ArgumentError("order 'K' cannot be used for a reshape")
@@ -47,7 +47,7 @@ def reshape(a: Array, /, shape: OptionalInts, order: Order = "C", *, copy: Any =
     return common.reverse_axes(rs.reshape(common.reverse_axes(a), target[::-1], copy=copy))
 
 
-@api(".reshape")
+@api(".reshape", spells="reshape(shape)")
 def _reshape_method(a: Array, /, *shape: Any, order: Order = "C", copy: Any = None) -> Any:
     if not shape:
         raise ArgumentTypeError("shape is missing")
@@ -55,7 +55,7 @@ def _reshape_method(a: Array, /, *shape: Any, order: Order = "C", copy: Any = No
     return reshape(a, None if given is None else integers(given, "shape"), order, copy=copy)
 
 
-@api("ravel", ".ravel")
+@api("ravel", ".ravel", spells="flatten(start=0, end=-1)")
 def ravel(a: Array, order: Order = "C") -> Any:
     if order == "K" and rank_of(a) > 1 and 0 not in shape_of(a):
         strides = own_strides(a, "order='K'")
@@ -65,19 +65,19 @@ def ravel(a: Array, order: Order = "C") -> Any:
     return rs.flatten(common.reverse_axes(a) if _is_fortran(a, order) else a)
 
 
-@api(".flatten")
+@api(".flatten", means="flatten(start=0, end=-1)")
 def _flatten(a: Array, /, order: Order = "C") -> Any:
     return rs.copy(ravel(a, order))
 
 
-@api("squeeze", ".squeeze")
+@api("squeeze", ".squeeze", spells="squeeze(axis)")
 def squeeze(a: Array, axis: Any = None) -> Any:
     if isinstance(axis, list):
         raise ArgumentTypeError(f"axis must be an integer or a tuple, not {shown(axis)}")
     return rs.squeeze(a, None if rank_of(a) == 0 and axis in (0, -1) else axis)
 
 
-@api("expand_dims")
+@api("expand_dims", spells="expand_dims(axis)")
 def expand_dims(a: Array, axis: Indices) -> Any:
     return rs.expand_dims(a, axis)
 
@@ -93,32 +93,32 @@ for _rank in (1, 2, 3):
     _at_least(_rank)
 
 
-@api("transpose", "permute_dims")
+@api("transpose", "permute_dims", spells="permute_dims(axes) | reverse_axes()")
 def transpose(a: Array, axes: OptionalInts = None) -> Any:
     return common.reverse_axes(a) if axes is None else rs.permute_dims(a, axes)
 
 
-@api(".transpose")
+@api(".transpose", spells="permute_dims(axes) | reverse_axes()")
 def _transpose_method(a: Array, /, *axes: Any) -> Any:
     given = axes[0] if len(axes) == 1 else axes or None
     return transpose(a, None if given is None else integers(given, "axes"))
 
 
-api(".T", role="property")(common.reverse_axes)
-api(".mT", role="property")(common.transpose_matrices)
+api(".T", role="property", spells="reverse_axes()")(common.reverse_axes)
+api(".mT", role="property", means="swapaxes(axis1=-2, axis2=-1)")(common.transpose_matrices)
 
 
-@api("matrix_transpose", "linalg.matrix_transpose")
+@api("matrix_transpose", "linalg.matrix_transpose", means="swapaxes(axis1=-2, axis2=-1)")
 def matrix_transpose(x: Array, /) -> Any:
     return common.transpose_matrices(x)
 
 
-@api("swapaxes", ".swapaxes")
+@api("swapaxes", ".swapaxes", spells="swapaxes(axis1, axis2)")
 def swapaxes(a: Array, axis1: Index, axis2: Index) -> Any:
     return rs.swapaxes(a, axis1, axis2)
 
 
-@api("moveaxis")
+@api("moveaxis", spells="moveaxis(source, destination)")
 def moveaxis(a: Array, source: Indices, destination: Indices) -> Any:
     return rs.moveaxis(a, source, destination)
 
@@ -130,7 +130,7 @@ def rollaxis(a: Array, axis: Index, start: Index = 0) -> Any:
     return rs.moveaxis(a, axis, before - (axis < before))
 
 
-@api("broadcast_to")
+@api("broadcast_to", spells="broadcast_to(shape)")
 def broadcast_to(array: Array, shape: Ints, subok: Any = False) -> Any:
     return rs.broadcast_to(array, shape)
 
@@ -140,18 +140,21 @@ def broadcast_arrays(*args: Any, subok: Any = False) -> tuple[Any, ...]:
     return tuple(common.broadcast_together([as_array(x) for x in args]))
 
 
-@api("diagonal", ".diagonal")
+@api("diagonal", ".diagonal", spells="diagonal(offset, axis1, axis2)")
 def diagonal(a: Array, offset: Index = 0, axis1: Index = 0, axis2: Index = 1) -> Any:
     common.require_rank(a, 2)
     return rs.diagonal(a, offset, axis1, axis2)
 
 
-@api("linalg.diagonal")
+@api("linalg.diagonal", means="diagonal(offset, axis1=-2, axis2=-1)")
 def _matrix_diagonal(x: Array, /, *, offset: Index = 0) -> Any:
     return diagonal(x, offset, -2, -1)
 
 
-@api("lib.stride_tricks.sliding_window_view")
+@api(
+    "lib.stride_tricks.sliding_window_view",
+    means="sliding_windows(size=window_shape, axis, step=1)",
+)
 def sliding_window_view(
     x: Array,
     window_shape: Indices,
@@ -169,7 +172,10 @@ def sliding_window_view(
     return windows
 
 
-@api("array_split")
+@api(
+    "array_split",
+    spells="sections(count=indices_or_sections, axis) | cut_at(indices=indices_or_sections, axis)",
+)
 def array_split(ary: Array, indices_or_sections: Any, axis: Index = 0) -> list[Any]:
     value, name = plain(indices_or_sections), "indices_or_sections"
     if not rank_of(ary):
@@ -184,7 +190,11 @@ def array_split(ary: Array, indices_or_sections: Any, axis: Index = 0) -> list[A
     return [select(ary, (*before, slice(*ends))) for ends in pairwise([0, *cuts, None])]
 
 
-@api("split")
+@api(
+    "split",
+    spells="split_evenly(count=indices_or_sections, axis)"
+    " | cut_at(indices=indices_or_sections, axis)",
+)
 def split(ary: Array, indices_or_sections: Any, axis: Index = 0) -> list[Any]:
     count = plain(indices_or_sections)
     if not isinstance(count, int | float):
@@ -196,25 +206,25 @@ def split(ary: Array, indices_or_sections: Any, axis: Index = 0) -> list[Any]:
     return list(common.split_evenly(ary, int(count), axis))
 
 
-@api("hsplit")
+@api("hsplit", spells="hsplit(cuts=indices_or_sections)")
 def hsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
     common.require_rank(ary, 1)
     return split(ary, indices_or_sections, int(rank_of(ary) > 1))
 
 
-@api("vsplit")
+@api("vsplit", spells="vsplit(cuts=indices_or_sections)")
 def vsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
     common.require_rank(ary, 2)
     return split(ary, indices_or_sections, 0)
 
 
-@api("dsplit")
+@api("dsplit", spells="dsplit(cuts=indices_or_sections)")
 def dsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
     common.require_rank(ary, 3)
     return split(ary, indices_or_sections, 2)
 
 
-@api("unstack")
+@api("unstack", spells="unstack(axis)")
 def unstack(x: Array, /, *, axis: Int = 0) -> tuple[Any, ...]:
     common.require_rank(x, 1)
     return rs.unstack(x, axis)

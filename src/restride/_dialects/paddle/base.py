@@ -8,13 +8,16 @@ import numpy as np
 from restride._dialects.common import rank_of, require_one_dtype
 from restride._dialects.dtypes import DTYPES, framework_dtype
 from restride._dialects.kinds import NO_OUT, Kind, is_tensor
+from restride._dialects.limits import Limit
 from restride._dialects.table import Dialect, F
 from restride._dialects.values import values_of
 from restride._dispatch.operators import inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, shown
 
-DIALECT = Dialect("paddle", "paddle", "paddle.Tensor")
+DIALECT = Dialect(
+    "paddle", "paddle", "paddle.Tensor", limits=[Limit("uint16 uint32 uint64", max_rank=9)]
+)
 api = DIALECT.api
 
 # torch's keywords, which many functions take as well as their own.

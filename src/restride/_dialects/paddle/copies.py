@@ -11,6 +11,7 @@ from restride._dialects import common, picking, scatter
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Text, checked, is_tensor
+from restride._dialects.limits import COMPLEX, NARROW, Limit
 from restride._dialects.paddle import traps
 from restride._dialects.paddle.base import (
     INPUT,
@@ -32,22 +33,23 @@ from restride._dispatch.operators import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axes_of, axis_of, integer
 
+_WIDE_ONLY = Limit(NARROW)
 _JOIN_NAMES = {"tensors": "x", "dim": "axis"}
 _Index = Annotated[Any, checked("a tensor", is_tensor)]  # anything else may suit the next overload
 
 
-@api("concat", "cat", "concatenate", aliases=_JOIN_NAMES)
+@api("concat", "cat", "concatenate", aliases=_JOIN_NAMES, spells="concat(axis)")
 def concat(x: Tensors, axis: Int = 0, name: Any = None, *, out: NoOut = None) -> Any:
     return rs.concat(x, axis)
 
 
-@api("stack", aliases=_JOIN_NAMES)
+@api("stack", aliases=_JOIN_NAMES, spells="stack(axis)")
 def stack(x: Tensors, axis: Int = 0, name: Any = None, *, out: NoOut = None) -> Any:
     return rs.stack(x, axis)
 
 
 def _stack(join: Callable[[Sequence[Any]], Any], *paths: str) -> None:
-    @api(*paths)
+    @api(*paths, spells=f"{paths[0]}()")
     def stack_with(x: Tensors, name: Any = None) -> Any:
         return join(x)
 
@@ -58,7 +60,7 @@ _stack(common.dstack, "dstack")
 _stack(common.column_stack, "column_stack")
 
 
-@both("flip", "reverse")
+@both("flip", "reverse", limits=[_WIDE_ONLY], spells="flip(axis)")
 def flip(x: Tensor, axis: Ints, name: Any = None) -> Any:
     """An axis named twice is flipped once. Only equal neighbours are refused."""
     if any(a == b for a, b in pairwise(axis)):
@@ -66,35 +68,45 @@ def flip(x: Tensor, axis: Ints, name: Any = None) -> Any:
     return rs.flip(x, sorted({axis_of(each, rank_of(x)) for each in axis}))
 
 
-@both("rot90")
+@both("rot90", limits=[_WIDE_ONLY], spells="rot90(k, axes)")
 def rot90(x: Tensor, k: Int = 1, axes: IntList = (0, 1), name: Any = None) -> Any:
     require_rank(x, 2)
     return rs.rot90(x, k, axes)
 
 
-@both("roll", aliases={**INPUT, "dims": "axis"})
+@both(
+    "roll",
+    aliases={**INPUT, "dims": "axis"},
+    limits=[_WIDE_ONLY],
+    spells="roll(shift=shifts, axis)",
+)
 def roll(x: Tensor, shifts: Ints, axis: OptionalInts = None, name: Any = None) -> Any:
     if len(shifts) != (len(axis or ()) or 1):
         raise ArgumentError(f"shifts {shifts} and axis {axis} differ in length")
     return rs.roll(x, shifts, axis or None)
 
 
-@both("tile", aliases={**INPUT, "dims": "repeat_times"})
+@both(
+    "tile",
+    aliases={**INPUT, "dims": "repeat_times"},
+    limits=[Limit(max_rank=7)],
+    spells="tile(repetitions=repeat_times)",
+)
 def tile(x: Tensor, repeat_times: Ints, name: Any = None) -> Any:
     return rs.tile(x, repeat_times)
 
 
-@api(".repeat")
+@api(".repeat", means="tile(repetitions=repeats)")
 def repeat(input: Tensor, repeats: IntList) -> Any:
     return rs.tile(input, repeats)
 
 
-@api(".repeat")
+@api(".repeat", means="tile(repetitions=repeats)")
 def _repeat_spread(input: Tensor, *repeats: Spread) -> Any:
     return rs.tile(input, repeats)
 
 
-@both("repeat_interleave", aliases=INPUT_DIM)
+@both("repeat_interleave", aliases=INPUT_DIM, spells="repeat(repeats, axis)")
 def _repeat_each(
     x: Tensor,
     repeats: _Index,
@@ -110,7 +122,12 @@ def _repeat_each(
     return picking.interleave(x, counts, axis, output_size)
 
 
-@both("repeat_interleave", aliases=INPUT_DIM)
+@both(
+    "repeat_interleave",
+    aliases=INPUT_DIM,
+    limits=[Limit(f"bool {NARROW} {COMPLEX}")],
+    spells="repeat(repeats, axis)",
+)
 def repeat_interleave(
     x: Tensor,
     repeats: Int,
@@ -135,19 +152,29 @@ def _vector(table: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     return table.ravel()
 
 
-@both("index_select", aliases=INPUT_DIM, traps=[traps.UNCHECKED_SELECT])
+@both(
+    "index_select",
+    aliases=INPUT_DIM,
+    traps=[traps.UNCHECKED_SELECT],
+    limits=[_WIDE_ONLY],
+    spells="take(indices=index, axis)",
+)
 def index_select(
     x: Tensor, index: _Index, axis: Int = 0, name: Any = None, *, out: NoOut = None
 ) -> Any:
     return rs.take(x, _vector(_table(index)), axis)
 
 
-@both("index_select")
+@both("index_select", means="take(indices=index, axis=dim)")
 def _index_select_by_dim(input: Tensor, dim: Int, index: _Index, *, out: NoOut = None) -> Any:
     return index_select(input, index, dim)
 
 
-@both("gather", traps=[traps.UNCHECKED_GATHER])
+@both(
+    "gather",
+    traps=[traps.UNCHECKED_GATHER],
+    means="take(indices=index, axis) | take(indices=index, axis=0)",
+)
 def gather(
     x: Tensor, index: _Index, axis: OptionalInt = None, name: Any = None, out: NoOut = None
 ) -> Any:
@@ -155,7 +182,7 @@ def gather(
     return rs.take(x, _vector(table) if table.ndim else table, axis or 0)
 
 
-@both("gather")
+@both("gather", spells="gather(indices=index, axis=dim)")
 def _gather_elements(input: Tensor, dim: Int, index: _Index, out: NoOut = None) -> Any:
     return picking.gather(input, _table(index), axis_of(dim, rank_of(input), "dim"))
 

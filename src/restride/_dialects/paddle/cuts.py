@@ -7,6 +7,7 @@ from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.kinds import Kind
+from restride._dialects.limits import COMPLEX, Limit
 from restride._dialects.paddle import traps
 from restride._dialects.paddle.base import (
     INPUT_DIM,
@@ -41,6 +42,8 @@ def _axes(value: Any, name: str) -> tuple[int, ...]:
     return read_int_list(value, name)
 
 
+_SPLIT_DTYPES = Limit(f"int16 {COMPLEX}")
+_SLICE_RANK = Limit(max_rank=6)
 _Cuts = Annotated[int | tuple[int, ...], _int_or_list(ArgumentError)]
 _Sizes = Annotated[int | tuple[int, ...], _int_or_list(ArgumentTypeError)]
 _Axes = Annotated[tuple[int, ...], Kind("ints", _axes)]
@@ -70,19 +73,23 @@ def _as_slice(span: range, length: int) -> slice:
     return slice(span.start, span.stop if span.stop >= 0 else None, span.step)
 
 
-@both("slice", traps=[traps.MISSING_AXIS, traps.REPEATED_AXIS])
+@both(
+    "slice",
+    traps=[traps.MISSING_AXIS, traps.REPEATED_AXIS],
+    means="slice_axes(axes, starts, stops=ends, steps=None)",
+)
 def _slice(input: Tensor, axes: _Axes, starts: IntList, ends: IntList) -> Any:
     return _sliced(input, axes, starts, ends)
 
 
-@both("strided_slice")
+@both("strided_slice", means="slice_axes(axes, starts, stops=ends, steps=strides)")
 def strided_slice(
     x: Tensor, axes: IntList, starts: IntList, ends: IntList, strides: IntList, name: Any = None
 ) -> Any:
     return _sliced(x, [integer(axis, "each axis", 0) for axis in axes], starts, ends, strides)
 
 
-@both("narrow", traps=[traps.NARROWED_SLICE])
+@both("narrow", traps=[traps.NARROWED_SLICE], means="narrow(axis=dim, start, length)")
 def narrow(input: Tensor, dim: Int, start: Int, length: Int) -> Any:
     return rs.narrow(input, dim, start, length)
 
@@ -103,7 +110,12 @@ def crop(
     return x
 
 
-@both("split", traps=[traps.NEGATIVE_COUNT, traps.UNCHECKED_SIZES])
+@both(
+    "split",
+    traps=[traps.NEGATIVE_COUNT, traps.UNCHECKED_SIZES],
+    limits=[_SPLIT_DTYPES],
+    spells="split_evenly(count=num_or_sections, axis) | split_sizes(sizes=num_or_sections, axis)",
+)
 def split(x: Tensor, num_or_sections: _Sizes, axis: Int = 0, name: Any = None) -> list[Any]:
     """A number is how many pieces; a list holds their sizes."""
     if isinstance(num_or_sections, int):
@@ -114,12 +126,17 @@ def split(x: Tensor, num_or_sections: _Sizes, axis: Int = 0, name: Any = None) -
     return pieces
 
 
-@api(".split_with_sizes")
+@api(".split_with_sizes", means="split_sizes(sizes=split_sizes, axis=dim)")
 def split_with_sizes(x: Tensor, split_sizes: IntList, dim: Int = 0) -> list[Any]:
     return split(x, tuple([integer(size, "each size", 0) for size in split_sizes]), dim)
 
 
-@api("compat.split")
+@api(
+    "compat.split",
+    limits=[_SPLIT_DTYPES],
+    spells="split_size(size=split_size_or_sections, axis=dim)"
+    " | split_sizes(sizes=split_size_or_sections, axis=dim)",
+)
 def _compat_split(tensor: Tensor, split_size_or_sections: _Sizes, dim: Int = 0) -> tuple[Any, ...]:
     """torch's meaning: a number is the size of a piece."""
     if isinstance(split_size_or_sections, int):
@@ -128,7 +145,12 @@ def _compat_split(tensor: Tensor, split_size_or_sections: _Sizes, dim: Int = 0) 
     return tuple(split_with_sizes(tensor, split_size_or_sections, dim))
 
 
-@both("chunk", aliases=INPUT_DIM)
+@both(
+    "chunk",
+    aliases=INPUT_DIM,
+    limits=[_SPLIT_DTYPES],
+    spells="split_evenly(count=chunks, axis) | chunk(count=chunks, axis)",
+)
 def chunk(x: Tensor, chunks: Int, axis: Int = 0, name: Any = None) -> list[Any]:
     return list(common.split_evenly(x, chunks, axis))
 
@@ -136,13 +158,24 @@ def chunk(x: Tensor, chunks: Int, axis: Int = 0, name: Any = None) -> list[Any]:
 _CUT_NAMES = dict.fromkeys(("indices_or_sections", "indices", "sections"), "num_or_indices")
 
 
-@both("tensor_split", aliases=INPUT_DIM | _CUT_NAMES, traps=[traps.wraps_twice("tensor_split")])
+@both(
+    "tensor_split",
+    aliases=INPUT_DIM | _CUT_NAMES,
+    traps=[traps.wraps_twice("tensor_split")],
+    limits=[_SLICE_RANK],
+    spells="sections(count=num_or_indices, axis) | cut_at(indices=num_or_indices, axis)",
+)
 def tensor_split(x: Tensor, num_or_indices: _Cuts, axis: Int = 0, name: Any = None) -> list[Any]:
     return list(rs.tensor_split(x, num_or_indices, axis))
 
 
 def _split_on(path: str, axis: int, least_rank: int) -> None:
-    @both(path, traps=[traps.wraps_twice(path, axis)])
+    @both(
+        path,
+        traps=[traps.wraps_twice(path, axis)],
+        limits=[_SLICE_RANK],
+        spells=f"{path}(cuts=num_or_indices)",
+    )
     def split_on(x: Tensor, num_or_indices: _Cuts, name: Any = None) -> list[Any]:
         require_rank(x, least_rank)
         return tensor_split(x, num_or_indices, min(axis, rank_of(x) - 1))
@@ -153,12 +186,12 @@ _split_on("hsplit", 1, 1)
 _split_on("dsplit", 2, 3)
 
 
-@both("unbind", aliases={"dim": "axis"})
+@both("unbind", aliases={"dim": "axis"}, spells="unstack(axis)")
 def unbind(input: Tensor, axis: Int = 0) -> list[Any]:
     return list(rs.unstack(input, axis))
 
 
-@both("unstack")
+@both("unstack", means="unstack(axis)")
 def unstack(x: Tensor, axis: Int = 0, num: OptionalInt = None) -> list[Any]:
     length = shape_of(x)[axis_of(axis, rank_of(x))]
     if num not in (None, 0, length):

@@ -7,6 +7,7 @@ from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of
 from restride._dialects.kinds import Number, Text
+from restride._dialects.limits import COMPLEX, NARROW, Limit
 from restride._dialects.padding import (
     LAYER_MODES,
     MODES,
@@ -22,10 +23,19 @@ from restride._dialects.table import F
 from restride._errors import ArgumentError
 from restride._ops.arguments import one_of
 
+_FLOATS_ONLY = Limit(f"bool {NARROW} int32 int64 {COMPLEX}")
+_TO_SPACE = "depth_to_space(block=upscale_factor, order='CRD', layout=data_format)"
+_TO_DEPTH = "space_to_depth(block=downscale_factor, order='CRD', layout=data_format)"
 _FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
 
-@api("nn.functional.pad", aliases=INPUT, traps=traps.of_padding("paddle.nn.functional.pad(x, {})"))
+@api(
+    "nn.functional.pad",
+    aliases=INPUT,
+    traps=traps.of_padding("paddle.nn.functional.pad(x, {})"),
+    limits=[Limit(f"bool {NARROW}", max_rank=6)],
+    means="pad_last_first(widths=pad, mode, value) | pad_first_first(widths=pad, mode, value)",
+)
 def pad(
     x: Tensor,
     pad: IntList,
@@ -65,30 +75,52 @@ def _image_layout(x: Any, data_format: str) -> str:
     return "channels_last" if _is_channels_last(x, data_format) else "channels_first"
 
 
-@api("nn.functional.pixel_shuffle", traps=[traps.NEGATIVE_UPSCALE])
-@api("nn.PixelShuffle", role="layer", traps=[traps.NEGATIVE_UPSCALE])
+@api(
+    "nn.functional.pixel_shuffle",
+    traps=[traps.NEGATIVE_UPSCALE],
+    limits=[_FLOATS_ONLY],
+    spells=_TO_SPACE,
+)
+@api(
+    "nn.PixelShuffle",
+    role="layer",
+    traps=[traps.NEGATIVE_UPSCALE],
+    limits=[_FLOATS_ONLY],
+    means=_TO_SPACE,
+)
 def pixel_shuffle(
     x: Tensor, upscale_factor: Int, data_format: Text = "NCHW", name: Any = None
 ) -> Any:
     return rs.depth_to_space(x, upscale_factor, order="CRD", layout=_image_layout(x, data_format))
 
 
-@api("nn.functional.pixel_unshuffle")
-@api("nn.PixelUnshuffle", role="layer")
+@api("nn.functional.pixel_unshuffle", limits=[_FLOATS_ONLY], spells=_TO_DEPTH)
+@api("nn.PixelUnshuffle", role="layer", limits=[_FLOATS_ONLY], means=_TO_DEPTH)
 def pixel_unshuffle(
     x: Tensor, downscale_factor: Int, data_format: Text = "NCHW", name: Any = None
 ) -> Any:
     return rs.space_to_depth(x, downscale_factor, order="CRD", layout=_image_layout(x, data_format))
 
 
-@api("nn.functional.channel_shuffle")
-@api("nn.ChannelShuffle", role="layer")
+@api(
+    "nn.functional.channel_shuffle", limits=[_FLOATS_ONLY], spells="channel_shuffle(groups, axis=1)"
+)
+@api(
+    "nn.ChannelShuffle",
+    role="layer",
+    limits=[_FLOATS_ONLY],
+    means="channel_shuffle(groups, axis=1)",
+)
 def channel_shuffle(x: Tensor, groups: Int, data_format: Text = "NCHW", name: Any = None) -> Any:
     axis = 3 if _image_layout(x, data_format) == "channels_last" else 1
     return rs.channel_shuffle(x, groups, axis=axis)
 
 
-@api("nn.functional.unfold")
+@api(
+    "nn.functional.unfold",
+    limits=[_FLOATS_ONLY],
+    spells="im2col(size=kernel_sizes, stride=strides, dilation=dilations, padding=paddings)",
+)
 def unfold(
     x: Tensor,
     kernel_sizes: IntOrList,
@@ -133,7 +165,7 @@ def zeropad2d(x: Tensor, padding: IntList, data_format: Text = "NCHW", name: Any
     return pad(x, padding, data_format=data_format)
 
 
-@api("nn.Flatten", role="layer")
+@api("nn.Flatten", role="layer", means="flatten(start=start_axis, end=stop_axis)")
 def _flatten(x: Tensor, start_axis: Int = 1, stop_axis: Int = -1) -> Any:
     return views.flatten(x, start_axis, stop_axis)
 

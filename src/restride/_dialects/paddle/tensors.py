@@ -56,13 +56,13 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "place": lambda x: "cpu",
 }
 for _name, _read in _PROPERTIES.items():
-    api(f".{_name}", role="property")(_read)
+    api(f".{_name}", role="property", means="count()" * (_name == "size"))(_read)
 
-api(".dim", ".ndimension")(rank_of)
+api(".dim", ".ndimension", means="rank()")(rank_of)
 api(".element_size")(lambda x: dtype_of(x).itemsize)
 api(".is_contiguous")(lambda x: strides.exact_layout(x, "is_contiguous").is_contiguous())
-api(".contiguous")(strides.contiguous)
-api(".detach")(common.detach)
+api(".contiguous", spells="contiguous()")(strides.contiguous)
+api(".detach", spells="detach()")(common.detach)
 
 
 @api(".stride")
@@ -71,37 +71,37 @@ def stride(x: Tensor, dim: OptionalInt = None) -> Any:
     return list(found) if dim is None else found
 
 
-@api("shape", role="factory")
+@api("shape", role="factory", means="shape(axis=None)")
 def shape(input: Tensor) -> Any:
     return np.array(shape_of(input), np.int64)
 
 
-@both("numel", role="factory")
+@both("numel", role="factory", means="count()")
 def numel(x: Tensor, name: Any = None) -> Any:
     return np.array(inspect_array(x).size, np.int64)
 
 
-@both("clone", aliases=INPUT)
+@both("clone", aliases=INPUT, spells="copy()")
 def clone(x: Tensor, name: Any = None) -> Any:
     return rs.copy(x)
 
 
-@api("assign")
+@api("assign", means="copy()")
 def assign(x: Tensor) -> Any:
     return rs.copy(x)
 
 
-@api("cast", ".cast", ".astype")
+@api(".astype", "cast", ".cast", spells="cast(dtype)")
 def _cast(x: Tensor, dtype: DType) -> Any:
     return cast(x, dtype)
 
 
-@api(".type_as")
+@api(".type_as", means="cast(dtype=other.dtype)")
 def type_as(x: Tensor, other: Tensor) -> Any:
     return cast(x, dtype_of(other))
 
 
-@api(".to")
+@api(".to", means="cast(dtype)")
 def _to_dtype(x: Tensor, dtype: DType, blocking: Any = None) -> Any:
     return cast(x, dtype)
 
@@ -119,7 +119,7 @@ api(".cpu")(lambda x: x)
 
 
 def _conversion(name: str) -> None:
-    @api(f".{name}")
+    @api(f".{name}", means=f"cast(dtype={CONVERSIONS[name]!r})")
     def convert(x: Tensor) -> Any:
         return cast(x, DTYPES[CONVERSIONS[name]])
 
@@ -149,40 +149,51 @@ def arange(
     return constants.arange(start, end, step, dtype)
 
 
-@api("full", role="factory", aliases={"size": "shape"})
+@api(
+    "full", role="factory", aliases={"size": "shape"}, means="full(shape, value=fill_value, dtype)"
+)
 def full(shape: IntList, fill_value: Number, dtype: OptionalDType = None, name: Any = None) -> Any:
     usual = {bool: "bool", complex: "complex128"}.get(type(fill_value), "float32")
     return constants.full(shape, fill_value, dtype or DTYPES[usual])
 
 
-@api("full_like", role="factory", aliases=INPUT)
+@api(
+    "full_like", role="factory", aliases=INPUT, means="full(shape=x.shape, value=fill_value, dtype)"
+)
 def full_like(x: Tensor, fill_value: Number, dtype: OptionalDType = None, name: Any = None) -> Any:
     return filled_like(x, shape_of(x), fill_value, dtype)
 
 
-@api(".new_full", role="factory")
+@api(".new_full", role="factory", means="full(shape=size, value=fill_value, dtype)")
 def new_full(x: Tensor, size: IntList, fill_value: Number, *, dtype: OptionalDType = None) -> Any:
     return filled_like(x, size, fill_value, dtype)
 
 
 def _filled(word: str, value: float) -> None:
-    @api(word, role="factory", aliases={"size": "shape"})
+    @api(
+        word, role="factory", aliases={"size": "shape"}, means=f"full(shape, value={value}, dtype)"
+    )
     def new(shape: IntList, dtype: OptionalDType = None, name: Any = None) -> Any:
         return full(shape, value, dtype)
 
-    @api(word, role="factory")
+    @api(word, role="factory", means=f"full(shape, value={value}, dtype)")
     def new_spread(*shape: Spread, dtype: OptionalDType = None) -> Any:
         return full(shape, value, dtype)
 
-    @api(f"{word}_like", role="factory", aliases=INPUT)
+    @api(
+        f"{word}_like",
+        role="factory",
+        aliases=INPUT,
+        means=f"full(shape=x.shape, value={value}, dtype)",
+    )
     def like(x: Tensor, dtype: OptionalDType = None, name: Any = None) -> Any:
         return full_like(x, value, dtype)
 
-    @api(f".new_{word}", role="factory")
+    @api(f".new_{word}", role="factory", means=f"full(shape=size, value={value}, dtype)")
     def method(x: Tensor, size: IntList, *, dtype: OptionalDType = None) -> Any:
         return new_full(x, size, value, dtype=dtype)
 
-    @api(f".new_{word}", role="factory")
+    @api(f".new_{word}", role="factory", means=f"full(shape=size, value={value}, dtype)")
     def method_spread(x: Tensor, *size: Spread, dtype: OptionalDType = None) -> Any:
         return new_full(x, size, value, dtype=dtype)
 

@@ -9,6 +9,7 @@ from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.indexing import index
 from restride._dialects.kinds import is_tensor
+from restride._dialects.limits import Limit
 from restride._dialects.paddle import traps
 from restride._dialects.paddle.base import (
     INPUT,
@@ -51,7 +52,12 @@ def _resolved(old: _Shape, shape: _Shape) -> _Shape:
     return tuple([length and next(others) for length in shape])
 
 
-@both("reshape", aliases=INPUT, traps=[traps.LITERAL_ZERO])
+@both(
+    "reshape",
+    aliases=INPUT,
+    traps=[traps.LITERAL_ZERO],
+    spells="reshape_keeping_zeros(shape) | reshape(shape)",
+)
 def reshape(x: Tensor, shape: IntList, name: Any = None) -> Any:
     """A 0 copies the input's length."""
     old = shape_of(x)
@@ -60,12 +66,12 @@ def reshape(x: Tensor, shape: IntList, name: Any = None) -> Any:
     return strides.reshape(x, _resolved(old, _with_copied_lengths(old, shape)))
 
 
-@both("reshape")
+@both("reshape", means="reshape_keeping_zeros(shape)")
 def _reshape_spread(x: Tensor, *shape: Spread, name: Any = None) -> Any:
     return reshape(x, shape)
 
 
-@both("unflatten", aliases={**INPUT_DIM, "sizes": "shape"})
+@both("unflatten", aliases={**INPUT_DIM, "sizes": "shape"}, spells="unflatten(axis, sizes=shape)")
 def unflatten(x: Tensor, axis: Int, shape: IntList, name: Any = None) -> Any:
     """A reshape to the whole new shape, so a 0 copies the length at its place in that."""
     old = shape_of(x)
@@ -81,37 +87,41 @@ def _view_dtype(x: Tensor, shape_or_dtype: DType, name: Any = None) -> Any:
     return x
 
 
-@both("view", aliases={"size": "shape_or_dtype"})
+@both("view", aliases={"size": "shape_or_dtype"}, means="reshape(shape=shape_or_dtype)")
 def view(x: Tensor, shape_or_dtype: IntList, name: Any = None) -> Any:
     return strides.view(x, shape_or_dtype)
 
 
-@both("view")
+@both("view", means="reshape(shape)")
 def _view_spread(x: Tensor, *shape: Spread, name: Any = None) -> Any:
     return strides.view(x, shape)
 
 
-@both("view_as")
+@both("view_as", means="reshape(shape=other.shape)")
 def view_as(x: Tensor, other: Tensor, name: Any = None) -> Any:
     return strides.view(x, shape_of(other))
 
 
-@both("flatten", aliases={**INPUT, "start_dim": "start_axis", "end_dim": "stop_axis"})
+@both(
+    "flatten",
+    aliases={**INPUT, "start_dim": "start_axis", "end_dim": "stop_axis"},
+    spells="flatten(start=start_axis, end=stop_axis)",
+)
 def flatten(x: Tensor, start_axis: Int = 0, stop_axis: Int = -1, name: Any = None) -> Any:
     return rs.flatten(x, start_axis, stop_axis)
 
 
-@both("ravel")
+@both("ravel", means="flatten(start=0, end=-1)")
 def ravel(input: Tensor) -> Any:
     return rs.flatten(input)
 
 
-@both("squeeze", aliases=INPUT_DIM)
+@both("squeeze", aliases=INPUT_DIM, spells="squeeze_ones(axes=axis) | squeeze(axis)")
 def squeeze(x: Tensor, axis: OptionalInts = None, name: Any = None) -> Any:
     return common.squeeze_ones(x, axis) if axis else rs.squeeze(x)
 
 
-@both("unsqueeze", aliases=INPUT_DIM)
+@both("unsqueeze", aliases=INPUT_DIM, limits=[Limit(max_rank=8)], spells="expand_dims(axis)")
 def unsqueeze(x: Tensor, axis: Ints, name: Any = None) -> Any:
     """The axes are inserted one after another."""
     is_new = [False] * rank_of(x)
@@ -135,12 +145,18 @@ for _rank in (1, 2, 3):
 _TRANSPOSES = ("transpose", "swapaxes", "swapdims")
 
 
-@both(*_TRANSPOSES, aliases=INPUT, traps=[traps.SHORT_PERMUTATION])
+@both(
+    *_TRANSPOSES, aliases=INPUT, traps=[traps.SHORT_PERMUTATION], spells="permute_dims(axes=perm)"
+)
 def transpose(x: Tensor, perm: IntList, name: Any = None) -> Any:
     return rs.permute_dims(x, perm)
 
 
-@both(*_TRANSPOSES, aliases={**INPUT, "axis0": "dim0", "axis1": "dim1"})
+@both(
+    *_TRANSPOSES,
+    aliases={**INPUT, "axis0": "dim0", "axis1": "dim1"},
+    spells="swapaxes(axis1=dim0, axis2=dim1)",
+)
 def _swap(x: Tensor, dim0: Int, dim1: Int, name: Any = None) -> Any:
     return rs.swapaxes(x, dim0, dim1)
 
@@ -150,48 +166,54 @@ def _transpose_one(x: Tensor, perm: Ints) -> Any:
     return rs.permute_dims(x, perm)
 
 
-@both("permute", traps=[traps.SHORT_PERMUTATION])
+@both("permute", traps=[traps.SHORT_PERMUTATION], means="permute_dims(axes=dims)")
 def permute(input: Tensor, dims: IntList) -> Any:
     return rs.permute_dims(input, dims)
 
 
-@both("permute")
+@both("permute", means="permute_dims(axes=dims)")
 def _permute_spread(input: Tensor, *dims: Spread) -> Any:
     return rs.permute_dims(input, dims)
 
 
-@both("t")
+@both("t", means="reverse_axes()")
 def t(input: Tensor, name: Any = None) -> Any:
     return common.transpose_matrix(input)
 
 
-api(".T", role="property")(common.reverse_axes)
-api(".mT", role="property")(common.transpose_matrices)
+api(".T", role="property", spells="reverse_axes()")(common.reverse_axes)
+api(".mT", role="property", means="swapaxes(axis1=-2, axis2=-1)")(common.transpose_matrices)
 
 
-@both("matrix_transpose")
-@api("linalg.matrix_transpose")
+@both("matrix_transpose", means="swapaxes(axis1=-2, axis2=-1)")
+@api("linalg.matrix_transpose", means="swapaxes(axis1=-2, axis2=-1)")
 def matrix_transpose(x: Tensor, name: Any = None) -> Any:
     return common.transpose_matrices(x)
 
 
-@both("moveaxis")
+@both("moveaxis", spells="moveaxis(source, destination)")
 def moveaxis(x: Tensor, source: Ints, destination: Ints, name: Any = None) -> Any:
     return rs.moveaxis(x, source, destination)
 
 
-@both("expand", "broadcast_to", aliases={**INPUT, "size": "shape"}, traps=[traps.NEGATIVE_LENGTH])
+@both(
+    "expand",
+    "broadcast_to",
+    aliases={**INPUT, "size": "shape"},
+    traps=[traps.NEGATIVE_LENGTH],
+    spells="broadcast_to(shape)",
+)
 def expand(x: Tensor, shape: IntList, name: Any = None) -> Any:
     """An empty shape leaves any input as it is."""
     return common.expand(x, shape or shape_of(x))
 
 
-@both("expand", "broadcast_to")
+@both("expand", "broadcast_to", means="broadcast_to(shape)")
 def _expand_spread(x: Tensor, *shape: Spread, name: Any = None) -> Any:
     return common.expand(x, shape)
 
 
-@both("expand_as")
+@both("expand_as", means="broadcast_to(shape=y.shape)")
 def expand_as(x: Tensor, y: Tensor, name: Any = None) -> Any:
     return common.expand(x, shape_of(y))
 
@@ -201,14 +223,23 @@ def broadcast_tensors(input: Tensors, name: Any = None) -> list[Any]:
     return common.broadcast_together(input)
 
 
-@both("diagonal", aliases={**INPUT, "dim1": "axis1", "dim2": "axis2"})
+@both(
+    "diagonal",
+    aliases={**INPUT, "dim1": "axis1", "dim2": "axis2"},
+    spells="diagonal(offset, axis1, axis2)",
+)
 def diagonal(x: Tensor, offset: Int = 0, axis1: Int = 0, axis2: Int = 1, name: Any = None) -> Any:
     if rank_of(x) < 2:
         raise AxisError("the input needs at least 2 axes")
     return rs.diagonal(x, offset, axis1, axis2)
 
 
-@both("unfold", aliases={"dimension": "axis"}, traps=[traps.MISSING_WINDOW_AXIS])
+@both(
+    "unfold",
+    aliases={"dimension": "axis"},
+    traps=[traps.MISSING_WINDOW_AXIS],
+    spells="sliding_windows(size, axis, step)",
+)
 def unfold(x: Tensor, axis: Int, size: Int, step: Int, name: Any = None) -> Any:
     return common.windows(x, axis, size, step)
 
@@ -224,6 +255,6 @@ def as_strided(
     return strides.as_strided(x, shape, stride, elements - strides.storage_offset(x))
 
 
-@api(".__getitem__", traps=traps.INDEXING)
+@api(".__getitem__", traps=traps.INDEXING, limits=[Limit(max_rank=6)], means="select(key)")
 def getitem(x: Tensor, key: Any, /) -> Any:
     return index(x, key, integers_pick=False, empty_dots_part=False)

@@ -11,6 +11,7 @@ from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import DType, OptionalDType, dtype_names
 from restride._dialects.indexing import index
 from restride._dialects.kinds import Ints, OptionalInts
+from restride._dialects.limits import Limit
 from restride._dialects.tensorflow.base import DIALECT, Tensor, Vector, api, as_tensor
 from restride._dispatch.operators import cast, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, TraceError
@@ -39,22 +40,22 @@ class _Lengths(tuple[int, ...]):
     __radd__ = __mul__ = __rmul__ = __add__
 
 
-@api("shape")
+@api("shape", means="shape(axis=None)")
 def shape(input: Tensor, out_type: Any = None, name: Any = None) -> tuple[int, ...]:
     return _Lengths(shape_of(input))
 
 
-@api("rank")
+@api("rank", means="rank()")
 def rank(input: Tensor, name: Any = None) -> int:
     return rank_of(input)
 
 
-@api("size")
+@api("size", means="count()")
 def size(input: Tensor, out_type: Any = None, name: Any = None) -> int:
     return math.prod(shape_of(input))
 
 
-@api(".__getitem__")
+@api(".__getitem__", limits=[Limit(max_rank=8)], means="select(key)")
 def getitem(tensor: Tensor, key: Any, /) -> Any:
     """Basic indexing, or one boolean mask. After the first entry, a bool is an integer."""
     if isinstance(key, bool) or (is_array(key) and dtype_of(key).kind == "b"):
@@ -69,12 +70,12 @@ def getitem(tensor: Tensor, key: Any, /) -> Any:
     return select(tensor, (*entries[:1], *later))
 
 
-@api("identity")
+@api("identity", spells="copy()")
 def identity(input: Tensor, name: Any = None) -> Any:
     return rs.copy(input)
 
 
-@api("cast")
+@api("cast", spells="cast(dtype)")
 def _cast(x: Tensor, dtype: DType, name: Any = None) -> Any:
     return cast(x, dtype)
 
@@ -102,7 +103,7 @@ def constant(
     return rs.broadcast_to(rs.reshape(x, ()), shape) if single else rs.reshape(x, shape)
 
 
-@api("fill", role="factory")
+@api("fill", role="factory", means="full(shape=dims, value, dtype=None)")
 def fill(dims: Vector, value: Tensor, name: Any = None, layout: Any = None) -> Any:
     if rank_of(value):
         raise ArgumentError("value must be a scalar")
@@ -110,11 +111,11 @@ def fill(dims: Vector, value: Tensor, name: Any = None, layout: Any = None) -> A
 
 
 def _filled(word: str, number: int) -> None:
-    @api(word, role="factory")
+    @api(word, role="factory", means=f"full(shape, value={number}, dtype)")
     def new(shape: Ints, dtype: DType = _FLOAT32, name: Any = None, layout: Any = None) -> Any:
         return rs.broadcast_to(np.array(number).astype(dtype), shape)
 
-    @api(f"{word}_like", role="factory")
+    @api(f"{word}_like", role="factory", means=f"full(shape=input.shape, value={number}, dtype)")
     def like(
         input: Tensor, dtype: OptionalDType = None, name: Any = None, layout: Any = None
     ) -> Any:

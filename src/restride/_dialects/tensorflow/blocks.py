@@ -9,6 +9,7 @@ from restride._dialects.common import empty_like, require_axes, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import NUMBERS
 from restride._dialects.kinds import Int, IntList, Text, checked
+from restride._dialects.limits import Limit
 from restride._dialects.table import Trap
 from restride._dialects.tensorflow.base import Matrix, Tensor, api, index_tensor
 from restride._errors import ArgumentError
@@ -66,13 +67,19 @@ def _batch_to_space_square(
     return rs.batch_to_space_nd(input, (int(block_shape),) * 2, crops)
 
 
-@_batch_api("batch_to_space", "compat.v1.batch_to_space_nd")
+@_batch_api(
+    "batch_to_space", "compat.v1.batch_to_space_nd", spells="batch_to_space_nd(block_shape, crops)"
+)
 def batch_to_space(input: Tensor, block_shape: BlockShape, crops: Matrix, name: Any = None) -> Any:
     return _blocked(rs.batch_to_space_nd, input, block_shape, crops)
 
 
 @_batch_api(
-    "space_to_batch", "space_to_batch_nd", "nn.space_to_batch", "compat.v1.space_to_batch_nd"
+    "space_to_batch",
+    "space_to_batch_nd",
+    "nn.space_to_batch",
+    "compat.v1.space_to_batch_nd",
+    spells="space_to_batch_nd(block_shape, paddings)",
 )
 def space_to_batch(
     input: Tensor, block_shape: BlockShape, paddings: Matrix, name: Any = None
@@ -116,7 +123,11 @@ def _raw_space_to_batch(
     return rs.space_to_batch_nd(input, _square(input, block_size), paddings)
 
 
-@api("nn.depth_to_space", traps=[_NOT_ON_CPU])
+@api(
+    "nn.depth_to_space",
+    traps=[_NOT_ON_CPU],
+    spells="depth_to_space(block=block_size, order='DCR', layout=data_format)",
+)
 def depth_to_space(
     input: Tensor, block_size: Int, data_format: Text = "NHWC", name: Any = None
 ) -> Any:
@@ -124,7 +135,11 @@ def depth_to_space(
     return rs.depth_to_space(input, _square(input, block_size)[0], order="DCR", layout=layout)
 
 
-@api("nn.space_to_depth", traps=[_NOT_ON_CPU])
+@api(
+    "nn.space_to_depth",
+    traps=[_NOT_ON_CPU],
+    spells="space_to_depth(block=block_size, order='DCR', layout=data_format)",
+)
 def space_to_depth(
     input: Tensor, block_size: Int, data_format: Text = "NHWC", name: Any = None
 ) -> Any:
@@ -138,7 +153,7 @@ def _spatial(values: tuple[int, ...], name: str) -> tuple[int, ...]:
     return values[1:3]
 
 
-@api("image.extract_patches")
+@api("image.extract_patches", limits=[Limit("bool")])
 def extract_patches(
     images: Tensor,
     sizes: IntList,

@@ -10,6 +10,7 @@ from restride._dialects import common, graph_ops
 from restride._dialects.common import rank_of, require_one_dtype, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Int, IntList, OptionalInt, Text
+from restride._dialects.limits import Limit
 from restride._dialects.table import Trap
 from restride._dialects.tensorflow.base import (
     Matrix,
@@ -40,7 +41,7 @@ _UNWRITTEN_ROWS = Trap(
 )
 
 
-@api("concat")
+@api("concat", spells="concat(axis)")
 def concat(values: Any, axis: Single, name: Any = "concat") -> Any:
     """A lone tensor comes back as it is, whatever the axis."""
     tensors = as_tensors(values if is_sequence(values) else [values], "values")
@@ -48,7 +49,7 @@ def concat(values: Any, axis: Single, name: Any = "concat") -> Any:
     return rs.copy(tensors[0]) if len(tensors) == 1 else rs.concat(tensors, axis)
 
 
-@api("stack")
+@api("stack", spells="stack(axis)")
 def stack(values: Any, axis: Int = 0, name: Any = "stack") -> Any:
     if not (is_sequence(values) and any(map(is_array, values))):
         whole = as_tensor(values, "values")
@@ -78,7 +79,7 @@ def parallel_concat(*, values: Tensors, shape: IntList, name: Any = None) -> Any
     return result
 
 
-@api("pad")
+@api("pad", means="pad(widths=paddings, mode, value=constant_values)")
 def pad(
     tensor: Tensor,
     paddings: Matrix,
@@ -102,25 +103,25 @@ def _limit_rank(rank: int, most: int) -> None:
         raise ArgumentError(f"TensorFlow's kernel works on at most {most} axes")
 
 
-@api("tile")
+@api("tile", spells="tile(repetitions=multiples)")
 def tile(input: Tensor, multiples: Vector, name: Any = None) -> Any:
     if len(multiples) != rank_of(input):
         raise ArgumentError(f"multiples {multiples} needs a number for each axis")
     return rs.tile(input, multiples)
 
 
-@api("repeat")
+@api("repeat", limits=[Limit(needs_elements=True)], spells="repeat(repeats, axis)")
 def repeat(input: Tensor, repeats: Any, axis: OptionalInt = None, name: Any = None) -> Any:
     return rs.repeat(common.at_least(input, 1), integer_array(repeats, "repeats"), axis)
 
 
-@api("reverse")
+@api("reverse", spells="flip(axis)")
 def reverse(tensor: Tensor, axis: Vector, name: Any = None) -> Any:
     _limit_rank(rank_of(tensor), 8)
     return rs.flip(tensor, axis)
 
 
-@api("roll")
+@api("roll", spells="roll(shift, axis)")
 def roll(input: Tensor, shift: ScalarOrVector, axis: ScalarOrVector, name: Any = None) -> Any:
     common.require_rank(input, 1)
     if np.shape(shift) != np.shape(axis):
@@ -128,7 +129,7 @@ def roll(input: Tensor, shift: ScalarOrVector, axis: ScalarOrVector, name: Any =
     return rs.roll(input, shift, axis)
 
 
-@api("gather")
+@api("gather", means="take(indices, axis) | take(indices, axis=0)")
 def gather(
     params: Tensor,
     indices: Any,
@@ -151,21 +152,21 @@ def _images(image: Any) -> Any:
     return image
 
 
-@api("image.rot90")
+@api("image.rot90", means="rot90(k, axes=(-3, -2))")
 def rot90(image: Tensor, k: Scalar = 1, name: Any = None) -> Any:
     return rs.rot90(_images(image), k, (-3, -2))
 
 
-@api("image.flip_left_right")
+@api("image.flip_left_right", means="flip(axis=-2)")
 def flip_left_right(image: Tensor) -> Any:
     return rs.flip(_images(image), -2)
 
 
-@api("image.flip_up_down")
+@api("image.flip_up_down", means="flip(axis=-3)")
 def flip_up_down(image: Tensor) -> Any:
     return rs.flip(_images(image), -3)
 
 
-@api("image.transpose")
+@api("image.transpose", means="swapaxes(axis1=-3, axis2=-2)")
 def transpose(image: Tensor, name: Any = None) -> Any:
     return rs.swapaxes(_images(image), -3, -2)

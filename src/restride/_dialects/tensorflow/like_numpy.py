@@ -60,27 +60,32 @@ _VECTOR = Trap(
 )
 
 
-@api(_TNP + "diagonal")
+@api(_TNP + "diagonal", means="diagonal(offset, axis1, axis2)")
 def diagonal(a: Array, offset: Int = 0, axis1: Int = 0, axis2: Int = 1) -> Any:
     return rs.diagonal(a, offset, axis1, axis2)
 
 
-@api(_TNP + "moveaxis", traps=[_SAME_PLACE])
+@api(_TNP + "moveaxis", traps=[_SAME_PLACE], means="moveaxis(source, destination)")
 def moveaxis(a: Array, source: Ints, destination: Ints) -> Any:
     return rs.moveaxis(a, source, destination)
 
 
-@api(_TNP + "swapaxes")
+@api(_TNP + "swapaxes", means="swapaxes(axis1, axis2)")
 def swapaxes(a: Array, axis1: Int, axis2: Int) -> Any:
     return rs.swapaxes(a, axis1, axis2)
 
 
-@api(_TNP + "rot90", traps=[_SAME_AXIS])
+@api(_TNP + "rot90", traps=[_SAME_AXIS], means="rot90(k, axes)")
 def rot90(m: Array, k: Int = 1, axes: Ints = (0, 1)) -> Any:
     return rs.rot90(m, k, axes)
 
 
-@api(_TNP + "split", refusals=_KEEP_INDEX_ERRORS)
+@api(
+    _TNP + "split",
+    refusals=_KEEP_INDEX_ERRORS,
+    means="split_evenly(count=indices_or_sections, axis)"
+    " | cut_at(indices=indices_or_sections, axis)",
+)
 def split(ary: Array, indices_or_sections: Any, axis: Int = 0) -> list[Any]:
     """Indices become sizes, so they must not fall."""
     if is_sequence(plain(indices_or_sections)):
@@ -91,19 +96,24 @@ def split(ary: Array, indices_or_sections: Any, axis: Int = 0) -> list[Any]:
     return numpy.split(ary, indices_or_sections, axis)
 
 
-@api(_TNP + "hsplit", refusals=_KEEP_INDEX_ERRORS)
+@api(_TNP + "hsplit", refusals=_KEEP_INDEX_ERRORS, means="hsplit(cuts=indices_or_sections)")
 def hsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
     return split(ary, indices_or_sections, int(rank_of(ary) != 1))
 
 
-@api(_TNP + "vsplit", refusals=_KEEP_INDEX_ERRORS, traps=[_VECTOR])
+@api(
+    _TNP + "vsplit",
+    refusals=_KEEP_INDEX_ERRORS,
+    traps=[_VECTOR],
+    means="vsplit(cuts=indices_or_sections)",
+)
 def vsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
     if rank_of(ary) == 1:
         common.require_rank(ary, 2)
     return split(ary, indices_or_sections, 0)
 
 
-@api(_TNP + "dsplit", refusals=_KEEP_INDEX_ERRORS)
+@api(_TNP + "dsplit", refusals=_KEEP_INDEX_ERRORS, means="dsplit(cuts=indices_or_sections)")
 def dsplit(ary: Array, indices_or_sections: Any) -> list[Any]:
     return split(ary, indices_or_sections, 2)
 
@@ -115,16 +125,16 @@ def _promoted(arrays: list[Any]) -> list[Any]:
     return [cast(x, dtype) for x in arrays]
 
 
-@api(_TNP + "hstack", refusals=_KEEP_INDEX_ERRORS)
+@api(_TNP + "hstack", refusals=_KEEP_INDEX_ERRORS, means="hstack()")
 def hstack(tup: Arrays) -> Any:
     return common.hstack(_promoted(tup))
 
 
-@api(_TNP + "vstack")
+@api(_TNP + "vstack", means="vstack()")
 def vstack(tup: Arrays) -> Any:
     return common.vstack(_promoted(tup))
 
 
-@api(_TNP + "dstack")
+@api(_TNP + "dstack", means="dstack()")
 def dstack(tup: Arrays) -> Any:
     return common.dstack(_promoted(tup))

@@ -37,7 +37,7 @@ _BACKWARD_FRAMES = Trap(
 )
 
 
-@api("reshape")
+@api("reshape", spells="reshape(shape)")
 def reshape(tensor: Tensor, shape: Vector, name: Any = None) -> Any:
     """Beside a 0, the -1 is worked out from the lengths that are not 0."""
     if 0 in shape and shape.count(-1) == 1 and 0 in shape_of(tensor) and min(shape) == -1:
@@ -46,12 +46,12 @@ def reshape(tensor: Tensor, shape: Vector, name: Any = None) -> Any:
     return rs.reshape(tensor, shape)
 
 
-@api("squeeze")
+@api("squeeze", spells="squeeze(axis)")
 def squeeze(input: Tensor, axis: OptionalInts = None, name: Any = None) -> Any:
     return rs.squeeze(input, sorted({axis_of(i, rank_of(input)) for i in axis or ()}) or None)
 
 
-@api("expand_dims")
+@api("expand_dims", spells="expand_dims(axis)")
 def expand_dims(input: Tensor, axis: Single, name: Any = None) -> Any:
     return rs.expand_dims(input, axis)
 
@@ -62,7 +62,7 @@ def _unconjugated(a: Any, conjugate: Any) -> Any:
     return a
 
 
-@api("transpose")
+@api("transpose", means="permute_dims(axes=perm) | reverse_axes()")
 def transpose(
     a: Tensor, perm: OptionalVector = None, conjugate: Any = False, name: Any = "transpose"
 ) -> Any:
@@ -70,12 +70,12 @@ def transpose(
     return common.reverse_axes(a) if perm is None else rs.permute_dims(a, perm)
 
 
-@api("linalg.matrix_transpose")
+@api("linalg.matrix_transpose", means="swapaxes(axis1=-2, axis2=-1)")
 def matrix_transpose(a: Tensor, name: Any = "matrix_transpose", conjugate: Any = False) -> Any:
     return common.transpose_matrices(_unconjugated(a, conjugate))
 
 
-@api("broadcast_to")
+@api("broadcast_to", spells="broadcast_to(shape)")
 def broadcast_to(input: Tensor, shape: Vector, name: Any = None) -> Any:
     return rs.broadcast_to(input, shape)
 
@@ -112,7 +112,11 @@ def _splits(value: Any, name: str) -> Any:
     return value if isinstance(value, int | np.integer) else index_tensor(1).read(value, name)
 
 
-@api("split")
+@api(
+    "split",
+    spells="split_evenly(count=num_or_size_splits, axis)"
+    " | split_sizes(sizes=num_or_size_splits, axis)",
+)
 def split(
     value: Tensor,
     num_or_size_splits: Annotated[Any, Kind("int or ints", _splits)],
@@ -129,7 +133,7 @@ def split(
     return list(rs.split(value, sizes=num_or_size_splits, axis=axis))
 
 
-@api("unstack")
+@api("unstack", spells="unstack(axis)")
 def unstack(
     value: Tensor, num: OptionalInt = None, axis: Int = 0, name: Any = "unstack"
 ) -> list[Any]:

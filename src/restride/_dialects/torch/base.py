@@ -13,19 +13,9 @@ from restride._dialects.table import Dialect, F
 from restride._dialects.values import values_of
 from restride._dispatch.operators import inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, OperationError
-from restride._graph.graph import Value
 from restride._ops.arguments import axis_of, integer, shown
 
-
-def _load_proxy() -> Callable[[Value], Any]:
-    from restride._dialects.torch.proxy import TracedTensor  # which imports torch
-
-    return TracedTensor
-
-
-DIALECT = Dialect(
-    "torch", "torch", "torch.Tensor", {ArgumentError: OperationError}, load_proxy=_load_proxy
-)
+DIALECT = Dialect("torch", "torch", "torch.Tensor", {ArgumentError: OperationError})
 python_api = DIALECT.api  # for what torch writes in Python, which has no other keywords
 
 _NUMPY_NAMES = {"x": "input", "a": "input", "x1": "input", "x2": "other", "axis": "dim"}

@@ -68,7 +68,7 @@ def _promoted(tensors: Sequence[Any]) -> list[Any]:
     return [cast(x, dtype) for x in tensors]
 
 
-@api("cat", "concat", "concatenate")
+@api("cat", "concat", "concatenate", spells="concat(axis=dim)")
 def cat(tensors: Tensors, dim: Int = 0, *, out: NoOut = None) -> Any:
     """A tensor of shape (0,) fits beside any other, and counts only for its dtype."""
     if not tensors:
@@ -80,13 +80,13 @@ def cat(tensors: Tensors, dim: Int = 0, *, out: NoOut = None) -> Any:
     return rs.concat(others, dim) if others else rs.concat(tensors, 0)
 
 
-@api("stack")
+@api("stack", spells="stack(axis=dim)")
 def stack(tensors: Tensors, dim: Int = 0, *, out: NoOut = None) -> Any:
     return rs.stack(_promoted(tensors), dim)
 
 
 def _stack_on(dim: int, raised: Callable[[Any], Any], *names: str) -> None:
-    @api(*names)
+    @api(*names, spells=f"{names[0]}()")
     def join(tensors: Tensors, *, out: NoOut = None) -> Any:
         tensors = [raised(x) for x in _promoted(tensors)]
         return cat(tensors, min(dim, rank_of(tensors[0]) - 1))
@@ -98,18 +98,18 @@ _stack_on(2, lambda x: common.at_least(x, 3), "dstack")
 _stack_on(1, common.as_column, "column_stack")
 
 
-@both("flip")
+@both("flip", spells="flip(axis=dims)")
 def flip(input: Tensor, dims: IntList) -> Any:
     dims_of(dims, input)
     return rs.flip(input, dims if rank_of(input) else ())
 
 
-@api(".flip")
+@api(".flip", means="flip(axis=dims)")
 def _flip_spread(input: Tensor, *dims: Spread) -> Any:
     return flip(input, dims)
 
 
-@both("fliplr")
+@both("fliplr", means="flip(axis=1)")
 def fliplr(input: Tensor) -> Any:
     require_rank(input, 2)
     return rs.flip(input, 1)
@@ -120,13 +120,13 @@ def _reversed(input: Tensor, /) -> Any:
     return flip(input, (0,))
 
 
-@both("flipud")
+@both("flipud", means="flip(axis=0)")
 def flipud(input: Tensor) -> Any:
     require_rank(input, 1)
     return rs.flip(input, 0)
 
 
-@both("rot90")
+@both("rot90", spells="rot90(k, axes=dims)")
 def rot90(input: Tensor, k: Int = 1, dims: IntList = (0, 1)) -> Any:
     require_rank(input, 2)
     if len(dims) != 2:
@@ -134,7 +134,7 @@ def rot90(input: Tensor, k: Int = 1, dims: IntList = (0, 1)) -> Any:
     return rs.rot90(input, k, dims)
 
 
-@both("roll")
+@both("roll", spells="roll(shift=shifts, axis=dims)")
 def roll(input: Tensor, shifts: Ints, dims: Ints = ()) -> Any:
     if len(shifts) != (len(dims) or 1):
         raise ArgumentError(f"shifts {shifts} and dims {dims} differ in length")
@@ -143,7 +143,7 @@ def roll(input: Tensor, shifts: Ints, dims: Ints = ()) -> Any:
     return rs.roll(input, shifts, dims or None)
 
 
-@both("tile")
+@both("tile", spells="tile(repetitions=dims)")
 def tile(input: Tensor, dims: IntList) -> Any:
     """Only the result's lengths are checked, so a length of 0 takes any count."""
     lengths = ((1,) * len(dims) + shape_of(input))[rank_of(input) :]
@@ -151,24 +151,24 @@ def tile(input: Tensor, dims: IntList) -> Any:
     return in_c_order(rs.tile(input, counts))
 
 
-@api(".tile")
+@api(".tile", means="tile(repetitions=dims)")
 def _tile_spread(input: Tensor, *dims: Spread) -> Any:
     return tile(input, dims)
 
 
-@api(".repeat")
+@api(".repeat", means="tile(repetitions=repeats)")
 def repeat(input: Tensor, repeats: IntList) -> Any:
     if len(repeats) < rank_of(input):
         raise ArgumentError(f"repeats {repeats} needs a count for each dimension")
     return tile(input, repeats)
 
 
-@api(".repeat")
+@api(".repeat", means="tile(repetitions=repeats)")
 def _repeat_spread(input: Tensor, *repeats: Spread) -> Any:
     return repeat(input, repeats)
 
 
-@both("repeat_interleave")
+@both("repeat_interleave", spells="repeat(repeats, axis=dim)")
 def _repeat_each(
     input: Tensor, repeats: Tensor, dim: OptionalInt = None, *, output_size: OptionalInt = None
 ) -> Any:
@@ -178,7 +178,7 @@ def _repeat_each(
     return picking.interleave(input, counts, dim, output_size)
 
 
-@both("repeat_interleave")
+@both("repeat_interleave", spells="repeat(repeats, axis=dim)")
 def repeat_interleave(
     input: Tensor, repeats: Int, dim: OptionalInt = None, *, output_size: OptionalInt = None
 ) -> Any:
@@ -193,7 +193,11 @@ def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
     return values_of(tensor, name).astype(np.int64)
 
 
-@both("index_select", refusals={BoundsError: IndexOrRuntimeError})
+@both(
+    "index_select",
+    refusals={BoundsError: IndexOrRuntimeError},
+    spells="take(indices=index, axis=dim)",
+)
 def index_select(input: Tensor, dim: Int, index: Tensor, *, out: NoOut = None) -> Any:
     axis, table = dim_of(dim, input), _indices(index, "index")
     if table.ndim > 1:
@@ -206,12 +210,12 @@ def index_select(input: Tensor, dim: Int, index: Tensor, *, out: NoOut = None) -
     return rs.copy(input)
 
 
-@both("take")
+@both("take", spells="take(indices=index, axis=None)")
 def take(input: Tensor, index: Tensor, *, out: NoOut = None) -> Any:
     return rs.take(input, _indices(index, "index"), None)
 
 
-@both("gather", refusals={BoundsError: OperationError})
+@both("gather", refusals={BoundsError: OperationError}, spells="gather(indices=index, axis=dim)")
 def gather(
     input: Tensor, dim: Int, index: Tensor, *, sparse_grad: Any = False, out: NoOut = None
 ) -> Any:

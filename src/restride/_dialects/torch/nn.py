@@ -9,6 +9,7 @@ from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.kinds import INT, NUMBER, Number, OptionalNumber, Text
+from restride._dialects.limits import Limit, copies_edges
 from restride._dialects.padding import (
     LAYER_MODES,
     MODES,
@@ -71,16 +72,23 @@ _EMPTY_UNSHUFFLE = Trap(
     {"x": (0, 1, 2, 2)},
     lambda a: 0 in shape_of(a["input"]) and a["downscale_factor"] > 1,
 )
+_NO_INTEGERS = Limit("uint8 int8 int16 int32 int64")
+_IM2COL = "im2col(size=kernel_size, stride, dilation, padding)"
 
 
-@api("constant_pad_nd")
+@api("constant_pad_nd", means="pad_last_first(widths=pad, mode='constant', value)")
 def constant_pad_nd(input: Tensor, pad: IntList, value: Number = 0) -> Any:
     widths = last_first(pad, rank_of(input))
     fill = converted_fill(value, input)
     return extend(crop(input, widths), widths, "constant", fill)
 
 
-@python_api("nn.functional.pad", traps=[_WRAP_PAST_CROP])
+@python_api(
+    "nn.functional.pad",
+    traps=[_WRAP_PAST_CROP],
+    limits=[Limit("bool", when=copies_edges)],
+    spells="pad_last_first(widths=pad, mode, value)",
+)
 def pad(input: Tensor, pad: IntList, mode: Text = "constant", value: OptionalNumber = None) -> Any:
     """Negative pads crop: before a constant or a wrap is added, and after a mirror or an edge."""
     if mode == "constant":
@@ -110,28 +118,42 @@ def pad(input: Tensor, pad: IntList, mode: Text = "constant", value: OptionalNum
     return result if min(pad) >= 0 else rs.copy(result)
 
 
-@api("pixel_shuffle", "nn.functional.pixel_shuffle")
-@python_api("nn.PixelShuffle", role="layer")
+@api("nn.functional.pixel_shuffle", "pixel_shuffle", spells="pixel_shuffle(block=upscale_factor)")
+@python_api("nn.PixelShuffle", role="layer", means="pixel_shuffle(block=upscale_factor)")
 def pixel_shuffle(input: Tensor, upscale_factor: Int) -> Any:
     return common.per_image(rs.depth_to_space, input, upscale_factor)
 
 
-@api("pixel_unshuffle", "nn.functional.pixel_unshuffle", traps=[_EMPTY_UNSHUFFLE])
-@python_api("nn.PixelUnshuffle", role="layer", traps=[_EMPTY_UNSHUFFLE])
+@api(
+    "nn.functional.pixel_unshuffle",
+    "pixel_unshuffle",
+    traps=[_EMPTY_UNSHUFFLE],
+    spells="pixel_unshuffle(block=downscale_factor)",
+)
+@python_api(
+    "nn.PixelUnshuffle",
+    role="layer",
+    traps=[_EMPTY_UNSHUFFLE],
+    means="pixel_unshuffle(block=downscale_factor)",
+)
 def pixel_unshuffle(input: Tensor, downscale_factor: Int) -> Any:
     return common.per_image(rs.space_to_depth, input, downscale_factor)
 
 
-@api("channel_shuffle", "nn.functional.channel_shuffle")
-@api("native_channel_shuffle", "nn.functional.native_channel_shuffle")
-@python_api("nn.ChannelShuffle", role="layer")
+@api("nn.functional.channel_shuffle", "channel_shuffle", spells="channel_shuffle(groups, axis=1)")
+@api(
+    "native_channel_shuffle",
+    "nn.functional.native_channel_shuffle",
+    means="channel_shuffle(groups, axis=1)",
+)
+@python_api("nn.ChannelShuffle", role="layer", means="channel_shuffle(groups, axis=1)")
 def channel_shuffle(input: Tensor, groups: Int) -> Any:
     require_rank(input, 3)
     return rs.channel_shuffle(input, groups)
 
 
-@python_api("nn.functional.unfold")
-@python_api("nn.Unfold", role="layer")
+@python_api("nn.functional.unfold", limits=[_NO_INTEGERS], spells=_IM2COL)
+@python_api("nn.Unfold", role="layer", limits=[_NO_INTEGERS], means=_IM2COL)
 def unfold(
     input: Tensor,
     kernel_size: IntOrList,
@@ -197,12 +219,12 @@ def dropout(input: Tensor, p: Number = 0.5, training: Any = True, inplace: Any =
     return input
 
 
-@python_api("nn.Flatten", role="layer")
+@python_api("nn.Flatten", role="layer", means="flatten(start=start_dim, end=end_dim)")
 def _flatten(input: Tensor, start_dim: Int = 1, end_dim: Int = -1) -> Any:
     return views.flatten(input, start_dim, end_dim)
 
 
-@python_api("nn.Unflatten", role="layer")
+@python_api("nn.Unflatten", role="layer", means="unflatten(axis=dim, sizes=unflattened_size)")
 def _unflatten(input: Tensor, dim: Int, unflattened_size: IntList) -> Any:
     return views.unflatten(input, dim, unflattened_size)
 

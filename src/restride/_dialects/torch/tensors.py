@@ -54,14 +54,14 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
 for _name, _read in _PROPERTIES.items():
     api(f".{_name}", role="property")(_read)
 
-api(".dim", ".ndimension")(rank_of)
+api(".dim", ".ndimension", means="rank()")(rank_of)
 api(".element_size")(_PROPERTIES["itemsize"])
-api("numel", ".numel", ".nelement")(lambda input: inspect_array(input).size)
+api("numel", ".numel", ".nelement", means="count()")(lambda input: inspect_array(input).size)
 both("is_floating_point")(lambda input: is_floating(dtype_of(input)))
 both("is_complex")(lambda input: dtype_of(input).kind == "c")
 
 
-@api(".size")
+@api(".size", means="shape(axis=dim)")
 def size(input: Tensor, dim: OptionalInt = None) -> Any:
     shape = shape_of(input)
     return shape if dim is None else shape[axis_of(dim, len(shape), "dim")]
@@ -95,12 +95,12 @@ def _laid_out(x: Any, memory_format: str | None, make: Callable[[Any], Any]) -> 
     return rs.moveaxis(make(rs.permute_dims(x, order)), -1, 1) if order else make(x)
 
 
-@api(".contiguous")
+@api(".contiguous", spells="contiguous()")
 def contiguous(input: Tensor, *, memory_format: Format = "contiguous_format") -> Any:
     return _laid_out(input, memory_format, strides.contiguous)
 
 
-@both("clone")
+@both("clone", spells="copy()")
 def clone(input: Tensor, *, memory_format: Format = None) -> Any:
     if memory_format in (None, "preserve_format"):
         return _like(input, rs.copy(input))
@@ -113,13 +113,13 @@ def _like(x: Any, copy: Any) -> Any:
     return strides.in_c_order(copy) if layout and layout.is_contiguous() else copy
 
 
-@both("detach")
-@api(".data", role="property")
+@both("detach", spells="detach()")
+@api(".data", role="property", means="detach()")
 def detach(input: Tensor) -> Any:
     return common.detach(input)
 
 
-@api(".to")
+@api(".to", spells="cast(dtype)")
 def to(
     input: Tensor,
     dtype: DType,
@@ -137,7 +137,7 @@ def to(
     return _laid_out(result, memory_format, rs.copy)
 
 
-@api(".to")
+@api(".to", means="cast(dtype=tensor.dtype)")
 def _to_tensor(
     input: Tensor,
     tensor: Tensor,
@@ -150,7 +150,7 @@ def _to_tensor(
     return _to_device(input, device, dtype, copy=copy, memory_format=memory_format)
 
 
-@api(".to")
+@api(".to", means="cast(dtype)")
 def _to_device(
     input: Tensor,
     device: Any = None,
@@ -180,18 +180,18 @@ def cpu(input: Tensor) -> Any:
     return _to_device(input, "cpu")
 
 
-@api(".type")
+@api(".type", means="cast(dtype)")
 def _type(input: Tensor, dtype: DType, non_blocking: Any = False) -> Any:
     return to(input, dtype)
 
 
-@api(".type_as")
+@api(".type_as", means="cast(dtype=other.dtype)")
 def type_as(input: Tensor, other: Tensor) -> Any:
     return _to_tensor(input, other)
 
 
 def _conversion(name: str) -> None:
-    @api(f".{name}")
+    @api(f".{name}", means=f"cast(dtype={CONVERSIONS[name]!r})")
     def convert(input: Tensor, *, memory_format: Format = None) -> Any:
         return to(input, DTYPES[CONVERSIONS[name]], memory_format=memory_format)
 
@@ -230,21 +230,21 @@ def arange(
     return constants.arange(start, end, step, dtype)
 
 
-@api("full", role="factory")
+@api("full", role="factory", means="full(shape=size, value=fill_value, dtype)")
 def full(
     size: IntList, fill_value: Number, *, dtype: OptionalDType = None, device: Any = None
 ) -> Any:
     return constants.full(size, fill_value, dtype or constants.tensor(fill_value, None).dtype)
 
 
-@api("full_like", role="factory")
+@api("full_like", role="factory", means="full(shape=input.shape, value=fill_value, dtype)")
 def full_like(
     input: Tensor, fill_value: Number, *, dtype: OptionalDType = None, device: Any = None
 ) -> Any:
     return new_full(input, shape_of(input), fill_value, dtype=dtype, device=device)
 
 
-@api(".new_full", role="factory")
+@api(".new_full", role="factory", means="full(shape=size, value=fill_value, dtype)")
 def new_full(
     input: Tensor,
     size: IntList,
@@ -258,25 +258,25 @@ def new_full(
 
 
 def _filled(name: str, value: float) -> None:
-    @api(name, role="factory")
+    @api(name, role="factory", means=f"full(shape=size, value={value}, dtype)")
     def new(size: IntList, *, dtype: OptionalDType = None, device: Any = None) -> Any:
         return full(size, value, dtype=dtype)
 
-    @api(name, role="factory")
+    @api(name, role="factory", means=f"full(shape=size, value={value}, dtype)")
     def new_spread(*size: Spread, dtype: OptionalDType = None, device: Any = None) -> Any:
         return full(size, value, dtype=dtype)
 
-    @api(f"{name}_like", role="factory")
+    @api(f"{name}_like", role="factory", means=f"full(shape=input.shape, value={value}, dtype)")
     def like(input: Tensor, *, dtype: OptionalDType = None, device: Any = None) -> Any:
         return full_like(input, value, dtype=dtype, device=device)
 
-    @api(f".new_{name}", role="factory")
+    @api(f".new_{name}", role="factory", means=f"full(shape=size, value={value}, dtype)")
     def method(
         input: Tensor, size: IntList, *, dtype: OptionalDType = None, device: Any = None
     ) -> Any:
         return new_full(input, size, value, dtype=dtype, device=device)
 
-    @api(f".new_{name}", role="factory")
+    @api(f".new_{name}", role="factory", means=f"full(shape=size, value={value}, dtype)")
     def method_spread(
         input: Tensor, *size: Spread, dtype: OptionalDType = None, device: Any = None
     ) -> Any:

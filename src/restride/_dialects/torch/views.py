@@ -28,27 +28,27 @@ from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer
 
 
-@both("reshape")
+@both("reshape", spells="reshape(shape)")
 def reshape(input: Tensor, shape: IntList) -> Any:
     return strides.reshape(input, shape)
 
 
-@api(".reshape")
+@api(".reshape", spells="reshape(shape)")
 def _reshape_spread(input: Tensor, *shape: Spread) -> Any:
     return reshape(input, shape)
 
 
-@api(".reshape_as")
+@api(".reshape_as", means="reshape(shape=other.shape)")
 def reshape_as(input: Tensor, other: Tensor) -> Any:
     return reshape(input, shape_of(other))
 
 
-@api(".view")
+@api(".view", means="reshape(shape=size)")
 def view(input: Tensor, size: IntList) -> Any:
     return strides.view(input, size)
 
 
-@api(".view")
+@api(".view", means="reshape(shape=size)")
 def _view_spread(input: Tensor, *size: Spread) -> Any:
     return view(input, size)
 
@@ -60,23 +60,23 @@ def _view_dtype(input: Tensor, dtype: DType) -> Any:
     return input
 
 
-@api(".view_as")
+@api(".view_as", means="reshape(shape=other.shape)")
 def view_as(input: Tensor, other: Tensor) -> Any:
     return view(input, shape_of(other))
 
 
-@both("flatten")
+@both("flatten", spells="flatten(start=start_dim, end=end_dim)")
 def flatten(input: Tensor, start_dim: Int = 0, end_dim: Int = -1) -> Any:
     result = rs.flatten(input, start_dim, end_dim)
     return strides.in_c_order(result) if strides.known_layout(input) else result
 
 
-@both("ravel")
+@both("ravel", means="flatten(start=0, end=-1)")
 def ravel(input: Tensor) -> Any:
     return rs.flatten(strides.contiguous(input))
 
 
-@both("unflatten")
+@both("unflatten", spells="unflatten(axis=dim, sizes)")
 def unflatten(input: Tensor, dim: Int, sizes: IntList) -> Any:
     dim_of(dim, input)
     common.require_rank(input, 1)
@@ -85,27 +85,27 @@ def unflatten(input: Tensor, dim: Int, sizes: IntList) -> Any:
     return rs.unflatten(input, dim, sizes)
 
 
-@both("squeeze")
+@both("squeeze", spells="squeeze(axis=None)")
 def squeeze(input: Tensor) -> Any:
     return rs.squeeze(input)
 
 
-@both("squeeze")
+@both("squeeze", spells="squeeze_ones(axes=dim) | squeeze(axis=dim)")
 def _squeeze_one(input: Tensor, dim: Int) -> Any:
     return common.squeeze_ones(input, [dim])
 
 
-@both("squeeze")
+@both("squeeze", spells="squeeze_ones(axes=dim) | squeeze(axis=dim)")
 def _squeeze_several(input: Tensor, dim: IntList) -> Any:
     return common.squeeze_ones(input, dims_of(dim, input, "dim"))
 
 
-@api(".squeeze")
+@api(".squeeze", means="squeeze_ones(axes=dim)")
 def _squeeze_spread(input: Tensor, *dim: Spread) -> Any:
     return _squeeze_several(input, dim)
 
 
-@both("unsqueeze")
+@both("unsqueeze", spells="expand_dims(axis=dim)")
 def unsqueeze(input: Tensor, dim: Int) -> Any:
     return rs.expand_dims(input, dim)
 
@@ -125,12 +125,12 @@ for _rank in (1, 2, 3):
     _at_least(_rank)
 
 
-@both("permute")
+@both("permute", spells="permute_dims(axes=dims)")
 def permute(input: Tensor, dims: IntList) -> Any:
     return rs.permute_dims(input, dims)
 
 
-@api(".permute")
+@api(".permute", spells="permute_dims(axes=dims)")
 def _permute_spread(input: Tensor, *dims: Spread) -> Any:
     return permute(input, dims)
 
@@ -152,29 +152,29 @@ def einsum(equation: Text, *operands: Any) -> Any:
     return rs.permute_dims(operands[0], [axis for letter in after for axis in axes[letter]])
 
 
-@both("transpose", "swapdims")
+@both("transpose", "swapdims", spells="swapaxes(axis1=dim0, axis2=dim1)")
 def transpose(input: Tensor, dim0: Int, dim1: Int) -> Any:
     dim_of(dim0, input, "dim0")
     dim_of(dim1, input, "dim1")
     return rs.swapaxes(input, dim0, dim1) if rank_of(input) else rs.permute_dims(input, ())
 
 
-@both("swapaxes")
+@both("swapaxes", means="swapaxes(axis1=axis0, axis2=axis1)")
 def swapaxes(input: Tensor, axis0: Int, axis1: Int) -> Any:
     return transpose(input, axis0, axis1)
 
 
-@both("t")
+@both("t", means="reverse_axes()")
 def t(input: Tensor) -> Any:
     return common.transpose_matrix(input)
 
 
-@api(".T", role="property")
+@api(".T", role="property", means="reverse_axes()")
 def _reversed(input: Tensor) -> Any:
     return common.reverse_axes(input)
 
 
-@api(".mT", role="property")
+@api(".mT", role="property", means="swapaxes(axis1=-2, axis2=-1)")
 def _matrices_transposed(input: Tensor) -> Any:
     return common.transpose_matrices(input) if rank_of(input) else input
 
@@ -194,12 +194,12 @@ def _matrix_adjoint(input: Tensor) -> Any:
     return adjoint(input)
 
 
-@both("movedim", "moveaxis")
+@both("movedim", "moveaxis", spells="moveaxis(source, destination)")
 def movedim(input: Tensor, source: Int, destination: Int) -> Any:
     return _move_several(input, (source,), (destination,))
 
 
-@both("movedim", "moveaxis")
+@both("movedim", "moveaxis", spells="moveaxis(source, destination)")
 def _move_several(input: Tensor, source: IntList, destination: IntList) -> Any:
     if len(source) != len(destination):
         raise ArgumentError(f"source {source} and destination {destination} differ in length")
@@ -208,22 +208,22 @@ def _move_several(input: Tensor, source: IntList, destination: IntList) -> Any:
     return rs.moveaxis(input, source, destination) if rank_of(input) else rs.permute_dims(input, ())
 
 
-@both("broadcast_to")
+@both("broadcast_to", means="broadcast_to(shape=size)")
 def broadcast_to(input: Tensor, size: IntList) -> Any:
     return common.expand(input, size)
 
 
-@api(".expand")
+@api(".expand", means="broadcast_to(shape=size)")
 def expand(input: Tensor, size: IntList, *, implicit: Any = False) -> Any:
     return common.expand(input, size)
 
 
-@api(".expand", ".broadcast_to")
+@api(".expand", ".broadcast_to", spells="broadcast_to(shape=size)")
 def _expand_spread(input: Tensor, *size: Spread) -> Any:
     return common.expand(input, size)
 
 
-@api(".expand_as")
+@api(".expand_as", means="broadcast_to(shape=other.shape)")
 def expand_as(input: Tensor, other: Tensor) -> Any:
     return common.expand(input, shape_of(other))
 
@@ -233,19 +233,19 @@ def broadcast_tensors(*tensors: Any) -> tuple[Any, ...]:
     return tuple(common.broadcast_together(tensors))
 
 
-@both("diagonal")
+@both("diagonal", spells="diagonal(offset, axis1=dim1, axis2=dim2)")
 def diagonal(input: Tensor, offset: Int = 0, dim1: Int = 0, dim2: Int = 1) -> Any:
     if dim_of(dim1, input, "dim1") == dim_of(dim2, input, "dim2"):
         raise ArgumentError(f"dim1 {dim1} and dim2 {dim2} are the same dimension")
     return rs.diagonal(input, offset, dim1, dim2)
 
 
-@api("linalg.diagonal")
+@api("linalg.diagonal", means="diagonal(offset, axis1=dim1, axis2=dim2)")
 def _matrix_diagonal(A: Tensor, *, offset: Int = 0, dim1: Int = -2, dim2: Int = -1) -> Any:
     return diagonal(A, offset, dim1, dim2)
 
 
-@api(".unfold")
+@api(".unfold", spells="sliding_windows(size, axis=dimension, step)")
 def unfold(input: Tensor, dimension: Int, size: Int, step: Int) -> Any:
     return common.windows(input, dimension, size, step)
 
@@ -261,7 +261,7 @@ def as_strided(
 api(".storage_offset")(strides.storage_offset)
 
 
-@api(".__getitem__")
+@api(".__getitem__", means="select(key)")
 def getitem(input: Tensor, key: Any, /) -> Any:
     entries = tuple(map(_entry, entries_of(list_as_tuple(key))))
     return index(input, entries, integers_pick=False, empty_dots_part=False)

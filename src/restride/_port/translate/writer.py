@@ -16,7 +16,6 @@ from restride._dialects.table import Trap
 from restride._errors import Error
 from restride._frontend.expressions import Expression
 from restride._port.translate.fitting import Shapes, fit, spread
-from restride._port.translate.limits import beyond_limits
 from restride._port.translate.meanings import MEANINGS
 from restride._port.translate.running import Kind, Run, Sample, run_expression, run_step, specs_in
 from restride._port.translate.symbols import Number, UnwritableError, number, value_in
@@ -252,7 +251,7 @@ def fault_of(expression: Expression, sample: Sample, expected: Run, target: Targ
         return Fault(f"{traps[0][0]}: {traps[0][1].summary.en}", False, traps)
     if run.fingerprint != expected.fingerprint:
         return Fault("the result differs", False)
-    reason = beyond_limits(run, target.name)
+    reason = next(filter(None, (use.beyond_limits(run.graph) for use in run.graph.uses)), None)
     return Fault(reason, True) if reason else None
 
 
