@@ -236,6 +236,15 @@ def test_results_are_new_and_contiguous_unless_views_are_asked_for():
         assert (new[1, 0], view[1, 0]) == (1, -1) and np.asarray(new).flags.c_contiguous
 
 
+def test_a_new_result_keeps_the_attributes_of_the_old():
+    def labelled(x):
+        y = x.T
+        y.label = "kept"
+        return y
+
+    assert rs.fuse(labelled)(ramp(2, 3)).label == "kept"
+
+
 @pytest.mark.parametrize("setting", ["always", "never", "auto"])
 def test_a_memory_order_that_is_asked_for_is_kept(setting, monkeypatch):
     monkeypatch.setenv("RESTRIDE_FUSE", setting)

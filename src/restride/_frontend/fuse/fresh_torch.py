@@ -16,6 +16,13 @@ _C: Any = torch._C
 
 
 def renewed(renewal: Renewal, x: Any, alone: bool) -> Any:
+    new = _renewed(renewal, x, alone)
+    if new is not x:
+        vars(new).update(vars(x))  # attributes that the function, or a library, has put on it
+    return new
+
+
+def _renewed(renewal: Renewal, x: Any, alone: bool) -> Any:
     if not isinstance(x, torch.Tensor) or isinstance(x, torch.nn.Parameter):
         return x  # a copy would be of another type
     with _C.DisableTorchFunction():
