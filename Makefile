@@ -10,7 +10,7 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-assemble bench-files test-cuda test-files census test-compilers test-browser test-numpy
+	bench-beside bench-assemble bench-files test-cuda test-files census test-compilers test-browser test-numpy
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -37,6 +37,9 @@ format: $(VENV)/.lint
 
 bench: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## speed against the peers and the copy limit
 	$(BIN)/python -m bench $(ARGS)
+
+bench-beside: $(VENV)/.restride $(VENV)/.test  ## the workloads and small calls beside COMMIT=
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m bench.beside $(COMMIT) $(ARGS)
 
 bench-assemble: $(VENV)/.restride  ## ConcatBuffer against collecting and concatenating
 	$(BIN)/python -m bench.assemble $(ARGS)

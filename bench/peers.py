@@ -20,7 +20,8 @@ def with_numpy(run: Run, xs: Sequence[Any]) -> Call:
     return lambda: np.ascontiguousarray(run(np, *xs))
 
 
-def with_torch(run: Run, xs: Sequence[Any], compiled: bool = False) -> Call:
+def torch_namespace() -> Any:
+    """torch's own functions, under the names that the workloads use."""
     import torch
 
     class Namespace:
@@ -31,8 +32,16 @@ def with_torch(run: Run, xs: Sequence[Any], compiled: bool = False) -> Call:
         def pad(x: Any, widths: Sequence[tuple[int, int]]) -> Any:
             return torch.nn.functional.pad(x, [n for pair in reversed(widths) for n in pair])
 
+    return Namespace
+
+
+def with_torch(run: Run, xs: Sequence[Any], compiled: bool = False) -> Call:
+    import torch
+
+    namespace = torch_namespace()
+
     def call(*tensors: Any) -> Any:
-        return run(Namespace, *tensors).contiguous()
+        return run(namespace, *tensors).contiguous()
 
     tensors = [torch.tensor(x) for x in xs]
     if compiled:
