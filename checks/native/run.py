@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import restride as rs
-from restride._plan.box import Fill, Plan
+from restride._plan.box import Fill
 from tests import chains
 
 ROOT = Path(__file__).parents[2]
@@ -40,7 +40,7 @@ def plans_in_bytes(size, count):
         chain = chains.random_chain(rng, x.shape, rng.randint(1, 3), 4 * size)
         schedule = rs.fuse(chain.ours).plan(x)
         for _, plan, dtype in schedule.stages:
-            if not isinstance(plan, Plan) or not plan.boxes:
+            if not plan.composes or not plan.boxes:
                 continue
             width, sources, numbers = dtype.itemsize, {}, []
             for source, src, dst, loops in plan.boxes:

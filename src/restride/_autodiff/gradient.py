@@ -5,7 +5,6 @@ the gradient of the gradient is the map again: two classes give every order.
 """
 
 import itertools
-import math
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -13,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from restride._autodiff.reverse import Algebra, Reverse, widened
-from restride._backends.interface import Spec
+from restride._autodiff.reverse import LibraryAlgebra, Reverse
+from restride._backends.interface import Runnable, Spec
 from restride._backends.runner import Runner
 from restride._graph.stages import Schedule, Stage
 from restride._plan.box import Box, Fill, Plan, Shape, reach
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
+from restride._plan.work import Rewiring
 from restride._support.dtypes import is_inexact
 
 # A compiler's graph can hold a derivative only by its name.
@@ -86,7 +86,7 @@ class Gradient:
         schedule = Schedule(self.schedule.units, _needed(self.schedule.stages, outputs), outputs)
         return Gradient(schedule, self.specs, [self.wanted[k] for k in places]), places
 
-    def __call__(self, algebra: Algebra, grads: Sequence[Any]) -> list[Any]:
+    def __call__(self, algebra: LibraryAlgebra, grads: Sequence[Any]) -> list[Any]:
         """`grads` are dense."""
         reverses = self._reverses = self._reverses or self._plan()
         outputs = [self.schedule.outputs[i] for i in self.carried]
@@ -98,8 +98,10 @@ class Gradient:
                 return known[_outside(number)]
             return reverse.run(algebra, [known[reader] for reader in reverse.readers])
 
-        for stage in reversed(self._stages):
-            known[stage.target] = _undo(algebra, stage, gathered(stage.target), self._live)
+        for target, work, dtype in reversed(self._stages):
+            grad = gathered(target)
+            is_wanted = not self._live.isdisjoint(work.sources)
+            known[target] = work.transpose(algebra, grad, dtype) if is_wanted else grad
         results = []
         for x in [self.inputs[i] for i in self.wanted]:
             grad = gathered(x.source)
@@ -111,7 +113,7 @@ class Gradient:
     def _plan(self) -> dict[int, Reverse]:
         reads: dict[int | Fill, list[tuple[int, Box]]] = defaultdict(list)
         for target, work, _ in self._stages:
-            for box in (work if isinstance(work, Plan) else work.layout.plan()).boxes:
+            for box in work.reads.boxes:
                 reads[box.source].append((target, box))
         reverses = {
             x.source: Reverse(reads[x.source], *_memory(x), x.dtype)
@@ -150,7 +152,7 @@ class Tangent:
         part = Gradient(whole.schedule, whole.specs, [whole.wanted[i] for i in given])
         return part.transposed, list(map(whole.carried.index, part.carried))
 
-    def __call__(self, algebra: Algebra, tangents: Sequence[Any]) -> list[Any]:
+    def __call__(self, algebra: LibraryAlgebra, tangents: Sequence[Any]) -> list[Any]:
         """`tangents` are dense."""
         gradient = self.transposed
         self._runner = self._runner or Runner(_linear_part(gradient.schedule))
@@ -179,7 +181,7 @@ def _needed(stages: Sequence[Stage], outputs: Sequence[int]) -> tuple[Stage, ...
     return tuple([stage for stage in stages if stage.target in needed])
 
 
-def gradient_of(runner: Runner, specs: Sequence[Spec], needs: Sequence[bool]) -> Gradient:
+def gradient_of(runner: Runnable, specs: Sequence[Spec], needs: Sequence[bool]) -> Gradient:
     """`needs` says which of the inputs want a gradient. The runner keeps the last answer."""
     key = (specs, needs)
     held = runner.derived
@@ -203,34 +205,22 @@ def _memory(x: Layout) -> tuple[int, Shape]:
     return low, (high - low + 1,)
 
 
-def _undo(algebra: Algebra, stage: Stage, grad: Any, live: set[int]) -> Any:
-    """From the gradient of a lookup or a cast to that of the layout which it reads."""
-    work, library = stage.work, algebra.library
-    if isinstance(work, Plan) or work.layout.source not in live:
-        return grad
-    x = work.layout
-    if not isinstance(work, Lookup):
-        real = grad.real if stage.dtype.kind == "c" and x.dtype.kind != "c" else grad
-        return library.cast(real, x.dtype)
-    before, after = math.prod(x.shape[: work.axis]), math.prod(x.shape[work.axis + 1 :])
-    total = algebra.zeros((before, x.shape[work.axis], after), widened(x.dtype))
-    picked = library.cast(grad, widened(x.dtype)).reshape((before, len(work.indices), after))
-    algebra.index_add(total, 1, work.indices, picked)
-    return library.cast(total, x.dtype)
+class _WithoutFills(Rewiring):
+    def plan(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+        boxes = [_zeros(box) if isinstance(box.source, Fill) else box for box in plan.boxes]
+        return Plan(plan.shape, tuple(boxes))
 
 
 def _linear_part(schedule: Schedule) -> Schedule:
     """Fill values and whole numbers do not change when an input changes slightly."""
     stages = []
-    for stage in schedule.stages:
-        work = stage.work
-        if not is_inexact(stage.dtype):
-            work = Layout.dense(work.shape, 0, stage.dtype).plan()
-            work = Plan(work.shape, tuple([_zeros(box) for box in work.boxes]))
-        elif isinstance(work, Plan):
-            boxes = [_zeros(box) if isinstance(box.source, Fill) else box for box in work.boxes]
-            work = Plan(work.shape, tuple(boxes))
-        stages.append(stage._replace(work=work))
+    for target, work, dtype in schedule.stages:
+        if is_inexact(dtype):
+            work = work.rewired(_WithoutFills(), dtype)
+        else:
+            whole = Layout.dense(work.shape, 0, dtype).plan().boxes
+            work = Plan(work.shape, tuple(map(_zeros, whole)))
+        stages.append(Stage(target, work, dtype))
     return schedule._replace(stages=tuple(stages))
 
 
@@ -238,7 +228,7 @@ def _zeros(box: Box) -> Box:
     return Box(Fill(), 0, box.dst, tuple([(count, 0, dst) for count, _, dst in box.loops]))
 
 
-def _laid_out(algebra: Algebra, x: Layout, tangent: Any) -> Any:
+def _laid_out(algebra: LibraryAlgebra, x: Layout, tangent: Any) -> Any:
     """The tangent, or zeros, with the strides that the schedule was planned for."""
     if tangent is not None and x.is_contiguous():
         return tangent

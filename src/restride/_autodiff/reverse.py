@@ -11,24 +11,13 @@ from restride._backends.interface import Library
 from restride._backends.runner import Runner
 from restride._plan.box import Box, Loop, Plan, Shape, is_nested, reach
 from restride._plan.simplify import tidy
+from restride._plan.work import Algebra, widened
 
 
-class Algebra(Protocol):
-    """The arithmetic that gradients need, on arrays that also have `reshape`, `sum` and `+=`."""
-
+class LibraryAlgebra(Algebra, Protocol):
     @property
     def library(self) -> Library:
-        """Which copies and casts these arrays."""
-
-    def zeros(self, shape: Shape, dtype: np.dtype[Any]) -> Any: ...
-    def strided(self, dense: Any, offset: int, shape: Shape, strides: Shape) -> Any: ...
-    def flip(self, x: Any, axes: Shape) -> Any: ...
-    def index_add(self, total: Any, axis: int, indices: np.ndarray[Any, Any], x: Any) -> None: ...
-
-
-def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """What to add in: a running sum in 16 bits would soon stop growing."""
-    return np.dtype(np.float32) if dtype.itemsize < 4 else dtype
+        """The library that copies these arrays."""
 
 
 class _Read(NamedTuple):
@@ -85,7 +74,7 @@ class Reverse:
             plan = Plan(shape, tuple([read.reversed() for read in self._reads]))
             self._runner = Runner.of(plan, dtype, dict.fromkeys(numbers.values(), dtype.itemsize))
 
-    def run(self, algebra: Algebra, grads: Sequence[Any]) -> Any:
+    def run(self, algebra: LibraryAlgebra, grads: Sequence[Any]) -> Any:
         """`grads` are dense, one for each of `readers`."""
         library = algebra.library
         if self._runner and grads:

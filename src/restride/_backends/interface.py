@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from restride._errors import ArgumentTypeError
 from restride._graph.stages import Schedule
 from restride._plan.box import Shape, dense_strides, is_nested
 from restride._plan.layout import Layout
-
-if TYPE_CHECKING:
-    from restride._backends.runner import Runner
 
 Host = np.ndarray[Any, Any]  # any library's CPU memory, seen through NumPy
 Spec = tuple[Shape, Shape, np.dtype[Any]]  # shape, strides in bytes, dtype
@@ -80,6 +77,15 @@ ANY_STRIDES = frozenset({"strides", "negative strides"})
 NO_VIEWS: frozenset[str] = frozenset()
 
 
+class Runnable(Protocol):
+    """A schedule that is ready to run."""
+
+    schedule: Schedule
+    derived: Any  # its last gradient, which `_autodiff` keeps here
+
+    def execute(self, library: "Library", arrays: Sequence[Any]) -> Sequence[Any]: ...
+
+
 class Library(ABC):
     """An adapter. It either lends its memory to the CPU core (`hosts`, `wrap`, `target`), or sets
     `in_core` false and runs schedules itself (`compile`)."""
@@ -133,7 +139,7 @@ class Library(ABC):
         """Whether the library is recording what happens to any of these, for a gradient."""
         return False
 
-    def record(self, runner: "Runner", arrays: Sequence[Any]) -> Sequence[Any]:
+    def record(self, runner: Runnable, arrays: Sequence[Any]) -> Sequence[Any]:
         """Executes `runner` so that gradients flow."""
         raise NotImplementedError
 

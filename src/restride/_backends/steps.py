@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._graph.graph import Cast
+from restride._backends.loop import KernelTable
 from restride._graph.stages import Schedule
 from restride._plan.box import Plan, Shape
-from restride._plan.layout import Layout, Lookup
+from restride._plan.cast import Cast
+from restride._plan.layout import Layout
+from restride._plan.lookup import Lookup
 
 
 class Pick(NamedTuple):
@@ -30,29 +32,45 @@ class Step(NamedTuple):
         return self.pick.shape if self.pick else self.plan.shape
 
     @property
+    def sources(self) -> list[int]:
+        return self.plan.sources
+
+    @property
     def result_dtype(self) -> np.dtype[Any]:
         return self.dtype if self.cast is None else self.cast
 
 
+def _picking(work: Lookup, dtype: np.dtype[Any]) -> Step:
+    return Step(work.reads, dtype, Pick(work.axis, work.indices, work.picked_shape))
+
+
+def _casting(work: Cast, dtype: np.dtype[Any]) -> Step:
+    return Step(work.reads, work.layout.dtype, cast=dtype)
+
+
+_STEPS: KernelTable[Step] = {Plan: Step, Lookup: _picking, Cast: _casting}
+
+
 def to_steps(schedule: Schedule) -> dict[int, Step]:
     """The steps by the buffer that each fills, in an order in which they can run."""
+    stages = schedule.restated(_STEPS).stages
     steps: dict[int, Step] = {}
-    readers = Counter(source for stage in schedule.stages for source in stage.work.sources)
+    readers = Counter(source for stage in stages for source in stage.work.sources)
     readers.update(schedule.outputs)
-    for target, work, dtype in schedule.stages:
-        if isinstance(work, Lookup):
-            step = Step(work.layout.plan(), dtype, Pick(work.axis, work.indices, work.picked_shape))
-            if step.shape != work.shape:
-                steps[~target] = step
-                step = Step(Layout.dense(work.shape, ~target, dtype).plan(), dtype)
-        elif isinstance(work, Cast):
-            x = work.layout
-            step = Step(x.plan(work.shape), x.dtype, cast=dtype)
-            before = steps.get(x.source)
-            alone = readers[x.source] == 1
-            if alone and before and before.cast is None and before.shape == work.shape:
-                step = steps.pop(x.source)._replace(cast=dtype)
-        else:
-            step = Step(work, dtype)
+    for target, work, dtype in stages:
+        step = _STEPS[type(work)](work, dtype)
+        if step.shape != work.shape:  # a pick whose indices have several axes
+            steps[~target] = step
+            step = Step(Layout.dense(work.shape, ~target, dtype).plan(), dtype)
+        elif step.cast is not None:  # it joins the step before, if nothing else reads that
+            (source,) = work.sources
+            before = steps.get(source)
+            if (
+                before
+                and readers[source] == 1
+                and before.cast is None
+                and before.shape == work.shape
+            ):
+                step = steps.pop(source)._replace(cast=dtype)
         steps[target] = step
     return steps

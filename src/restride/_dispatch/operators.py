@@ -24,8 +24,9 @@ from restride._libraries import (
 )
 from restride._libraries.numpy import NUMPY
 from restride._plan.box import Plan
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
 from restride._plan.operator import Operator
+from restride._plan.work import Work
 from restride._support.cache import Cache
 
 A = TypeVar("A")
@@ -75,7 +76,7 @@ def cut(define: Callable[Concatenate[Layout, P], list[Layout]]) -> CutOperator[P
     return _declare(Operator(define.__name__, define), takes_out=False)  # type: ignore[no-any-return]
 
 
-def copying(define: Callable[Concatenate[Layout, P], Plan | Lookup]) -> CopyOperator[P]:
+def copying(define: Callable[Concatenate[Layout, P], Work]) -> CopyOperator[P]:
     """Declares an operator that returns a new array, or fills `out`."""
     return _declare(Operator(define.__name__, define), takes_out=True)  # type: ignore[no-any-return]
 

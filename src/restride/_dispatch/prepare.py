@@ -5,9 +5,9 @@ from typing import Any
 from restride._backends.interface import Spec, View, check_copyable, layout_of
 from restride._backends.runner import Runner
 from restride._dispatch.views import Recipe, derive, derive_split
-from restride._plan.box import Plan
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
 from restride._plan.operator import Operator, Outcome
+from restride._plan.work import Work
 
 Piece = View | Recipe | Runner
 Prepared = Piece | list[Piece]
@@ -27,7 +27,7 @@ def prepare(
     outcome = operator.apply(layouts, args, kwargs)
     x = layouts[0]
 
-    def copied(work: Plan | Lookup) -> Runner:
+    def copied(work: Work) -> Runner:
         check_copyable(x.dtype)
         return Runner.of(work, x.dtype, units)
 
@@ -39,7 +39,7 @@ def prepare(
             return View.of(view, units[0])
         return copied(view.plan())
 
-    if isinstance(outcome, Plan | Lookup):
+    if not isinstance(outcome, Layout | list):
         return copied(outcome)
     if isinstance(outcome, list) and "split" in ways and (split := derive_split(again, x)):
         return split

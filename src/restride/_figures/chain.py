@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from restride._figures.spelling import spell_call, spell_use
 from restride._graph.graph import Buffer, Call, Graph, Input, Value
-from restride._plan.box import Plan, Shape
-from restride._plan.layout import Layout, Lookup
+from restride._plan.box import Shape
+from restride._plan.layout import Layout
+from restride._plan.work import Work
 
 
 @dataclass(eq=False)
@@ -116,7 +117,7 @@ class Chain:
         tensor.name = name
         return tensor
 
-    def _add(self, traced: Layout, origin: Input | Plan | Lookup) -> Tensor:
+    def _add(self, traced: Layout, origin: Input | Work) -> Tensor:
         self.buffers.append(Buffer(origin, traced.dtype))
         return Tensor("", traced, Layout.dense(traced.shape, len(self.buffers) - 1, traced.dtype))
 
@@ -132,9 +133,7 @@ class Chain:
         outcome = (
             call.operator.apply(operands, call.args, call.kwargs) if call.operator else operands
         )
-        pieces: Sequence[Layout | Plan | Lookup] = (
-            outcome if isinstance(outcome, list) else [outcome]
-        )
+        pieces: Sequence[Layout | Work] = outcome if isinstance(outcome, list) else [outcome]
         for value, piece in zip(call.results, pieces, strict=True):
             work = piece.plan() if isinstance(piece, Layout) else piece
             self._tensors[value] = self._add(value.layout, work)

@@ -10,8 +10,9 @@ from restride._errors import ArgumentError, BoundsError
 from restride._figures.chain import Chain, Tensor
 from restride._figures.elide import DEFAULT_CELLS
 from restride._figures.formula import Named, formula
-from restride._figures.routes import Hop, Place, Route, copies_in_order, ravel, unravel
-from restride._plan.box import Box, Fill, Plan, Shape
+from restride._figures.routes import Route, copies_in_order, ravel, unravel
+from restride._graph.origins import Hop, Place
+from restride._plan.box import Box, Fill, Shape
 
 Trail = list[tuple[Tensor, int]]  # tensors and offsets, from a result back to an input
 _CANDIDATES = 256
@@ -66,10 +67,8 @@ def _largest_boxes(chain: Chain, fused: Route) -> list[tuple[int, Box]]:
     boxes: list[tuple[int, int, int, int, Box]] = []
     for number, (buffer, tensor) in enumerate(zip(fused.outputs, chain.outputs, strict=True)):
         work = fused.stages[buffer].work
-        for box in work.boxes if isinstance(work, Plan) else tensor.own.plan().boxes:
-            if not isinstance(box.source, Fill) and not (
-                isinstance(work, Plan) and box.source in constants
-            ):
+        for box in (work.reads if work.composes else tensor.own.plan()).boxes:
+            if not isinstance(box.source, Fill) and not (work.composes and box.source in constants):
                 # Among equals, a later box has the more telling formula.
                 boxes.append((box.size, min(len(boxes), 1), -len(boxes), number, box))
     return [(number, box) for *_, number, box in heapq.nlargest(2, boxes)]
@@ -78,7 +77,7 @@ def _largest_boxes(chain: Chain, fused: Route) -> list[tuple[int, Box]]:
 def _candidates(chain: Chain, fused: Route, number: int, box: Box) -> Iterator[tuple[int, int]]:
     """Elements near the ends of a box, where an elided figure has cells anyway."""
     shape = chain.outputs[number].shape
-    counts = [sorted({0, 1, count - 2, count - 1}, reverse=True) for count, _, _ in box.loops]
+    counts = [_near_the_ends(count)[::-1] for count, _, _ in box.loops]
     for counters in islice(product(*counts), _CANDIDATES):
         yield (
             number,
@@ -86,11 +85,13 @@ def _candidates(chain: Chain, fused: Route, number: int, box: Box) -> Iterator[t
         )
     # A box's loops need not follow the axes, as in a reshape.
     work = fused.stages[fused.outputs[number]].work
-    for index in islice(
-        product(*[sorted({0, 1 % n, n - 2, n - 1} - {-1}) for n in shape]), _CANDIDATES
-    ):
-        if isinstance(work, Plan) and fused.back(number, ravel(index, shape))[0].box == box:
+    for index in islice(product(*map(_near_the_ends, shape)), _CANDIDATES):
+        if work.composes and fused.back(number, ravel(index, shape))[0].box == box:
             yield number, ravel(index, shape)
+
+
+def _near_the_ends(count: int) -> list[int]:
+    return sorted({0, 1 % count, count - 2, count - 1} - {-1})
 
 
 def _merit(trail: Trail, chain: Chain) -> tuple[int, ...]:
@@ -123,11 +124,11 @@ def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]
         def read(
             at: int, target: int = hop.stage.target, buffer: int = source.buffer
         ) -> int | None:
-            place = fused.hop(fused.stages[target], at).source
+            place = fused.origins.hop(target, at).source
             return place.offset if isinstance(place, Place) and place.buffer == buffer else None
 
         lines.append(formula(hop, named[hop.stage.target], named[source.buffer], read))
-    return lines
+    return lines if all(lines) else []
 
 
 def _without_casts(hops: list[Hop], named: dict[int, Named]) -> list[Hop]:

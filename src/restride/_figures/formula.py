@@ -1,12 +1,13 @@
 """The index formula of one box, in the coordinates of its source and its result."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from restride._figures.routes import Hop, unravel
+from restride._figures.routes import unravel
+from restride._graph.origins import Hop
 from restride._plan.box import Box, Loop, Shape, dense_strides, is_nested, reach
-from restride._plan.layout import Lookup
+from restride._plan.lookup import Lookup
 
 _Table = dict[Shape, Shape | None]  # each index of a result, to that of its source
 _CHECKED = 4096  # a result up to this size is tried element by element, to drop a formula's limits
@@ -48,8 +49,8 @@ def formula(hop: Hop, result: Named, source: Named, read: Callable[[int], int | 
     left = f"{result.name}[{', '.join(letters) or '()'}]"
     box, work = hop.box, hop.stage.work
     if box is None:
-        assert isinstance(work, Lookup)
-        return f"{left} = {_looked_up(work, letters, result, source)}"
+        spell_read = _TABLE_READS.get(type(work))
+        return f"{left} = {spell_read(work, letters, result, source)}" if spell_read else ""
     solved = _solve(box, result.shape, source.shape)
     flat = None if solved else _solve(box, (math.prod(result.shape),), source.shape)
     while not (solution := solved or flat):
@@ -288,6 +289,9 @@ def _looked_up(lookup: Lookup, letters: list[str], result: Named, source: Named)
         for a, first in enumerate(unravel(layout.offset, shape))
     ]
     return _indexed(source, [_spell(total, names) for total in sums]) + suffix
+
+
+_TABLE_READS: Mapping[type, Callable[..., str]] = {Lookup: _looked_up}
 
 
 def _spell(total: _Sum, names: Sequence[str]) -> str:

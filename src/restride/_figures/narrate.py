@@ -12,7 +12,7 @@ from restride._figures import elide
 from restride._figures.chain import Chain, Step, Tensor
 from restride._figures.follow import Followed, follow
 from restride._figures.gradient import reverse
-from restride._figures.routes import Place, Route, Run, copies_in_order, ravel, unravel
+from restride._figures.routes import Route, Run, copies_in_order, ravel, unravel
 from restride._figures.seams import Seam, find_cuts, find_seams
 from restride._figures.story import (
     Cell,
@@ -24,6 +24,7 @@ from restride._figures.story import (
     paint,
     subscript,
 )
+from restride._graph.origins import Place
 from restride._plan.box import Fill, Shape
 
 _SEAMS = 32  # tried at each end of a tensor, for elision to keep

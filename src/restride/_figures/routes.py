@@ -9,32 +9,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
-from restride._graph.graph import Buffer, Cast, Input
+from restride._graph.graph import Buffer, Input
+from restride._graph.origins import Hop, Origins, Place
 from restride._graph.stages import Stage, schedule
 from restride._plan.box import Box, Fill, Loops, Plan, Shape
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
 from restride._plan.locate import Locator
 from restride._plan.simplify import tidy
+from restride._plan.work import Work
 
 # Steps of searching forwards: a reserve, and more for each element asked about. Only overlapping
 # windows and index tables over large tensors use them up.
 _RESERVE, _PER_ELEMENT = 100_000, 200
-
-
-class Place(NamedTuple):
-    buffer: int
-    offset: int
-
-
-class Hop(NamedTuple):
-    """What one stage writes at `offset`, and the box that does it. An index table has no box."""
-
-    stage: Stage
-    offset: int
-    box: Box | None
-    source: Place | Fill
 
 
 class Run(NamedTuple):
@@ -80,14 +66,10 @@ def ravel(index: Sequence[int], shape: Sequence[int]) -> int:
     return offset
 
 
-def _address(layout: Layout, index: Sequence[int]) -> int:
-    return layout.offset + sum(k * s for k, s in zip(index, layout.strides, strict=True))
-
-
-def copies_in_order(work: object, size: int) -> bool:
+def copies_in_order(work: Work, size: int) -> bool:
     """Whether a route's stage only copies the whole of a source of `size` elements."""
     whole = [(0, 0, ((size, 1, 1),) if size > 1 else ())]
-    return isinstance(work, Plan) and [box[1:] for box in work.boxes] == whole
+    return work.composes and [box[1:] for box in work.reads.boxes] == whole
 
 
 class Route:
@@ -102,15 +84,14 @@ class Route:
             buffers[number] = Buffer(Input(dtype.itemsize), dtype)
         fused = schedule(buffers, results)
         self.outputs = fused.outputs
-        self.stages = {stage.target: _as_copy(stage) for stage in fused.stages}
+        self.origins = Origins(map(_as_copy, fused.stages))
+        self.stages = self.origins.stages
         self._results = {number: i for i, number in enumerate(self.outputs)}
-        self._writers: dict[int, Locator] = {}
         self._readers: dict[int, _Readers] = {}
         self._reads: dict[int, list[tuple[Stage, Box]]] = defaultdict(list)
         self._tries = _RESERVE
         for stage in self.stages.values():
-            work = stage.work
-            for box in (work if isinstance(work, Plan) else _tidied(work.layout.plan())).boxes:
+            for box in _tidied(stage.work.reads).boxes:
                 if isinstance(box.source, int):
                     self._reads[box.source].append((stage, box))
 
@@ -121,12 +102,7 @@ class Route:
 
     def back(self, result: int, offset: int) -> list[Hop]:
         """The stages that an element of a result came through, the last first."""
-        hops: list[Hop] = []
-        place: Place | Fill = Place(self.outputs[result], offset)
-        while isinstance(place, Place) and place.buffer in self.stages:
-            hops.append(self.hop(self.stages[place.buffer], place.offset))
-            place = hops[-1].source
-        return hops
+        return self.origins.back(Place(self.outputs[result], offset))
 
     def source(self, result: int, offset: int) -> Place | Fill:
         return self.back(result, offset)[-1].source
@@ -150,21 +126,6 @@ class Route:
         except TooTangled:
             return None
 
-    def hop(self, stage: Stage, offset: int) -> Hop:
-        work = stage.work
-        if isinstance(work, Lookup):
-            index = list(unravel(offset, work.picked_shape))
-            index[work.axis] = int(work.indices[index[work.axis]])
-            return Hop(stage, offset, None, Place(work.layout.source, _address(work.layout, index)))
-        assert isinstance(work, Plan)
-        if stage.target not in self._writers:
-            self._writers[stage.target] = Locator(work.boxes)
-        for box in self._writers[stage.target].candidates(Box(0, offset, 0, ())):
-            if (src := _read_by(box, offset)) is not None:
-                source = box.source if isinstance(box.source, Fill) else Place(box.source, src)
-                return Hop(stage, offset, box, source)
-        raise AssertionError(f"no box writes element {offset} of a plan of shape {work.shape}")
-
     def _forward(self, place: Place) -> Iterator[Run]:
         if place.buffer not in self._reads:
             return
@@ -180,18 +141,15 @@ class Route:
                         yield from self._forward(Place(stage.target, offset))
 
     def _written(self, stage: Stage, run: Run) -> Iterator[Run]:
-        """For a lookup, `run` counts in the array that it picks from."""
-        work = stage.work
-        if not isinstance(work, Lookup):
+        """`run` counts in the stage's `reads`, and the answers count in its result."""
+        if not stage.work.reorders:
             yield run
             return
         for offset in run.offsets():
             self._try()
-            index = list(unravel(offset, work.layout.shape))
-            for position in np.flatnonzero(work.indices == index[work.axis]):
+            for at in stage.work.written_from(offset):
                 self._try()
-                index[work.axis] = int(position)
-                yield Run(-1, ravel(index, work.picked_shape), ())
+                yield Run(-1, at, ())
 
     def _solve(self, loops: Loops, wanted: int, written: int) -> Iterator[int]:
         """Where a reversed box writes, for all counters whose reads add up to `wanted`."""
@@ -241,22 +199,11 @@ class _Readers:
 def _as_copy(stage: Stage) -> Stage:
     """A cast moves nothing, so for a figure it is a copy."""
     work = stage.work
-    if not isinstance(work, Cast):  # a schedule's plans are tidy already
+    if work.composes or work.reorders:  # a schedule's plans are tidy already
         return stage
-    return Stage(stage.target, _tidied(work.layout.plan(work.shape)), stage.dtype)
+    return Stage(stage.target, _tidied(work.reads), stage.dtype)
 
 
 def _tidied(plan: Plan) -> Plan:
     boxes = [Box(source, src, dst, tidy(loops)) for source, src, dst, loops in plan.boxes]
     return Plan(plan.shape, tuple(boxes))
-
-
-def _read_by(box: Box, offset: int) -> int | None:
-    """The source offset that a tidy box copies to `offset`, if it writes there."""
-    left, src = offset - box.dst, box.src
-    for count, read, write in box.loops:
-        k, left = divmod(left, write)
-        if not 0 <= k < count:
-            return None
-        src += k * read
-    return None if left else src

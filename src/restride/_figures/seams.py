@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from restride._figures.chain import Tensor
 from restride._figures.elide import at_the_ends
-from restride._figures.routes import Place, Route, ravel, unravel
+from restride._figures.routes import Route, ravel, unravel
 from restride._figures.story import Panel
-from restride._plan.box import Plan, Shape, reach
+from restride._graph.origins import Place
+from restride._plan.box import Shape, reach
 
 _BOXES = 1000  # looked at, at each end of a step; a figure shows only the first and last cuts
 
@@ -68,8 +69,8 @@ def find_seams(
     boxes = [
         (numbers.get(target), box)
         for target, work, _ in route.stages.values()
-        if isinstance(work, Plan)
-        for box in work.boxes
+        if work.composes
+        for box in work.reads.boxes
     ]
     for number, box in at_the_ends(boxes, _BOXES):
         if number is not None and results[number].own.source in drawn:

@@ -6,14 +6,15 @@ axes apart, and the answer is read from the plan.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from restride._graph.graph import Call, Graph, Value
 from restride._plan.box import Box, Plan, Shape, dense_strides, digits, spaced_strides
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
+from restride._plan.lookup import Lookup
 from restride._plan.operator import Outcome
 
 _Axis = frozenset[tuple[str, int]]  # the inputs' axes that one axis is; several after a join
@@ -74,17 +75,29 @@ def _matches(call: Call) -> list[list[_Match]]:
 def _read(outcome: Outcome, probes: Sequence[Layout]) -> list[_Match]:
     if isinstance(outcome, Layout):
         return [_viewed(probes[0].shape, outcome.strides)]
-    if isinstance(outcome, Lookup):
-        (x,), rank = probes, len(outcome.shape)
-        if outcome.layout.shape != x.shape:  # it picks from all the elements
-            return [[None] * rank]
-        picked = [outcome.axis] if rank == x.ndim else [None] * (rank - x.ndim + 1)
-        return [[*range(outcome.axis), *picked, *range(outcome.axis + 1, x.ndim)]]
-    assert isinstance(outcome, Plan)
+    assert not isinstance(outcome, list)
+    if read := _READERS.get(type(outcome)):
+        return read(outcome, probes)
+    return [[None] * len(outcome.shape) for _ in probes]
+
+
+def _read_lookup(lookup: Lookup, probes: Sequence[Layout]) -> list[_Match]:
+    (x,), rank = probes, len(lookup.shape)
+    if lookup.layout.shape != x.shape:  # it picks from all the elements
+        return [[None] * rank]
+    picked = [lookup.axis] if rank == x.ndim else [None] * (rank - x.ndim + 1)
+    return [[*range(lookup.axis), *picked, *range(lookup.axis + 1, x.ndim)]]
+
+
+def _read_plan(plan: Plan, probes: Sequence[Layout]) -> list[_Match]:
     boxes = defaultdict(list)
-    for box in outcome.boxes:
+    for box in plan.boxes:
         boxes[box.source].append(box)
-    return [_copied(x.shape, outcome.shape, boxes[x.source]) for x in probes]
+    return [_copied(x.shape, plan.shape, boxes[x.source]) for x in probes]
+
+
+# After any other kind of work, no axis is known to be an operand's.
+_READERS: Mapping[type, Callable[..., list[_Match]]] = {Plan: _read_plan, Lookup: _read_lookup}
 
 
 def _reshaped(before: Shape, after: Shape) -> _Match:

@@ -12,7 +12,7 @@ from restride._backends.interface import Library
 from restride._backends.runner import Runner
 from restride._dispatch.operators import as_value, enter, is_array
 from restride._errors import TraceError
-from restride._graph.graph import Graph, Value, value_of
+from restride._graph.graph import Buffer, Graph, Input, Value, value_of
 from restride._graph.stages import schedule
 from restride._support.cache import Cache
 from restride._support.pytree import map_leaves
@@ -82,6 +82,5 @@ class Program:
         return map_leaves(lambda leaf: next(each) if leaf is RESULT else leaf, self._template)
 
 
-def _weight(buffer: Any) -> int:
-    origin = buffer.origin
-    return 300 + 400 * len(getattr(origin, "boxes", ())) + len(getattr(origin, "table", ()))
+def _weight(buffer: Buffer) -> int:
+    return 300 + (0 if isinstance(buffer.origin, Input) else buffer.origin.weight)

@@ -14,7 +14,7 @@ from restride._errors import (
     TraceError,
 )
 from restride._frontend.expressions import Expression
-from restride._frontend.origins import fingerprint
+from restride._frontend.fingerprint import fingerprint
 from restride._graph.graph import Graph, Input, value_of
 from restride._libraries.numpy import NUMPY
 from restride._support.pytree import leaves

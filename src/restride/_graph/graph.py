@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._errors import TraceError
-from restride._plan.box import Plan, Shape
-from restride._plan.layout import Layout, Lookup
+from restride._plan.cast import Cast
+from restride._plan.layout import Layout
 from restride._plan.operator import Operator
+from restride._plan.work import Work
 
 
 class Input(NamedTuple):
@@ -19,21 +20,10 @@ class Input(NamedTuple):
     unit: int
 
 
-class Cast(NamedTuple):
-    """The one step that is not layout. The array's own library runs it."""
-
-    shape: Shape
-    layout: Layout
-
-    @property
-    def sources(self) -> list[int]:
-        return [self.layout.source]
-
-
 class Buffer(NamedTuple):
     """Memory that the calls would fill if each ran alone. Layouts name buffers by number."""
 
-    origin: Input | Plan | Lookup | Cast
+    origin: Input | Work
     dtype: np.dtype[Any]
 
 
@@ -124,6 +114,6 @@ class Graph:
         if self.finished or any(value.graph is not self for value in values):
             raise TraceError("a traced array was used outside the call that traced it")
 
-    def _add(self, origin: Plan | Lookup | Cast, dtype: np.dtype[Any]) -> Value:
+    def _add(self, origin: Work, dtype: np.dtype[Any]) -> Value:
         self.buffers.append(Buffer(origin, dtype))
         return Value(self, Layout.dense(origin.shape, len(self.buffers) - 1, dtype), exact=False)

@@ -1,29 +1,30 @@
 """Fusing a graph's buffers into as few passes over memory as pays."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._graph.graph import Buffer, Cast, Input
+from restride._graph.graph import Buffer, Input
 from restride._plan.box import Box, Fill, Plan, Shape
 from restride._plan.compose import OverBudget, compose
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
 from restride._plan.simplify import tidy
+from restride._plan.work import Rewiring, Work
 
 # Past this many boxes beyond those that its operators need alone, a stage ends.
 _SPARE_BOXES = 256
 # Many large pieces may each be cut a few times more: their boxes cost nothing beside their bytes.
 _CUTS_PER_PIECE, _BYTES_PER_CUT = 8, 64 << 10
-_PRINTED_BOXES = 50  # of each stage
 
 
 class Stage(NamedTuple):
     """One pass, which fills buffer `target`."""
 
     target: int
-    work: Plan | Lookup | Cast
+    work: Work
     dtype: np.dtype[Any]
 
 
@@ -34,14 +35,40 @@ class Schedule(NamedTuple):
     stages: tuple[Stage, ...]
     outputs: tuple[int, ...]
 
+    @staticmethod
+    def of(work: Work, dtype: np.dtype[Any], units: dict[int, int]) -> "Schedule":
+        """One stage on inputs that are numbered from 0."""
+        return Schedule(units, (Stage(len(units), work, dtype),), (len(units),))
+
     @property
     def results(self) -> list[tuple[Shape, np.dtype[Any]]]:
         """Each result's shape and dtype."""
         by_target = {stage.target: stage for stage in self.stages}
         return [(by_target[i].work.shape, by_target[i].dtype) for i in self.outputs]
 
+    def restated(self, kinds: Container[type]) -> "Schedule":
+        """The same results from only these kinds of work."""
+        if all(type(stage.work) in kinds for stage in self.stages):
+            return self
+        stages: list[Stage] = []
+        numbers = itertools.count(1 + max(*self.units, *[s.target for s in self.stages], 0))
+
+        def add(work: Work, dtype: np.dtype[Any], target: int | None = None) -> int:
+            while type(work) not in kinds:
+                simpler = work.restated(add, dtype)
+                if simpler is work:
+                    raise NotImplementedError(f"this back end cannot run a {type(work).__name__}")
+                work = simpler
+            stages.append(Stage(next(numbers) if target is None else target, work, dtype))
+            return stages[-1].target
+
+        for target, work, dtype in self.stages:
+            add(work, dtype, target)
+        return self._replace(stages=tuple(stages))
+
     def __repr__(self) -> str:
-        return "\n".join([_count(len(self.stages), "stage", "stages"), *self.lines()])
+        count = len(self.stages)
+        return "\n".join([f"{count} stage{'' if count == 1 else 's'}", *self.lines()])
 
     def lines(self, first_output: int = 0) -> list[str]:
         names = {number: f"in{i}" for i, number in enumerate(self.units)}
@@ -49,32 +76,18 @@ class Schedule(NamedTuple):
         names |= {number: f"out{i}" for i, number in enumerate(self.outputs, first_output)}
         lines = []
         for target, work, dtype in self.stages:
-            head = f"{names[target]} {work.shape} {dtype}: "
-            if isinstance(work, Plan):
-                lines.append(head + _count(len(work.boxes), "box", "boxes"))
-                lines += [_describe(box, names) for box in work.boxes[:_PRINTED_BOXES]]
-                lines += ["  ..."] * (len(work.boxes) > _PRINTED_BOXES)
-            else:
-                verb = "cast" if isinstance(work, Cast) else "index table"
-                lines.append(f"{head}{verb} from {names[work.layout.source]}")
+            first, *others = work.describe(names)
+            lines += [f"{names[target]} {work.shape} {dtype}: {first}", *others]
         return lines
-
-
-def _count(n: int, one: str, many: str) -> str:
-    return f"{n} {one if n == 1 else many}"
-
-
-def _describe(box: Box, names: dict[int, str]) -> str:
-    source = "fill" if isinstance(box.source, Fill) else f"{names[box.source]}[{box.src}]"
-    loops = " ".join(f"{count}x({src}>{dst})" for count, src, dst in box.loops)
-    return f"  [{box.dst}] = {source} {loops}".rstrip()
 
 
 def schedule(buffers: Sequence[Buffer], outputs: Sequence[Layout]) -> Schedule:
     return _Scheduler(buffers, outputs).finish()
 
 
-class _Scheduler:
+class _Scheduler(Rewiring):
+    """Rewires each work to read only buffers that exist: inputs, and the results of stages."""
+
     def __init__(self, buffers: Sequence[Buffer], outputs: Sequence[Layout]) -> None:
         self.outputs = outputs
         self.buffers = buffers
@@ -89,14 +102,12 @@ class _Scheduler:
     def finish(self) -> Schedule:
         for number in self._needed():
             origin, dtype = self.buffers[number]
-            if isinstance(origin, Plan):
-                self.boxes_alone += len(origin.boxes)
-                self.pending[number] = self._fuse(origin, dtype)
-            elif isinstance(origin, Lookup):
-                self._materialise(origin.layout.source)
-                self.stages[number] = Stage(number, origin, dtype)
-            elif isinstance(origin, Cast):
-                work = Cast(origin.shape, self._contiguous(origin.layout))
+            if isinstance(origin, Input):
+                continue
+            work = origin.rewired(self, dtype)
+            if work.composes:
+                self.pending[number] = work.reads
+            else:
                 self.stages[number] = Stage(number, work, dtype)
         # Fuse first, so that every intermediate stage comes before the first write to a result.
         plans = [self._fuse(layout.plan(), layout.dtype) for layout in self.outputs]
@@ -104,6 +115,14 @@ class _Scheduler:
         for plan, layout in zip(plans, self.outputs, strict=True):
             results.append(self._adopt(plan, results) or self._emit(plan, layout.dtype))
         return Schedule(self.units, tuple(self.stages.values()), tuple(results))
+
+    def plan(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+        self.boxes_alone += len(plan.boxes)
+        return self._fuse(plan, dtype)
+
+    def view(self, layout: Layout) -> Layout:
+        self._materialise(layout.source)
+        return layout
 
     def _needed(self) -> list[int]:
         needed = {layout.source for layout in self.outputs if layout.size}
@@ -152,7 +171,7 @@ class _Scheduler:
             return None
         return Layout.dense(plan.shape, source, dtype)._replace(offset=box.src)
 
-    def _contiguous(self, layout: Layout) -> Layout:
+    def contiguous(self, layout: Layout) -> Layout:
         plan = self._fuse(layout.plan(), layout.dtype)
         run = self._run_of(plan)
         return run or Layout.dense(layout.shape, self._emit(plan, layout.dtype), layout.dtype)
@@ -167,5 +186,5 @@ class _Scheduler:
         stage = self.stages[run.source]
         if math.prod(stage.work.shape) != run.size or run.source in taken:
             return None
-        self.stages[run.source] = stage._replace(work=stage.work._replace(shape=plan.shape))
+        self.stages[run.source] = stage._replace(work=stage.work.with_shape(plan.shape))
         return run.source

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from restride._backends.interface import Library
-from restride._backends.triton.device import Interpreted
 from restride._backends.triton.driver import is_interpreting
+from restride._backends.triton.library import Interpreted
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._libraries.numpy import NumPy
 from restride._plan.box import Shape

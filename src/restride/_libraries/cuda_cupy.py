@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from restride._backends.interface import Spec, View
-from restride._backends.triton.device import Device
+from restride._backends.triton.library import DeviceLibrary
 from restride._libraries.numpy import NUMPY
 from restride._plan.box import Shape
 
 cupy: Any = importlib.import_module("cupy")
 
 
-class CuPy(Device):
+class CuPy(DeviceLibrary):
     name = "cupy"
 
     def __init__(self, index: int) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from restride._backends.triton.device import Device, Interpreted
+from restride._backends.triton.library import DeviceLibrary, Interpreted
 from restride._libraries.torch import Torch, torch_dtype
 from restride._plan.box import Shape
 
 
-class _Tensors(Torch, Device):
+class _Tensors(Torch, DeviceLibrary):
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self.index = device.index or 0

@@ -8,8 +8,7 @@ import numpy as np
 
 from restride import _core
 from restride._autodiff.gradient import Derivative, gradient_of
-from restride._backends.interface import Host, Library, Spec, dense_spec, overlaps
-from restride._backends.runner import Runner
+from restride._backends.interface import Host, Library, Runnable, Spec, dense_spec, overlaps
 from restride._errors import ArgumentTypeError
 from restride._libraries.numpy import NumPy
 from restride._plan.box import Shape
@@ -40,7 +39,7 @@ class Hosted(Library):
     def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:
         """`forward(arrays)` as one node of the library's autograd."""
 
-    def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
+    def record(self, runner: Runnable, arrays: Sequence[Any]) -> Sequence[Any]:
         specs = list(map(self.describe, arrays))
         arrays = [
             x if spec == self.inspect(x) else x.contiguous()

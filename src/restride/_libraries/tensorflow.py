@@ -7,8 +7,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import record
 
-from restride._backends.interface import Host, Library, Spec, dense_spec, realigned
-from restride._backends.runner import Runner
+from restride._backends.interface import Host, Library, Runnable, Spec, dense_spec, realigned
 from restride._errors import ArgumentTypeError
 from restride._libraries import symbolic_adapter
 from restride._libraries.hosted import Function, Hosted
@@ -35,7 +34,7 @@ class _TensorFlow(Hosted):
     def tracks(self, arrays: Sequence[Any]) -> bool:
         return bool(record.could_possibly_record())
 
-    def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
+    def record(self, runner: Runnable, arrays: Sequence[Any]) -> Sequence[Any]:
         read = list(map(tf.convert_to_tensor, arrays))  # where a tape sees it
         return super().record(runner, read)
 

@@ -10,8 +10,7 @@ from torch.autograd import forward_ad
 from torch.utils import _python_dispatch as _modes
 
 from restride import _core
-from restride._backends.interface import Host, Library, Spec, View, dense_spec, overlaps
-from restride._backends.runner import Runner
+from restride._backends.interface import Host, Library, Runnable, Spec, View, dense_spec, overlaps
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._libraries import LENDERS, load_adapter, symbolic_adapter, torch_autograd
 from restride._support.dtypes import dtype_named, is_native, name_of
@@ -104,7 +103,7 @@ class Torch(Library):
                 return torch.is_grad_enabled()
         return False
 
-    def record(self, runner: Runner, arrays: Sequence[Any]) -> Sequence[Any]:
+    def record(self, runner: Runnable, arrays: Sequence[Any]) -> Sequence[Any]:
         specs = list(map(self.describe, arrays))
         arrays = [
             x if x.is_contiguous() or spec == self.inspect(x) else x.contiguous()

@@ -9,8 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 from restride._autodiff.gradient import NAMED, Derivative, Gradient, gradient_of
-from restride._backends.interface import Library, Spec
-from restride._backends.runner import Runner
+from restride._backends.interface import Library, Runnable, Spec
 from restride._libraries import compiled_call, compiling, is_symbolic, library_of
 from restride._plan.box import Shape
 from restride._support.dtypes import name_of
@@ -28,7 +27,7 @@ def is_followed(x: Any) -> bool:
 
 
 def record(
-    library: Library, runner: Runner, arrays: Sequence[Any], specs: Sequence[Spec]
+    library: Library, runner: Runnable, arrays: Sequence[Any], specs: Sequence[Spec]
 ) -> Sequence[Any]:
     gradient = gradient_of(runner, specs, list(map(is_followed, arrays)))
     return _node(_Run(library, runner, gradient), arrays)
@@ -39,6 +38,9 @@ class _Algebra:
     library: Library
     device: torch.device
     _made: list[Any] = field(default_factory=list)
+
+    def cast(self, x: Any, dtype: np.dtype[Any]) -> Any:
+        return self.library.cast(x, dtype)
 
     def zeros(self, shape: Shape, dtype: np.dtype[Any]) -> Any:
         x = torch.zeros(shape, dtype=getattr(torch, name_of(dtype)), device=self.device)
@@ -63,7 +65,7 @@ class _Algebra:
 class _Run:
     """The schedule itself. Only the `wanted` inputs and `carried` outputs have derivatives."""
 
-    def __init__(self, library: Library, runner: Runner, gradient: Gradient) -> None:
+    def __init__(self, library: Library, runner: Runnable, gradient: Gradient) -> None:
         self.library, self._runner = library, runner
         self.wanted, self.carried = gradient.wanted, gradient.carried
         self.backward: Derivative = gradient

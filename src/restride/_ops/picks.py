@@ -19,8 +19,9 @@ from restride._ops.arguments import (
     span_of,
 )
 from restride._plan.box import Plan, Shape, dense_strides, reach
-from restride._plan.layout import LateLookup, Layout, Lookup
+from restride._plan.layout import Layout
 from restride._plan.limits import check_shape
+from restride._plan.lookup import Lookup
 from restride._plan.separable import AxisMap, kept, product
 
 __all__ = ["repeat", "strided_slice", "take", "tile"]
@@ -116,9 +117,7 @@ def _take_late(x: Layout, indices: Value, axis: Int | None) -> Lookup:
     if axis is None:  # the strides do not matter: a framework's operators see only C order
         x, axis = Layout.dense((x.size,), x.source, x.dtype), 0
     axis = axis_of(axis, x.ndim)
-    lookup = LateLookup((*x.shape[:axis], *shape, *x.shape[axis + 1 :]), x, axis, b"")
-    lookup.given = indices
-    return lookup
+    return Lookup((*x.shape[:axis], *shape, *x.shape[axis + 1 :]), x, axis, b"", indices)
 
 
 @copying

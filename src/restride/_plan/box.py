@@ -1,13 +1,16 @@
 """What a plan is made of."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 Shape = tuple[int, ...]
 Loop = tuple[int, int, int]  # count, source step, destination step
 Loops = tuple[Loop, ...]
+T = TypeVar("T")
+
+_PRINTED_BOXES = 50  # of one plan
 
 
 class Fill(NamedTuple):
@@ -31,9 +34,17 @@ class Box(NamedTuple):
     def size(self) -> int:
         return math.prod(loop[0] for loop in self.loops)
 
+    def describe(self, names: Mapping[int, str]) -> str:
+        source = "fill" if isinstance(self.source, Fill) else f"{names[self.source]}[{self.src}]"
+        loops = " ".join(f"{count}x({src}>{dst})" for count, src, dst in self.loops)
+        return f"  [{self.dst}] = {source} {loops}".rstrip()
+
 
 class Plan(NamedTuple):
-    """An output shape, and boxes that write each of its elements once, counted in C order."""
+    """An output shape, and boxes that write each of its elements once, counted in C order.
+
+    It is the simplest kind of `Work`, where its methods are described.
+    """
 
     shape: Shape
     boxes: tuple[Box, ...]
@@ -41,6 +52,50 @@ class Plan(NamedTuple):
     @property
     def sources(self) -> list[int]:
         return list(dict.fromkeys(b.source for b in self.boxes if isinstance(b.source, int)))
+
+    @property
+    def weight(self) -> int:
+        return 400 * len(self.boxes)
+
+    @property
+    def reads(self) -> "Plan":
+        return self
+
+    @property
+    def composes(self) -> bool:
+        return True
+
+    @property
+    def reorders(self) -> bool:
+        return False
+
+    def read_for(self, at: T) -> T:
+        return at
+
+    def written_from(self, at: int) -> list[int]:
+        return [at]
+
+    def transpose(self, algebra: object, grad: T, dtype: object) -> T:
+        return grad
+
+    def with_shape(self, shape: Shape) -> "Plan":
+        return Plan(shape, self.boxes)
+
+    def rewired(self, change: Any, dtype: object) -> "Plan":
+        plan: Plan = change.plan(self, dtype)
+        return plan
+
+    def restated(self, add: object, dtype: object) -> "Plan":
+        return self
+
+    def describe(self, names: Mapping[int, str]) -> list[str]:
+        count = len(self.boxes)
+        lines = [box.describe(names) for box in self.boxes[:_PRINTED_BOXES]]
+        return [
+            f"{count} box{'' if count == 1 else 'es'}",
+            *lines,
+            *["  ..."] * (count > len(lines)),
+        ]
 
 
 def dense_strides(shape: Sequence[int]) -> Shape:

@@ -103,32 +103,3 @@ class Layout(NamedTuple):
         """Copies the elements in C order, into any shape of the same size."""
         boxes = () if 0 in self.shape else (self.box(0, dense_strides(self.shape)),)
         return Plan(self.shape if shape is None else shape, boxes)
-
-
-class Lookup(NamedTuple):
-    """Picks from one axis through a table: for maps that would need a box per element."""
-
-    shape: Shape
-    layout: Layout
-    axis: int
-    table: bytes  # int64 indices, each in range; bytes, so that it is immutable and hashable
-
-    @property
-    def indices(self) -> np.ndarray[Any, np.dtype[np.int64]]:
-        return np.frombuffer(self.table, np.int64)
-
-    @property
-    def picked_shape(self) -> Shape:
-        """The result, with the table as one axis."""
-        shape = self.layout.shape
-        return (*shape[: self.axis], len(self.indices), *shape[self.axis + 1 :])
-
-    @property
-    def sources(self) -> list[int]:
-        return [self.layout.source]
-
-
-class LateLookup(Lookup):
-    """Has no table: its indices are a tensor of a framework's graph, not known until that runs."""
-
-    given: Any  # the traced value of those indices

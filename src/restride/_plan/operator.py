@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from restride._errors import ArgumentTypeError, Error, add_context
-from restride._plan.box import Plan
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
 from restride._plan.limits import METER, check_shape
+from restride._plan.work import Work
 
-Outcome = Layout | list[Layout] | Plan | Lookup  # a view, the views of a cut, or a copy
+Outcome = Layout | list[Layout] | Work  # a view, the views of a cut, or a copy
 
 _CALL_STEPS, _OPERAND_STEPS = 25, 3
 

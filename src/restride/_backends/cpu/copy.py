@@ -1,6 +1,7 @@
 """Handing a plan or a lookup to the C++ core."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,34 +9,47 @@ import numpy as np
 
 from restride import _core
 from restride._backends.cpu.settings import kernels, yield_to_siblings
-from restride._backends.interface import Host
+from restride._backends.interface import Host, Library
 from restride._plan.box import Box, Fill, Plan, dense_strides
-from restride._plan.layout import Lookup
+from restride._plan.lookup import Lookup
 
 _SMALL_BYTES = 64 << 10  # well below the size at which the core takes a second thread
 
 
-class Copy:
+class Kernel(ABC):
     """One pass. `run` takes the arrays for `sources`, whose steps are `units[source]` bytes."""
 
     def __init__(
-        self,
-        work: Plan | Lookup,
-        dtype: np.dtype[Any],
-        sources: Sequence[int],
-        units: Mapping[int, int],
+        self, work: Any, dtype: np.dtype[Any], sources: Sequence[int], units: Mapping[int, int]
     ) -> None:
         self.work, self.shape, self.dtype, self.sources = work, work.shape, dtype, sources
         self._units = [units.get(source, dtype.itemsize) for source in sources]
-        self._nbytes = math.prod(work.shape) * dtype.itemsize
-        self._fills: tuple[Host, ...] = ()
-        self._program: _core.Program | None = None
+        self._nbytes: int = math.prod(work.shape) * dtype.itemsize
 
     @property
     def weight(self) -> int:
         """Roughly the bytes that it holds once prepared."""
-        if isinstance(self.work, Lookup):
-            return 1000 + len(self.work.table)
+        return 1000 + int(self.work.weight)
+
+    @abstractmethod
+    def run(self, out: Host, inputs: Sequence[Host]) -> None:
+        """`out` is contiguous, and shares no memory with an input."""
+
+    def make(self, library: Library, inputs: Sequence[Host], out: Host | None) -> Host:
+        """Fills `out`, or a new array."""
+        if out is None:
+            out = _core.empty(self.shape, self.dtype, library.aligned)
+        self.run(out, inputs)
+        return out
+
+
+class Copy(Kernel):
+    work: Plan
+    _fills: tuple[Host, ...] = ()
+    _program: _core.Program | None = None
+
+    @property
+    def weight(self) -> int:
         tables = min(self._nbytes, 100_000) + self._nbytes // 4096
         return 1000 + 1000 * len(self.work.boxes) + tables
 
@@ -45,8 +59,6 @@ class Copy:
         if self._program is None:
             if not self._nbytes:
                 return
-            if isinstance(self.work, Lookup):
-                return self._gather(self.work, out, inputs[0])
             # Not prepared sooner: an output too large to allocate must fail before this grows.
             self._program = self._prepare(self.work)
         self._program.run(out, (*inputs, *self._fills) if self._fills else inputs)
@@ -66,10 +78,19 @@ class Copy:
             boxes, units, itemsize, self._nbytes, kernels.isa, stream, kernels.intel
         )
 
-    def _gather(self, lookup: Lookup, out: Host, source: Host) -> None:
-        x, axis = lookup.layout, lookup.axis
+
+class Gather(Kernel):
+    work: Lookup
+
+    def run(self, out: Host, inputs: Sequence[Host]) -> None:
+        if self._nbytes > _SMALL_BYTES:
+            yield_to_siblings()
+        if not self._nbytes:
+            return
+        x, axis = self.work.layout, self.work.axis
+        i = self.sources.index(x.source)
         loops = list(zip(x.shape, x.strides, dense_strides(x.shape), strict=True))
         outer, inner = loops[:axis][::-1], loops[axis + 1 :]
-        where = (x.offset, outer, x.axes[axis], inner, self._units[0], self.dtype.itemsize)
+        where = (x.offset, outer, x.axes[axis], inner, self._units[i], self.dtype.itemsize)
         stream = self._nbytes >= kernels.stream_bytes
-        _core.gather(out, source, lookup.indices, *where, kernels.isa, stream)
+        _core.gather(out, inputs[i], self.work.indices, *where, kernels.isa, stream)

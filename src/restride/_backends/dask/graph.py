@@ -22,7 +22,8 @@ from restride._backends.dask.sizes import (
     most_edges,
 )
 from restride._backends.dask.tasks import Assemble
-from restride._backends.steps import to_steps
+from restride._backends.loop import StageLoop
+from restride._backends.steps import Step, to_steps
 from restride._errors import ArgumentError
 from restride._graph.stages import Schedule
 from restride._plan.box import Fill, Plan, Shape
@@ -54,23 +55,21 @@ class _Place(NamedTuple):
 
 
 def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Any]:
-    arrays = dict(zip(schedule.units, map(_lazy, inputs), strict=True))
-    for target, step in to_steps(schedule).items():
+    def make(target: int, step: Step, arrays: Mapping[int, Any]) -> Any:
         wanted = None
         if chunks is not None and target in schedule.outputs:
             wanted = _normalised(chunks, step.shape, step.result_dtype)
         if 0 in step.shape or not step.dtype.itemsize:
-            arrays[target] = da.core.from_array(
-                np.empty(step.shape, step.result_dtype), wanted or -1
-            )
-            continue
+            return da.core.from_array(np.empty(step.shape, step.result_dtype), wanted or -1)
         result = _Pass(step.plan, step.dtype, arrays).run(None if step.pick else wanted)
         if step.pick:
             result = picked(result, step.pick)
         if step.cast is not None:
             result = result.astype(step.cast)
-        arrays[target] = result.rechunk(wanted) if wanted and wanted != result.chunks else result
-    return [as_configured(arrays[number]) for number in schedule.outputs]
+        return result.rechunk(wanted) if wanted and wanted != result.chunks else result
+
+    results = StageLoop(schedule, to_steps(schedule)).run(list(map(_lazy, inputs)), make)
+    return list(map(as_configured, results))
 
 
 def _lazy(x: Any) -> Any:

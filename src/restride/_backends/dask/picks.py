@@ -11,7 +11,7 @@ from dask.tokenize import tokenize
 
 from restride._backends.dask.result import collection
 from restride._backends.dask.sizes import configured_size, grid_of, is_all_to_all, most_edges
-from restride._backends.dask.tasks import Gather
+from restride._backends.dask.tasks import PickChunk
 from restride._backends.steps import Pick
 from restride._plan.chunked.chunking import split_to
 from restride._plan.chunked.grid import largest
@@ -46,7 +46,7 @@ def picked(x: Any, pick: Pick) -> Any:
     for key in product(*[range(len(lengths)) for lengths in chunks]):
         shape = tuple([lengths[i] for lengths, i in zip(chunks, key, strict=True)])
         need = needs[key[axis]]
-        job = Gather(shape, x.dtype, axis, groups[key[axis]], [spans[i] for i in need])
+        job = PickChunk(shape, x.dtype, axis, groups[key[axis]], [spans[i] for i in need])
         refs = [TaskRef((x.name, *key[:axis], i, *key[axis + 1 :])) for i in need]
         tasks[name, *key] = Task((name, *key), job, *refs)
     return collection(name, tasks, chunks, x.dtype, [x])

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from restride import _core
-from restride._backends.cpu.copy import Copy
+from restride._backends.cpu.copy import Copy, Gather
 from restride._backends.interface import Host, layout_of
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._plan.box import Box, Fill, Plan, Shape, dense_strides
 from restride._plan.chunked.patches import Patch, clip_to, dot
 from restride._plan.chunked.regions import Region, shape_of
-from restride._plan.layout import Lookup
+from restride._plan.lookup import Lookup
 from restride._plan.simplify import simplify
 
 
@@ -62,7 +62,7 @@ def _box(source: int | Fill, part: Patch, corner: Sequence[int], dst: Shape, src
 
 
 @dataclass(slots=True)
-class Gather:
+class PickChunk:
     """Picks along one axis from chunks that lie in a row along it."""
 
     shape: Shape
@@ -91,7 +91,7 @@ class Gather:
         table = (indices - span.start).tobytes()
         lookup = Lookup((*before, len(indices), *after), layout, self.axis, table)
         out = _core.empty(lookup.shape, self.dtype, False)
-        Copy(lookup, self.dtype, [0], {0: unit}).run(out, [host])
+        Gather(lookup, self.dtype, [0], {0: unit}).run(out, [host])
         return out
 
 

@@ -6,13 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from restride._backends.interface import Executable, Library
+from restride._backends.interface import Library
 from restride._backends.triton import driver
-from restride._backends.triton.program import Program
-from restride._backends.triton.tables import send_table
 from restride._backends.triton.tiling import CUDA
-from restride._errors import ArgumentError
-from restride._graph.stages import Schedule
 from restride._plan.box import Shape
 
 
@@ -23,17 +19,6 @@ class Device(Library):
     tuning = CUDA
     index = 0
     writes_tables = False  # whether the kernel that writes a graph's tables has run here
-
-    def compile(self, schedule: Schedule, chunks: Any) -> Executable:
-        if chunks is not None:
-            raise ArgumentError(f"chunks= applies to Dask arrays, not to those of {self}")
-        driver.load_triton()
-        return Program(self, schedule).run
-
-    def upload(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
-        """The numbers on the device, to be read only. Safe while a graph is being captured."""
-        with self.selected():
-            return send_table(self, numbers.tobytes(), self.stream())[: len(numbers)]
 
     def holds(self, x: Any) -> bool:
         raise NotImplementedError
@@ -68,18 +53,3 @@ class Device(Library):
         self, kernel: driver.Kernel, programs: int, args: Sequence[Any], stream: int
     ) -> None:
         driver.launch(kernel, programs, args, self.index, stream)
-
-
-class Interpreted(Device):
-    """Host memory, which Triton's interpreter treats as a device's."""
-
-    def stream(self) -> int:
-        return 0
-
-    def is_capturing(self) -> bool:
-        return False
-
-    def launch(
-        self, kernel: driver.Kernel, programs: int, args: Sequence[Any], stream: int
-    ) -> None:
-        driver.interpret(kernel, programs, args)

@@ -17,7 +17,7 @@ from restride._backends.triton.tiling import (
     tile_plainly,
 )
 from restride._plan.box import Loops, Plan
-from restride._plan.layout import Lookup
+from restride._plan.lookup import Lookup
 
 SOURCES_IN_ARGUMENTS = 8
 _OUTER_IN_ARGUMENTS = 4

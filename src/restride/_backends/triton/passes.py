@@ -1,31 +1,28 @@
 """One pass over memory on a device: its launches, and the tables that they read."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from restride._backends.triton.device import Device
 from restride._backends.triton.driver import Kernel
 from restride._backends.triton.launches import SOURCES_IN_ARGUMENTS, Launch, plan_launches
 from restride._backends.triton.pieces import Units
 from restride._backends.triton.tables import send_table
 from restride._backends.triton.tiling import VECTOR_BYTES
 from restride._plan.box import Plan
-from restride._plan.layout import Lookup
-
-if TYPE_CHECKING:
-    from restride._backends.triton.device import Device
+from restride._plan.lookup import Lookup
 
 
 class Pass:
-    def __init__(self, device: "Device", work: Plan | Lookup, units: Units) -> None:
+    def __init__(self, device: Device, work: Plan | Lookup, units: Units) -> None:
         self._device, self._work, self._units = device, work, units
-        self._sources = work.sources
+        self.sources = work.sources
         self._launches: dict[int, list[tuple[Kernel, Launch]]] = {}
 
     def run(self, dst: int, addresses: Mapping[int, int], stream: int) -> None:
         bits = dst | VECTOR_BYTES
-        for source in self._sources:
+        for source in self.sources:
             bits |= addresses[source]
         alignment = bits & -bits
         if alignment not in self._launches:

@@ -2,11 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from restride._plan.box import Box, Fill, Loop, Loops, Plan, dense_strides
-from restride._plan.layout import Lookup
+from restride._plan.lookup import Lookup
 from restride._plan.simplify import tidy
 
 WORD_BYTES = 8  # Triton's widest integer
@@ -53,9 +53,7 @@ class Units(NamedTuple):
 def cut(work: Plan | Lookup, units: Units, word: int) -> list[Piece]:
     if not units.itemsize or 0 in work.shape:
         return []
-    if isinstance(work, Lookup):
-        return [_from_lookup(work, units)]
-    return [piece for box in work.boxes if box.size for piece in _from_box(box, units, word)]
+    return _CUTTERS[type(work)](work, units, word)
 
 
 def weave(pieces: Sequence[Piece], word: int, least: int) -> list[Piece]:
@@ -90,6 +88,10 @@ def weave(pieces: Sequence[Piece], word: int, least: int) -> list[Piece]:
     return result
 
 
+def _from_plan(plan: Plan, units: Units, word: int) -> list[Piece]:
+    return [piece for box in plan.boxes if box.size for piece in _from_box(box, units, word)]
+
+
 def _from_box(box: Box, units: Units, word: int) -> list[Piece]:
     itemsize, dst = units.itemsize, box.dst * units.dst
     if not isinstance(box.source, Fill):
@@ -107,14 +109,17 @@ def _from_box(box: Box, units: Units, word: int) -> list[Piece]:
     return pieces
 
 
-def _from_lookup(lookup: Lookup, units: Units) -> Piece:
+def _from_lookup(lookup: Lookup, units: Units, word: int) -> list[Piece]:
     x, axis, itemsize = lookup.layout, lookup.axis, units.itemsize
     unit = units.sources.get(x.source, itemsize)
     shape = lookup.picked_shape
     axes = zip(shape, x.strides, dense_strides(shape), strict=True)
     loops = [(count, src * unit, dst * itemsize) for count, src, dst in axes]
     picks = loops.pop(axis)
-    return Piece(x.source, x.offset * unit, 0, _with_run(loops, itemsize), 0, picks, lookup.table)
+    return [Piece(x.source, x.offset * unit, 0, _with_run(loops, itemsize), 0, picks, lookup.table)]
+
+
+_CUTTERS: Mapping[type, Callable[..., list[Piece]]] = {Plan: _from_plan, Lookup: _from_lookup}
 
 
 def _with_run(loops: list[Loop], run: int) -> Loops:

@@ -1,22 +1,20 @@
 """Sending tables of int64 to a device, without waiting for it."""
 
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from restride._backends.triton.device import Device
 from restride._backends.triton.driver import NUMBERS_PER_WRITE, WRITE_NUMBERS
 from restride._support.cache import Cache
-
-if TYPE_CHECKING:
-    from restride._backends.triton.device import Device
 
 _INT64 = np.dtype(np.int64)
 _PER_THREAD_STREAM = 2  # CUDA's one handle that names a different stream in each thread
 _tables: Cache[Any] = Cache(64 << 20)
 
 
-def send_table(device: "Device", data: bytes, stream: int) -> Any:
+def send_table(device: Device, data: bytes, stream: int) -> Any:
     """An array that starts with these numbers, ready for the next kernel on `stream`.
 
     A copy is kept for each stream, which orders its writing, its use and its release with no
@@ -37,7 +35,7 @@ def send_table(device: "Device", data: bytes, stream: int) -> Any:
     return table
 
 
-def _write(device: "Device", data: bytes, stream: int) -> Any:
+def _write(device: Device, data: bytes, stream: int) -> Any:
     """Through kernel arguments: a recorded copy would read the host again, long after."""
     data += bytes(-len(data) % (NUMBERS_PER_WRITE * _INT64.itemsize))
     rows = np.frombuffer(data, _INT64).reshape(-1, NUMBERS_PER_WRITE)

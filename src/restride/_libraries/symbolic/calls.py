@@ -12,15 +12,17 @@ from restride._libraries.symbolic.library import Symbolic, Unknown
 from restride._libraries.symbolic.lowering import Lowered, outcomes_of
 from restride._libraries.symbolic.unknowns import General, fixed, generalise
 from restride._plan.box import Box, Plan, dense_strides
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
 from restride._plan.operator import Outcome
 from restride._plan.simplify import simplify
 from restride._plan.sizes import Scope, Size, example, value_at
+from restride._plan.work import Rewiring
 
 # Takes the graph and the arguments, in which `graph.wrap`'s stand-ins have replaced the arrays.
 Body = Callable[[Graph, Any], Any]
 # Stand in for lengths that have no example. They have many divisors; the second is for many axes.
 _GUESS, _SMALL_GUESS = 1680, 48
+_ANY_DTYPE = np.dtype(np.uint8)
 
 
 def mapped(change: Callable[[Any], Any], item: Any) -> Any:
@@ -132,7 +134,8 @@ class _Call:
             if general is None or not general.holds(actual):
                 continue
             trace, symbols = general.planned[0], general.symbols(actual)
-            boxes = [box for x in trace.outcomes if isinstance(x, Plan) for box in x.boxes]
+            works = [x for x in trace.outcomes if not isinstance(x, Layout | list | None)]
+            boxes = [box for work in works if work.composes for box in work.reads.boxes]
             # torch's older ONNX exporter crashes on a reshape whose example is empty.
             vanishes = any(example(box.size) and not value_at(box.size, symbols) for box in boxes)
             if not vanishes and _summary(trace, symbols) == _summary(plain, ()):
@@ -189,6 +192,16 @@ class _Call:
         return _summary(planned[0], symbols) == _summary(plain, ())
 
 
+class _ShapesOnly(Rewiring):
+    """Leaves of a work only what its `reads` do not tell."""
+
+    def plan(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+        return Plan(plan.shape, ())
+
+    def view(self, layout: Layout) -> Layout:
+        return layout._replace(strides=(), offset=0)
+
+
 def _summary(trace: _Trace, symbols: Sequence[int]) -> object:
     """What the trace does when its symbols have these values, in a form that can be compared."""
     made = [x for call in trace.graph.calls for x in call.results]
@@ -205,15 +218,14 @@ def _summary(trace: _Trace, symbols: Sequence[int]) -> object:
         shape = mapped(plain, outcome.shape)
         if 0 in shape:
             return shape
-        if isinstance(outcome, Lookup):
-            return shape, of(outcome.layout), outcome.axis, outcome.table
         if isinstance(outcome, Layout):
             strides, offset = mapped(plain, (outcome.strides, outcome.offset))
             outcome = Layout(shape, strides, offset, outcome.source, outcome.dtype).plan()
-        boxes = [Box(box.source, *mapped(plain, box[1:])) for box in outcome.boxes]
+        boxes = [Box(box.source, *mapped(plain, box[1:])) for box in outcome.reads.boxes]
         if any(count < 0 for box in boxes for count, _, _ in box.loops):
             return None
-        return shape, simplify(box for box in boxes if box.size)
+        rest = mapped(plain, outcome.rewired(_ShapesOnly(), _ANY_DTYPE))
+        return rest, simplify(box for box in boxes if box.size)
 
     operands = [call.operands for call in trace.graph.calls]
     return list(map(of, trace.outcomes)), mapped(plain, (operands, trace.result))

@@ -1,19 +1,23 @@
 """From what an operator states, or from a schedule, to terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from restride._graph.graph import Cast, Graph, Value
+from restride._backends.loop import StageLoop
+from restride._graph.graph import Graph, Value
 from restride._graph.stages import Schedule
 from restride._libraries.symbolic import terms
 from restride._libraries.symbolic.joining import Joiner
 from restride._libraries.symbolic.terms import Term
 from restride._plan.box import Fill, Plan
-from restride._plan.layout import LateLookup, Layout, Lookup
+from restride._plan.cast import Cast
+from restride._plan.layout import Layout
+from restride._plan.lookup import Lookup
 from restride._plan.operator import Outcome
 from restride._plan.sizes import example, same
+from restride._plan.work import Work
 
 
 def outcomes_of(graph: Graph) -> list[Outcome | None]:
@@ -33,22 +37,18 @@ class Lowered:
 
     def __init__(self, graph: Graph, outcomes: Sequence[Outcome | None], native: bool) -> None:
         self._terms: dict[Value, Term] = {}
+        lowering = _Lowering(native, self.term)
         for call, outcome in zip(graph.calls, outcomes, strict=True):
             sources = dict(enumerate(map(self.term, call.operands)))
             dtype = call.results[0].layout.dtype if call.results else sources[0].dtype
             if outcome is None:
                 results = [terms.cast(sources[0], dtype)]
             elif isinstance(outcome, list):
-                results = _as_split([_view(view, sources, native) for view in outcome])
+                results = _as_split([lowering.view(view, sources) for view in outcome])
             elif isinstance(outcome, Layout):
-                results = [_view(outcome, sources, native)]
-            elif isinstance(outcome, LateLookup):
-                x, indices = _view(outcome.layout, sources, native), self.term(outcome.given)
-                indices = terms.flat(indices)
-                indices = indices.then("from_start", indices.shape, x.shape[outcome.axis])
-                results = [terms.reshape(terms.gather(x, outcome.axis, indices), outcome.shape)]
+                results = [lowering.view(outcome, sources)]
             else:
-                results = [_copy(outcome, sources, dtype, native, list(sources))]
+                results = [lowering.call(outcome, dtype, sources)]
             self._terms.update(zip(call.results, results, strict=True))
 
     def term(self, value: Value) -> Term:
@@ -58,41 +58,59 @@ class Lowered:
 
 def lower_schedule(schedule: Schedule, inputs: Sequence[Term], native: bool) -> list[Term]:
     """The schedule was planned for inputs in C order."""
-    sources = dict(zip(schedule.units, inputs, strict=True))
-    for target, work, dtype in schedule.stages:
-        if isinstance(work, Cast):
-            cast = terms.cast(_view(work.layout, sources, native), dtype)
-            sources[target] = terms.reshape(cast, work.shape)
+    return _Lowering(native).run(schedule, inputs)
+
+
+class _Lowering:
+    """The back end whose arrays are terms. `native` says that the framework has windows."""
+
+    def __init__(self, native: bool, term_of: Callable[[Value], Term] | None = None) -> None:
+        self._native, self._term_of = native, term_of
+        self._table: Mapping[type, Callable[..., Term]] = {
+            Plan: self._copy,
+            Lookup: self._gather,
+            Cast: self._cast,
+        }
+
+    def run(self, schedule: Schedule, inputs: Sequence[Term]) -> list[Term]:
+        stages = {stage.target: stage for stage in schedule.restated(self._table).stages}
+
+        def make(target: int, work: Work, sources: Mapping[int, Term]) -> Term:
+            return self._table[type(work)](work, stages[target].dtype, sources)
+
+        works = {target: stage.work for target, stage in stages.items()}
+        return StageLoop(schedule, works).run(inputs, make)
+
+    def call(self, work: Work, dtype: np.dtype[Any], sources: Mapping[int, Term]) -> Term:
+        """The result depends on every source, so that each gets a gradient even if it is unread."""
+        alone = Schedule.of(work, dtype, dict.fromkeys(sources, dtype.itemsize))
+        (x,) = self.run(alone, list(sources.values()))
+        if unread := sorted(sources.keys() - set(work.sources)):
+            parts = [terms.flat(x), *[_nothing_of(sources[number]) for number in unread]]
+            x = terms.copied(terms.reshape(terms.concat(parts, 0), work.shape))
+        return x
+
+    def view(self, view: Layout, sources: Mapping[int, Term]) -> Term:
+        if 0 in view.shape:
+            return terms.reshape(_nothing_of(sources[view.source]), view.shape)
+        return Joiner(sources, view.dtype, self._native).join(*view.plan())
+
+    def _copy(self, plan: Plan, dtype: np.dtype[Any], sources: Mapping[int, Term]) -> Term:
+        if boxes := [box for box in plan.boxes if example(box.size) or box.size]:
+            return terms.copied(Joiner(sources, dtype, self._native).join(plan.shape, boxes))
+        return terms.copied(terms.full(plan.shape, Fill(), dtype))
+
+    def _gather(self, lookup: Lookup, dtype: np.dtype[Any], sources: Mapping[int, Term]) -> Term:
+        x = self.view(lookup.layout, sources)
+        if lookup.given is not None and self._term_of:
+            indices = terms.flat(self._term_of(lookup.given))
+            indices = indices.then("from_start", indices.shape, x.shape[lookup.axis])
         else:
-            sources[target] = _copy(work, sources, dtype, native, ())
-    return [sources[number] for number in schedule.outputs]
+            indices = terms.table(lookup.indices)
+        return terms.copied(terms.reshape(terms.gather(x, lookup.axis, indices), lookup.shape))
 
-
-def _view(view: Layout, sources: Mapping[int, Term], native: bool) -> Term:
-    if 0 in view.shape:
-        return terms.reshape(_nothing_of(sources[view.source]), view.shape)
-    return Joiner(sources, view.dtype, native).join(*view.plan())
-
-
-def _copy(
-    work: Plan | Lookup,
-    sources: Mapping[int, Term],
-    dtype: np.dtype[Any],
-    native: bool,
-    operands: Sequence[int],
-) -> Term:
-    """The result hangs on all the `operands`, so that each gets a gradient even if it is unread."""
-    if isinstance(work, Lookup):
-        x = _view(work.layout, sources, native)
-        x = terms.reshape(terms.gather(x, work.axis, terms.table(work.indices)), work.shape)
-    elif boxes := [box for box in work.boxes if example(box.size) or box.size]:
-        x = Joiner(sources, dtype, native).join(work.shape, boxes)
-    else:
-        x = terms.full(work.shape, Fill(), dtype)
-    if unread := sorted(set(operands).difference(work.sources)):
-        parts = [terms.flat(x), *[_nothing_of(sources[number]) for number in unread]]
-        x = terms.reshape(terms.concat(parts, 0), work.shape)
-    return terms.copied(x)
+    def _cast(self, cast: Cast, dtype: np.dtype[Any], sources: Mapping[int, Term]) -> Term:
+        return terms.reshape(terms.cast(self.view(cast.layout, sources), dtype), cast.shape)
 
 
 def _nothing_of(x: Term) -> Term:

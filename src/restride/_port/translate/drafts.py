@@ -7,7 +7,7 @@ from typing import Any
 
 from restride._dialects.table import Trap
 from restride._frontend.expressions import Expression
-from restride._frontend.origins import Spec
+from restride._frontend.fingerprint import Spec
 from restride._port.translate.decompose import FALLBACKS
 from restride._port.translate.fitting import generalise
 from restride._port.translate.render import as_expression, as_statements

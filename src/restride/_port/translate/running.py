@@ -8,7 +8,7 @@ from typing import Any
 from restride._dialects.table import Trap
 from restride._dispatch.operators import inspect_array
 from restride._frontend.expressions import Expression
-from restride._frontend.origins import Spec, fingerprint
+from restride._frontend.fingerprint import Spec, fingerprint
 from restride._frontend.shapes import add_input, trace
 from restride._graph.graph import Graph, Value
 from restride._libraries.numpy import NUMPY

@@ -16,7 +16,7 @@ from restride._errors import ArgumentError, ArgumentTypeError, Error, Expression
 from restride._frontend.expressions import Expression
 from restride._frontend.expressions.names import dialects_in, global_named
 from restride._frontend.expressions.parse import names_in, parse
-from restride._frontend.origins import Spec
+from restride._frontend.fingerprint import Spec
 from restride._frontend.shapes import dialects_of, read_dtypes
 from restride._ops.arguments import is_sequence, shown
 from restride._port.loading import with_stand_ins

@@ -22,7 +22,7 @@ from restride._graph.graph import Graph
 from restride._graph.stages import schedule
 from restride._libraries.torch import TORCH
 from restride._libraries.torch_autograd import pull_back
-from restride._plan.box import Box, Plan
+from restride._plan.box import Box
 from restride._plan.layout import Layout
 from restride._plan.simplify import tidy
 
@@ -143,10 +143,10 @@ def _is_worth_joining(gradient: Gradient) -> bool:
         gradient.schedule.stages,
         [gradient.inputs[i] for i in gradient.wanted],
     )
-    if others or not isinstance(stage.work, Plan) or not all(map(_is_dense, wanted)):
+    if others or not stage.work.composes or not all(map(_is_dense, wanted)):
         return False
     sources = {x.source for x in wanted}
-    read = sum(box.size for box in stage.work.boxes if box.source in sources)
+    read = sum(box.size for box in stage.work.reads.boxes if box.source in sources)
     return 2 * read > sum(x.size for x in wanted) and not gradient.sums()
 
 

@@ -12,7 +12,7 @@ from restride._frontend.fuse.late.arrays import Arrays, Declined, order_of
 from restride._frontend.fuse.late.steps import Step, byte_reach
 from restride._frontend.fuse.watch.calls import Entry, Role, declare
 from restride._frontend.fuse.watch.kinds import VALUES
-from restride._graph.graph import Cast, Graph, value_of
+from restride._graph.graph import Graph, value_of
 from restride._graph.stages import schedule
 from restride._plan.box import dense_strides
 from restride._plan.layout import Layout
@@ -122,7 +122,7 @@ def _is_whole(graph: Graph, x: Layout) -> bool:
 
 def _work(graph: Graph, x: Layout) -> Any:
     stages = schedule(graph.buffers, [x]).stages
-    if len(stages) > 1 or any(isinstance(buffer.origin, Cast) for buffer in graph.buffers):
+    if len(stages) > 1 or any(call.operator is None for call in graph.calls):
         raise Declined("it needs a cast, or more than one pass")
     return stages[0].work
 

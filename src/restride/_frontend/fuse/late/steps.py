@@ -14,8 +14,9 @@ from restride._graph.graph import Buffer, Input
 from restride._graph.stages import schedule
 from restride._libraries.numpy import NUMPY
 from restride._plan.box import Box, Fill, Loop, Plan, Shape, reach, span
-from restride._plan.layout import Layout, Lookup
+from restride._plan.layout import Layout
 from restride._plan.simplify import tidy
+from restride._plan.work import Rewiring, Work
 from restride._support.cache import Cache
 
 MAX_DEPTH = 40  # copies in one chain: composing takes time as the square of this
@@ -27,7 +28,7 @@ _runners: Cache[Runner] = Cache(64 << 20)
 class Step:
     """A call that copies. Source i of `work` counts elements from the first of operand i."""
 
-    work: Plan | Lookup  # in the order of the result's memory
+    work: Work  # in the order of the result's memory
     dtype: np.dtype[Any]
     reaches: Sequence[tuple[int, int]]  # the bytes that each operand spans, from its first element
     shape: Shape = ()
@@ -41,9 +42,7 @@ class Step:
     @property
     def weight(self) -> int:
         """Roughly the bytes that it holds."""
-        work = self.work
-        held = len(work.table) if isinstance(work, Lookup) else 400 * len(work.boxes)
-        return 1000 + held + 400 * len(self.reaches)
+        return 1000 + self.work.weight + 400 * len(self.reaches)
 
 
 class Overwritten(NamedTuple):
@@ -185,7 +184,7 @@ def _plan(nodes: Sequence[Any], outputs: Sequence[int]) -> Runner:
     buffers = [Buffer(Input(dtypes[n].itemsize), dtypes[n]) for n in range(count)]
     for step, *reads in nodes:
         places = [(n if n >= 0 else count + ~n, offset) for n, offset in reads]
-        buffers.append(Buffer(_placed(step.work, places), step.dtype))
+        buffers.append(Buffer(step.work.rewired(_Placing(places), step.dtype), step.dtype))
     results = [buffers[count + i] for i in outputs]
     layouts = [
         Layout.dense(result.origin.shape, count + i, result.dtype)  # type: ignore[union-attr]
@@ -194,15 +193,22 @@ def _plan(nodes: Sequence[Any], outputs: Sequence[int]) -> Runner:
     return Runner(schedule(buffers, layouts))
 
 
-def _placed(work: Plan | Lookup, places: Sequence[tuple[int, int]]) -> Plan | Lookup:
-    if isinstance(work, Lookup):
-        x = work.layout
-        source, offset = places[x.source]
-        return work._replace(layout=x._replace(source=source, offset=x.offset + offset))
-    boxes = [
-        box
-        if isinstance(box.source, Fill)
-        else Box(places[box.source][0], box.src + places[box.source][1], *box[2:])
-        for box in work.boxes
-    ]
-    return Plan(work.shape, tuple(boxes))
+class _Placing(Rewiring):
+    """Operand i is read from buffer `places[i][0]`, starting at offset `places[i][1]`."""
+
+    def __init__(self, places: Sequence[tuple[int, int]]) -> None:
+        self._places = places
+
+    def view(self, layout: Layout) -> Layout:
+        source, offset = self._places[layout.source]
+        return layout._replace(source=source, offset=layout.offset + offset)
+
+    def plan(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+        places = self._places
+        boxes = [
+            box
+            if isinstance(box.source, Fill)
+            else Box(places[box.source][0], box.src + places[box.source][1], *box[2:])
+            for box in plan.boxes
+        ]
+        return Plan(plan.shape, tuple(boxes))

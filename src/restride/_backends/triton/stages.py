@@ -1,73 +1,88 @@
 """Running a schedule's stages in turn on a device."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from restride._backends.interface import Spec, View, layout_of
+from restride._backends.loop import StageLoop, kernels_for
 from restride._backends.targets import check_fit
+from restride._backends.triton.device import Device
 from restride._backends.triton.passes import Pass
 from restride._backends.triton.pieces import Units
 from restride._errors import ArgumentError, ArgumentTypeError
-from restride._graph.graph import Cast
 from restride._graph.stages import Schedule
 from restride._plan.box import Plan, dense_strides, reach
+from restride._plan.cast import Cast
+from restride._plan.lookup import Lookup
 from restride._support.cache import Cache
-
-if TYPE_CHECKING:
-    from restride._backends.triton.device import Device
 
 _stores: Cache[Pass] = Cache(256)  # counted in passes
 
 
-class Program:
-    def __init__(self, device: "Device", schedule: Schedule) -> None:
-        self._device, self._schedule = device, schedule
-        stages, units = schedule.stages, schedule.units
-        self._passes = [
-            None
-            if isinstance(work, Cast)
-            else Pass(device, work, Units(dtype.itemsize, _only(units, work), dtype.itemsize))
-            for _, work, dtype in stages
-        ]
-        self._results = schedule.results
-        last_reader = {s: i for i, stage in enumerate(stages) for s in stage.work.sources}
-        self._expiring: list[list[int]] = [[] for _ in stages]
-        for source in last_reader.keys() - set(schedule.outputs):
-            self._expiring[last_reader[source]].append(source)
+class _Launches:
+    """A stage that Triton's kernels run."""
+
+    def __init__(
+        self, device: Device, units: Mapping[int, int], work: Plan | Lookup, dtype: np.dtype[Any]
+    ) -> None:
+        self._device, self._shape, self._dtype = device, work.shape, dtype
+        self.sources = work.sources
+        own = {source: units[source] for source in self.sources if source in units}
+        self._pass = Pass(device, work, Units(dtype.itemsize, own, dtype.itemsize))
+
+    def make(self, buffers: Mapping[int, Any], out: Any, stream: int) -> Any:
+        device = self._device
+        if out is None:
+            out = device.empty(self._shape, self._dtype)
+        addresses = {source: device.address(buffers[source]) for source in self.sources}
+        self._pass.run(device.address(out), addresses, stream)
+        return out
+
+
+class _LibraryCast:
+    def __init__(
+        self, device: Device, units: Mapping[int, int], work: Cast, dtype: np.dtype[Any]
+    ) -> None:
+        self._device, self._dtype, self.sources = device, dtype, work.sources
+        x = work.layout._replace(shape=work.shape, strides=dense_strides(work.shape))
+        self._view = View.of(x, units.get(x.source, x.dtype.itemsize))
+
+    def make(self, buffers: Mapping[int, Any], out: Any, stream: int) -> Any:
+        run = self._device.view(buffers[self.sources[0]], self._view)
+        return self._device.cast(run, self._dtype)
+
+
+_KERNELS: Mapping[type, Any] = {Plan: _Launches, Lookup: _Launches, Cast: _LibraryCast}
+
+
+class DeviceStages:
+    def __init__(self, device: Device, schedule: Schedule) -> None:
+        self._device, self._schedule, self._results = device, schedule, schedule.results
+        table = {kind: partial(make, device, schedule.units) for kind, make in _KERNELS.items()}
+        kernels = kernels_for(schedule, table)
+        self._loop = StageLoop(schedule, kernels)
         # Only the last stage writes straight to `out`: an earlier one could be followed by a
         # failed allocation, which would leave some results written and others not.
-        self._direct = stages[-1].target if stages and self._passes[-1] else None
+        self._direct = next(reversed(kernels), None)
 
     def run(self, arrays: Sequence[Any], outs: Sequence[Any] | None) -> Sequence[Any]:
-        device, schedule = self._device, self._schedule
+        device = self._device
         for x in arrays:  # a kernel that was given a foreign address would end the process
             if not device.holds(x):
                 raise ArgumentTypeError(f"an array of {device} cannot meet {_whereabouts(x)}")
-        buffers = dict(zip(schedule.units, arrays, strict=True))
-        addresses = {number: device.address(x) for number, x in buffers.items()}
         direct = None if outs is None else self._check_targets(arrays, outs)
+
+        def make(target: int, kernel: Any, buffers: Mapping[int, Any]) -> Any:
+            return kernel.make(buffers, direct if target == self._direct else None, stream)
+
         with device.selected():
             stream = device.stream()
-            for stage, step, expiring in zip(
-                schedule.stages, self._passes, self._expiring, strict=True
-            ):
-                target, work, dtype = stage
-                if isinstance(work, Cast):
-                    result = self._cast(work, dtype, buffers[work.layout.source])
-                elif direct is not None and target == self._direct:
-                    result = direct
-                else:
-                    result = device.empty(work.shape, dtype)
-                buffers[target], addresses[target] = result, device.address(result)
-                if step:
-                    step.run(addresses[target], addresses, stream)
-                for number in expiring:
-                    del buffers[number]
-            results = [buffers[number] for number in schedule.outputs]
+            results = self._loop.run(arrays, make)
             if outs is None:
                 return results
             for result, out in zip(results, outs, strict=True):
@@ -75,13 +90,6 @@ class Program:
                     self._store(result, out, stream)
                 device.mark_written(out)
         return outs
-
-    def _cast(self, work: Cast, dtype: np.dtype[Any], source: Any) -> Any:
-        x = work.layout
-        unit = self._schedule.units.get(x.source, x.dtype.itemsize)
-        dense = x._replace(shape=work.shape, strides=dense_strides(work.shape))
-        run = self._device.view(source, View.of(dense, unit))
-        return self._device.cast(run, dtype)
 
     def _check_targets(self, arrays: Sequence[Any], outs: Sequence[Any]) -> Any:
         """Returns the array that the last stage may write in place, if there is one."""
@@ -148,10 +156,6 @@ class _Span:
         shape, strides, dtype = self._spec
         where = {"data": (self._address, True), "shape": shape, "strides": strides}
         return {**where, "typestr": f"|V{dtype.itemsize}", "version": 3}
-
-
-def _only(units: dict[int, int], work: Any) -> dict[int, int]:
-    return {source: units[source] for source in work.sources if source in units}
 
 
 def _whereabouts(x: Any) -> str:
