@@ -8,7 +8,7 @@ import numpy as np
 
 import restride as rs
 from restride._dialects import proxy_for
-from restride._frontend.program import Program, add_input
+from restride._frontend.program import FinishedTrace, add_input
 from restride._graph.graph import Graph
 from restride._libraries import library_of
 
@@ -87,7 +87,7 @@ def in_one_pass(function, x, out=None):
     library = library_of([x])
     graph = Graph(library, proxy_for(library))
     graph.tracked = library.tracks([x])
-    return Program(graph, function(graph.wrap(add_input(graph, x)))).run(
+    return FinishedTrace(graph, function(graph.wrap(add_input(graph, x)))).run(
         [x], None if out is None else [out]
     )
 

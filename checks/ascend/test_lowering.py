@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from restride._backends.triton import kernels
-from restride._backends.triton.driver import Kernel
+from restride._backends.triton.driver import TritonKernel
 from restride._backends.triton.launches import plan_launches
 from restride._backends.triton.pieces import Units
 from restride._backends.triton.tiling import ASCEND
@@ -46,7 +46,7 @@ def variants_of(shape, dtype, block, crops):
 
 @functools.cache
 def lower(variant, chip):
-    kernel = Kernel.of(variant)
+    kernel = TritonKernel.of(variant)
     types = kernel.signature(getattr(kernels, kernel.name))
     constants = [name for name in types if types[name] == "constexpr"]
     job = {

@@ -12,7 +12,7 @@ from bench.workloads import WORKLOADS
 from restride._backends.triton import driver
 from restride._backends.triton.launches import plan_launches
 from restride._backends.triton.pieces import Units
-from restride._backends.triton.tiling import CUDA, Axis
+from restride._backends.triton.tiling import CUDA, TileAxis
 
 GPUTarget = pytest.importorskip("triton.backends.compiler").GPUTarget
 
@@ -39,7 +39,7 @@ def accesses(variant):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
 @pytest.mark.parametrize(
-    ("fn", "run"), [(lambda x: x[::-1, 16:], Axis.COLS), (np.transpose, Axis.ROWS)]
+    ("fn", "run"), [(lambda x: x[::-1, 16:], TileAxis.COLS), (np.transpose, TileAxis.ROWS)]
 )
 def test_aligned_boxes_move_sixteen_bytes_at_a_time(fn, run, dtype):
     (variant,) = variants(fn, [(1008, 1040)], dtype)
@@ -91,7 +91,7 @@ def test_the_other_kernels_compile():
     (short,) = variants(lambda x: x[:, ::-1].transpose(2, 0, 1), [(512, 512, 3)], "uint8")
     (small,) = variants(lambda x: rs.pad(x, 2, "reflect"), [(5, 7)])
     (wide,) = variants(np.transpose, [(1 << 26, 48)], "uint8")
-    assert short.style.src_run == Axis.NONE and small.sources and wide.style.wide
+    assert short.style.src_run == TileAxis.NONE and small.sources and wide.style.wide
     assert [max(accesses(variant)[1]) for variant in (short, small, wide)] == [4, 4, 16]
     assert driver.compile_kernel(driver.WRITE_NUMBERS, GPUTarget("cuda", 90, 32)).asm["cubin"]
 

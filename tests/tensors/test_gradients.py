@@ -13,7 +13,8 @@ from torch.autograd import forward_ad, gradcheck, gradgradcheck
 
 import restride as rs
 from restride._backends.runner import Runner
-from restride._dispatch.operators import OPERATORS, cast, enter
+from restride._dispatch.arrays import cast, enter
+from restride._dispatch.operators import OPERATORS
 from restride._graph.graph import Graph, value_of
 from restride._graph.stages import schedule
 from restride._libraries import library_of

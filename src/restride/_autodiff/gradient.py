@@ -26,7 +26,7 @@ NAMED: "weakref.WeakValueDictionary[str, Derivative]" = weakref.WeakValueDiction
 _numbers = itertools.count()
 _MAX_PARTS = 64
 Places = tuple[int, ...]
-Part = tuple["Derivative", Sequence[int]]  # and which of the whole's results it gives
+DerivativePart = tuple["Derivative", Sequence[int]]  # and which of the whole's results it gives
 
 
 def _enrol(derivative: "Derivative") -> str:
@@ -58,7 +58,7 @@ class Gradient:
         self._stages = stages
         self.carried = [i for i, number in enumerate(schedule.outputs) if number in self._live]
         self._reverses: dict[int, Reverse] | None = None  # not until a gradient is asked for
-        self._parts: dict[Places, Part] = {}
+        self._parts: dict[Places, DerivativePart] = {}
         self.transposed = Tangent(self)
 
     @property
@@ -70,11 +70,11 @@ class Gradient:
         self._reverses = self._reverses or self._plan()
         return any(reverse.adds for reverse in self._reverses.values())
 
-    def part(self, given: Places) -> Part:
+    def part(self, given: Places) -> DerivativePart:
         """For when only those of its operands are there: what no such output reads gets nothing."""
         return _remembered(self._parts, given, self._part)
 
-    def _part(self, given: Places) -> Part:
+    def _part(self, given: Places) -> DerivativePart:
         outputs = tuple([self.schedule.outputs[self.carried[i]] for i in given])
         read = set(outputs)
         for stage in reversed(self._stages):
@@ -136,18 +136,18 @@ class Tangent:
         self.transposed = gradient
         self.name, self.is_lone = _enrol(self), gradient.is_lone
         self._runner: Runner | None = None
-        self._parts: dict[Places, Part] = {}
+        self._parts: dict[Places, DerivativePart] = {}
 
     @property
     def results(self) -> list[tuple[Shape, np.dtype[Any]]]:
         results = self.transposed.schedule.results
         return [results[i] for i in self.transposed.carried]
 
-    def part(self, given: Places) -> Part:
+    def part(self, given: Places) -> DerivativePart:
         """For when only those of its operands are there: an output that reads none gets nothing."""
         return _remembered(self._parts, given, self._part)
 
-    def _part(self, given: Places) -> Part:
+    def _part(self, given: Places) -> DerivativePart:
         whole = self.transposed
         part = Gradient(whole.schedule, whole.specs, [whole.wanted[i] for i in given])
         return part.transposed, list(map(whole.carried.index, part.carried))
@@ -165,7 +165,9 @@ class Tangent:
 Derivative = Gradient | Tangent
 
 
-def _remembered(parts: dict[Places, Part], given: Places, make: Callable[[Places], Part]) -> Part:
+def _remembered(
+    parts: dict[Places, DerivativePart], given: Places, make: Callable[[Places], DerivativePart]
+) -> DerivativePart:
     if (part := parts.get(given)) is None:
         if len(parts) >= _MAX_PARTS:
             parts.clear()

@@ -8,13 +8,13 @@ import numpy as np
 from restride._graph.stages import Schedule
 
 
-class Reader(Protocol):
+class HasSources(Protocol):
     @property
     def sources(self) -> Sequence[int]: ...
 
 
 A = TypeVar("A")  # a back end's array
-K = TypeVar("K", bound=Reader)  # a back end's kernel: one stage, ready to run
+K = TypeVar("K", bound=HasSources)  # a back end's kernel: one stage, ready to run
 # For each kind of work that a back end runs itself, what makes a kernel of a work and a dtype.
 KernelTable = Mapping[type, Callable[[Any, np.dtype[Any]], K]]
 

@@ -19,7 +19,7 @@ class Pick(NamedTuple):
     shape: Shape  # of what is picked
 
 
-class Step(NamedTuple):
+class BlockStep(NamedTuple):
     """A plan on C-ordered arrays of `dtype`; then perhaps a pick along one axis, or a cast."""
 
     plan: Plan
@@ -40,28 +40,28 @@ class Step(NamedTuple):
         return self.dtype if self.cast is None else self.cast
 
 
-def _picking(work: Lookup, dtype: np.dtype[Any]) -> Step:
-    return Step(work.reads, dtype, Pick(work.axis, work.indices, work.picked_shape))
+def _picking(work: Lookup, dtype: np.dtype[Any]) -> BlockStep:
+    return BlockStep(work.reads, dtype, Pick(work.axis, work.indices, work.picked_shape))
 
 
-def _casting(work: Cast, dtype: np.dtype[Any]) -> Step:
-    return Step(work.reads, work.layout.dtype, cast=dtype)
+def _casting(work: Cast, dtype: np.dtype[Any]) -> BlockStep:
+    return BlockStep(work.reads, work.layout.dtype, cast=dtype)
 
 
-_STEPS: KernelTable[Step] = {Plan: Step, Lookup: _picking, Cast: _casting}
+_STEPS: KernelTable[BlockStep] = {Plan: BlockStep, Lookup: _picking, Cast: _casting}
 
 
-def to_steps(schedule: Schedule) -> dict[int, Step]:
+def to_steps(schedule: Schedule) -> dict[int, BlockStep]:
     """The steps by the buffer that each fills, in an order in which they can run."""
     stages = schedule.restated(_STEPS).stages
-    steps: dict[int, Step] = {}
+    steps: dict[int, BlockStep] = {}
     readers = Counter(source for stage in stages for source in stage.work.sources)
     readers.update(schedule.outputs)
     for target, work, dtype in stages:
         step = _STEPS[type(work)](work, dtype)
         if step.shape != work.shape:  # a pick whose indices have several axes
             steps[~target] = step
-            step = Step(Layout.dense(work.shape, ~target, dtype).plan(), dtype)
+            step = BlockStep(Layout.dense(work.shape, ~target, dtype).plan(), dtype)
         elif step.cast is not None:  # it joins the step before, if nothing else reads that
             (source,) = work.sources
             before = steps.get(source)

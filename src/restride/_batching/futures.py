@@ -8,7 +8,8 @@ import numpy as np
 
 from restride import _core
 from restride._backends.interface import Host, Library
-from restride._dispatch.operators import WRAPPERS, is_array
+from restride._dispatch.arrays import is_array
+from restride._dispatch.operators import WRAPPERS
 from restride._errors import ArgumentError, ArgumentTypeError, Error, add_context
 from restride._graph.graph import value_of
 from restride._libraries import library_of

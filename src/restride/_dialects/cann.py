@@ -14,7 +14,7 @@ from restride._dialects.common import shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import INT_LIST, Kind, OptionalInt, Tensor, Text
 from restride._dialects.table import Dialect
-from restride._dispatch.operators import is_array
+from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, integers, is_sequence, one_of, pairs, plain, shown
 from restride._ops.formats import FORMATS, default_c0, stored_shape

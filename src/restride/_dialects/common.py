@@ -8,7 +8,7 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._dialects.dtypes import dtype_of
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._errors import ArgumentError, Error, TraceError
 from restride._graph.graph import Graph, value_of
 from restride._ops.arguments import axis_of

@@ -9,7 +9,7 @@ import numpy as np
 from restride import _ops as rs
 from restride._dialects.dtypes import DTYPES
 from restride._dialects.padding import converted_fill
-from restride._dispatch.operators import cast, is_array
+from restride._dispatch.arrays import cast, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error
 from restride._ops.arguments import shown
 from restride._plan.fill import encode_fill

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._support.dtypes import dtype_named, name_of
 
 _SIZES = {

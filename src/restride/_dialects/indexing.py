@@ -10,7 +10,7 @@ from restride import _ops as rs
 from restride._dialects.kinds import is_tensor
 from restride._dialects.picking import from_start
 from restride._dialects.values import contents
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._errors import BoundsError, Error
 from restride._graph.graph import value_of
 from restride._ops.arguments import integer, integer_array, is_sequence, rectangular, shown

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from restride._dialects.values import values_of
-from restride._dispatch.operators import inspect_array, is_array
+from restride._dispatch.arrays import inspect_array, is_array
 from restride._errors import ArgumentTypeError, TraceError
 from restride._ops.arguments import integer, integers, is_sequence, plain, shown
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._dialects.common import empty_like, shape_of
-from restride._dispatch.operators import cast, inspect_array
+from restride._dispatch.arrays import cast, inspect_array
 from restride._errors import ArgumentError
 
 # The frameworks' modes, to the canonical ones.

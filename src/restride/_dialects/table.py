@@ -19,7 +19,7 @@ from restride._dialects.kinds import Kind
 from restride._dialects.limits import Limit
 from restride._dialects.meaning import Meaning, read_meanings
 from restride._dialects.proxy import Proxy
-from restride._dispatch.operators import graph_of, inspect_array, is_array
+from restride._dispatch.arrays import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
 from restride._graph.graph import Graph, snapshot
 from restride._libraries import compiled_call, compiling, is_symbolic

@@ -9,8 +9,8 @@ from restride._plan.layout import Layout
 from restride._plan.operator import Operator, Outcome
 from restride._plan.work import Work
 
-Piece = View | Recipe | Runner
-Prepared = Piece | list[Piece]
+PreparedResult = View | Recipe | Runner
+Prepared = PreparedResult | list[PreparedResult]
 
 
 def prepare(
@@ -34,7 +34,7 @@ def prepare(
     def again(other: Layout) -> Outcome:
         return operator.apply([other], args, kwargs)
 
-    def strided(view: Layout) -> Piece:
+    def strided(view: Layout) -> PreparedResult:
         if "negative strides" in ways or ("strides" in ways and min(view.strides, default=0) >= 0):
             return View.of(view, units[0])
         return copied(view.plan())

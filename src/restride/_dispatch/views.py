@@ -17,11 +17,11 @@ from restride._plan.operator import Outcome
 #   unfold(axis, size, step) and diagonal(axis1, axis2), whose new axis goes last,
 #   empty(shape), a view of no elements,
 #   split(axis, sizes, shapes), which returns all the pieces of a cut
-Step = tuple[Any, ...]
+ViewStep = tuple[Any, ...]
 
 
 class Recipe(NamedTuple):
-    steps: tuple[Step, ...]
+    steps: tuple[ViewStep, ...]
 
 
 def derive(
@@ -68,7 +68,7 @@ def _outcomes(apply: Callable[[Layout], Outcome], x: Layout) -> list[Layout]:
     return outcome if isinstance(outcome, list) else []
 
 
-def _reshaping(x: Layout, view: Layout) -> list[Step] | None:
+def _reshaping(x: Layout, view: Layout) -> list[ViewStep] | None:
     same = x.reshaped(view.shape) if x.size == view.size else None
     if same is None or (view.size and _moves(same) != _moves(view)):
         return None
@@ -79,7 +79,7 @@ def _moves(x: Layout) -> list[int]:
     return [x.offset, *[stride for length, stride in x.axes if length > 1]]
 
 
-def _steps(spaced: Layout, outcome: Layout, x: Layout, view: Layout) -> list[Step] | None:
+def _steps(spaced: Layout, outcome: Layout, x: Layout, view: Layout) -> list[ViewStep] | None:
     if outcome.shape != view.shape:
         return None
     if view.size == 0:
@@ -93,10 +93,10 @@ def _steps(spaced: Layout, outcome: Layout, x: Layout, view: Layout) -> list[Ste
 
 def _chain(
     shape: Shape, start: Sequence[int], moves: Sequence[Sequence[int]], result: Shape
-) -> list[Step] | None:
+) -> list[ViewStep] | None:
     """`moves[j]` is the change of index for one step along the result's j-th axis longer than 1."""
     counts = [length for length in result if length > 1]
-    steps: list[Step] = []
+    steps: list[ViewStep] = []
     # Which axis of the result each one is so far. One that is none of them sorts last.
     labels = [len(moves)] * len(shape)
     for axis, length in enumerate(shape):

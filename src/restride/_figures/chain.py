@@ -31,7 +31,7 @@ class Tensor:
         return self.traced.is_contiguous() and not self.traced.offset
 
 
-class Step(NamedTuple):
+class ChainStep(NamedTuple):
     text: str
     results: list[Tensor]
 
@@ -78,7 +78,7 @@ class Chain:
     def is_one_call(self) -> bool:
         return [step.results for step in self.steps] == [self.outputs] and not self._passed_on
 
-    def _steps(self) -> list[Step]:
+    def _steps(self) -> list[ChainStep]:
         reader = {x: group for group in self._groups for c in group.calls for x in c.operands}
         steps = []
         for number, group in enumerate(self._groups, 1):
@@ -96,7 +96,7 @@ class Chain:
                 tensor.name = tensor.name or self._fresh(f"t{number}{suffix}")
             use, call = group.use, group.calls[0]
             text = spell_use(use, self._name) if use else spell_call(call, self._name)
-            steps.append(Step(text, results))
+            steps.append(ChainStep(text, results))
         if steps:
             steps[-1].results.extend(self._passed_on)
         return steps

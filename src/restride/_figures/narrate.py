@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from restride._figures import elide
-from restride._figures.chain import Chain, Step, Tensor
+from restride._figures.chain import Chain, ChainStep, Tensor
 from restride._figures.follow import Followed, follow
 from restride._figures.gradient import reverse
 from restride._figures.routes import Route, Run, copies_in_order, ravel, unravel
@@ -45,7 +45,7 @@ def narrate(
     most = max(6, max_cells // _CELLS_PER_PANEL)
     call = call or (chain.steps[0].text if chain.is_one_call else fallback)
     stepped = steps and 1 < len(chain.steps) <= most
-    narrator = _Narrator(chain, chain.steps if stepped else [Step(call, chain.outputs)])
+    narrator = _Narrator(chain, chain.steps if stepped else [ChainStep(call, chain.outputs)])
     followed = follow(chain, narrator.fused, narrator.trail, wanted)
     rows = narrator.rows(followed, most, max_cells)
     story = Story(
@@ -70,7 +70,7 @@ def narrate(
 
 
 class _Narrator:
-    def __init__(self, chain: Chain, steps: Sequence[Step]) -> None:
+    def __init__(self, chain: Chain, steps: Sequence[ChainStep]) -> None:
         self.chain, self.steps = chain, steps
         self.layers = [chain.inputs, *(step.results for step in steps)]
         self.by_buffer = {t.own.source: t for layer in self.layers for t in layer}

@@ -9,14 +9,14 @@ import numpy as np
 
 from restride._backends.cpu.copy import Copy
 from restride._backends.interface import Host
-from restride._backends.steps import Pick, Step
+from restride._backends.steps import BlockStep, Pick
 from restride._errors import ArgumentError
 from restride._files.flat import FlatFile
 from restride._files.store import Store
 from restride._plan.box import Box, Fill, Plan
 from restride._plan.chunked.patches import Patch, to_patches
 from restride._plan.chunked.regions import Region, Restrictor, shape_of, with_axis
-from restride._plan.chunked.windows import Reading, cover
+from restride._plan.chunked.windows import WindowRead, cover
 from restride._plan.compose import OverBudget
 from restride._plan.layout import Layout
 
@@ -35,7 +35,7 @@ class _Rows(NamedTuple):
     """What one index of a pick reads. Every other index reads the same, `stride` further on."""
 
     store: FlatFile
-    reading: Reading
+    reading: WindowRead
     stride: int
 
 
@@ -62,7 +62,7 @@ class Arena:
 class BlockMaker:
     """It can be pickled, and used from many threads at once."""
 
-    def __init__(self, step: Step, sources: Mapping[int, Store], sink: Store) -> None:
+    def __init__(self, step: BlockStep, sources: Mapping[int, Store], sink: Store) -> None:
         self.step, self.sources, self.sink = step, sources, sink
         self._restrict = Restrictor(step.plan)
         # Only the byte order can differ beyond the step's own cast.
@@ -117,7 +117,7 @@ class BlockMaker:
         else:
             self.sink.write(region, block)
 
-    def _plan(self, region: Region) -> tuple[list[Box], list[tuple[Store, Reading]]]:
+    def _plan(self, region: Region) -> tuple[list[Box], list[tuple[Store, WindowRead]]]:
         """The boxes that fill with a constant, and what the others read."""
         plan = self._restrict(region, _SPARE_BOXES)
         fills = [box for box in plan.boxes if isinstance(box.source, Fill)]

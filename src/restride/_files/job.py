@@ -15,7 +15,7 @@ from restride._files.formats import Place, find_input, find_output
 from restride._files.inputs import Input, listing, open_inputs, watch
 from restride._files.losses import is_output, loss, rewritten
 from restride._files.meaning import describe, merged
-from restride._files.pipeline import Context, Pipeline, Program, compile_program, copy_program
+from restride._files.pipeline import Context, FilePlan, Pipeline, compile_program, copy_program
 from restride._files.store import Archive, Contents, FileError, Member, Result
 from restride._files.unfinished import Workspace
 from restride._frontend.expressions import Expression
@@ -136,7 +136,7 @@ class _Job:
                 hint = listing(archive.names, pattern)
                 raise FileError(place.path, f"no array matches {pattern!r}{hint}")
         others = {n: x.member() for n, x in self._inputs.items() if n != variable}
-        programs: dict[Any, Program] = {}
+        programs: dict[Any, FilePlan] = {}
         replaced: dict[str, list[Result]] = {}
         for name in archive.names:
             if any(matches(name, pattern) for pattern in patterns):
@@ -205,19 +205,19 @@ class _Job:
             raise ArgumentError(f"the expression does not use {found[0][0]}, the checkpoint")
         return found[0]
 
-    def _compile(self, members: Mapping[str, Member]) -> Program:
+    def _compile(self, members: Mapping[str, Member]) -> FilePlan:
         program = compile_program(self._expression, members, self._context.scratch)
         if not program.outputs:
             raise ArgumentError("the expression gives no array for it")
         return program
 
     def _results(
-        self, program: Program, members: Mapping[str, Member], names: list[str]
+        self, program: FilePlan, members: Mapping[str, Member], names: list[str]
     ) -> list[Result]:
         return [self._choices.apply(x) for x in self._described(program, members, names)]
 
     def _described(
-        self, program: Program, members: Mapping[str, Member], names: list[str]
+        self, program: FilePlan, members: Mapping[str, Member], names: list[str]
     ) -> list[Result]:
         pipeline = Pipeline(program, members, self._context)
         self.nbytes += pipeline.nbytes
@@ -227,6 +227,6 @@ class _Job:
         ]
 
 
-def _numbered(name: str, program: Program) -> list[str]:
+def _numbered(name: str, program: FilePlan) -> list[str]:
     parts = program.keys or range(len(program.outputs))
     return [f"{name}.{part}" for part in parts] if program.is_sequence else [name]

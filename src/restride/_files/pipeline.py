@@ -9,8 +9,8 @@ import numpy as np
 
 from restride import _core
 from restride._backends.interface import Host, check_copyable, layout_of
-from restride._backends.steps import Step, to_steps
-from restride._dispatch.operators import is_array
+from restride._backends.steps import BlockStep, to_steps
+from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, TraceError
 from restride._files.blocks import BlockMaker
 from restride._files.engine import Workers, stream
@@ -37,8 +37,8 @@ _MAX_INDEX_BYTES = 1 << 30
 _SPARE_PATCHES = 2000
 
 
-class Program(NamedTuple):
-    steps: dict[int, Step]
+class FilePlan(NamedTuple):
+    steps: dict[int, BlockStep]
     inputs: dict[int, str]
     constants: dict[int, Host]  # arrays that the expression spells out
     outputs: tuple[int, ...]
@@ -55,7 +55,7 @@ class Context(NamedTuple):
 
 def compile_program(
     expression: Expression, members: Mapping[str, Member], scratch: Scratch
-) -> Program:
+) -> FilePlan:
     """Headers are enough, unless an input serves as indices, a block shape or a fill value."""
     try:
         return _trace(expression, members, {})
@@ -92,7 +92,7 @@ def _load(member: Member, scratch: Scratch) -> Host:
 
 def _trace(
     expression: Expression, members: Mapping[str, Member], known: Mapping[str, Host]
-) -> Program:
+) -> FilePlan:
     inputs: dict[int, str] = {}
 
     def bind(graph: Graph) -> dict[str, Any]:
@@ -125,10 +125,12 @@ def _trace(
                 raise ArgumentError("a dict of results must have one array for each name")
     with_axes = any(member.zarr is not None or member.axes for member in members.values())
     found = lineages(graph, inputs, outputs, with_axes)
-    return Program(to_steps(fused), inputs, graph.captured, fused.outputs, keys, is_sequence, found)
+    return FilePlan(
+        to_steps(fused), inputs, graph.captured, fused.outputs, keys, is_sequence, found
+    )
 
 
-def copy_program(member: Member, name: str) -> Program:
+def copy_program(member: Member, name: str) -> FilePlan:
     """The program that only changes an array's format."""
     return _trace(Expression(name, None, [name]), {name: member}, {})
 
@@ -137,7 +139,7 @@ class Pipeline:
     """One run of a program. A stage that did not fuse waits in a scratch file until its last
     reader is done."""
 
-    def __init__(self, program: Program, members: Mapping[str, Member], context: Context) -> None:
+    def __init__(self, program: FilePlan, members: Mapping[str, Member], context: Context) -> None:
         self._program, self._members, self._context = program, members, context
         self._stores: dict[int, Store] = {}
         self._left = set(program.outputs)
@@ -210,7 +212,7 @@ class Pipeline:
         return tuple(map(min, chunk, step.shape))
 
 
-def _nbytes(step: Step) -> int:
+def _nbytes(step: BlockStep) -> int:
     return math.prod(step.shape) * step.result_dtype.itemsize
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from restride._dispatch.operators import as_value, is_array
+from restride._dispatch.arrays import as_value, is_array
 from restride._graph.graph import Graph, Input
 from restride._graph.origins import Origins
 from restride._graph.stages import Stage

@@ -10,7 +10,7 @@ import numpy as np
 from restride import _core
 from restride._backends.interface import Library
 from restride._backends.runner import Runner
-from restride._dispatch.operators import as_value, enter, is_array
+from restride._dispatch.arrays import as_value, enter, is_array
 from restride._errors import TraceError
 from restride._graph.graph import Buffer, Graph, Input, Value, value_of
 from restride._graph.stages import schedule
@@ -67,7 +67,7 @@ def runner_for(graph: Graph, outputs: Sequence[Value], chunks: Any = None) -> Ru
     return runner
 
 
-class Program:
+class FinishedTrace:
     def __init__(self, graph: Graph, returned: Any, chunks: Any = None) -> None:
         self._template, outputs = finish(graph, returned)
         self.library: Library = graph.library

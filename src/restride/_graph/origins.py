@@ -29,7 +29,7 @@ class Hop(NamedTuple):
     source: Place | Fill
 
 
-class Found(NamedTuple):
+class SameOrigin(NamedTuple):
     """Some elements that have one origin: an input, or a fill value of `dtype`."""
 
     which: Indices  # their positions among the elements that were asked about
@@ -67,7 +67,7 @@ class Origins:
             place = hops[-1].source
         return hops
 
-    def of_many(self, buffer: int, offsets: Indices) -> Iterator[Found]:
+    def of_many(self, buffer: int, offsets: Indices) -> Iterator[SameOrigin]:
         """The origins of many elements of one buffer."""
         waiting = {buffer: [(np.arange(len(offsets)), offsets)]}
         for number, (_, work, dtype) in reversed(self.stages.items()):
@@ -80,12 +80,12 @@ class Origins:
                 if not writes.any():
                     continue
                 if isinstance(box.source, Fill):
-                    yield Found(which[writes], box.source, src[writes], dtype)
+                    yield SameOrigin(which[writes], box.source, src[writes], dtype)
                 else:
                     waiting.setdefault(box.source, []).append((which[writes], src[writes]))
         for number, parts in waiting.items():
             which, at = map(np.concatenate, zip(*parts, strict=True))
-            yield Found(which, number, at, None)
+            yield SameOrigin(which, number, at, None)
 
     def _tidy_boxes(self, buffer: int) -> list[Box]:
         if buffer not in self._boxes:

@@ -4,7 +4,7 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from restride._backends.interface import Library
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._graph.graph import value_of
 from restride._libraries.numpy import NUMPY
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # From the package that defines an array's class to the module whose `adapter(x)` returns its
 # library, or None if `x` is not an array. Torch's hands tensors on a GPU to the module for CUDA.
@@ -118,9 +116,3 @@ def compiled_call(entry: Callable[..., Any], name: str, args: Any, kwargs: Any) 
     from restride._libraries.symbolic import dynamo  # the compiler runs an import for real
 
     return dynamo.call(entry, name, args, kwargs)
-
-
-def uncompiled(function: F) -> F:
-    """`function`, hidden from torch.compile, which cannot follow the planner or the core."""
-    hidden: F = sys.modules["torch"].compiler.disable(function)
-    return hidden

@@ -25,7 +25,7 @@ _CODES = {
 _NAMES = {code: name for name, code in _CODES.items()}
 
 
-class _Tensor(ctypes.Structure):
+class _DLTensor(ctypes.Structure):
     """The start of a DLTensor."""
 
     _fields_ = (
@@ -44,7 +44,7 @@ class _Versioned(ctypes.Structure):
         ("context", ctypes.c_void_p),
         ("deleter", ctypes.c_void_p),
         ("flags", ctypes.c_uint64),
-        ("tensor", _Tensor),
+        ("tensor", _DLTensor),
     )
 
 
@@ -57,14 +57,14 @@ _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
 )
 
 
-def _tensor_in(capsule: object) -> _Tensor:
+def _tensor_in(capsule: object) -> _DLTensor:
     name = _name(capsule)
     address = _pointer(capsule, name)
     if name == b"dltensor":
-        return _Tensor.from_address(address)
+        return _DLTensor.from_address(address)
     if name != b"dltensor_versioned" or _Versioned.from_address(address).version[0] != 1:
         raise BufferError("the capsule is not one of DLPack 1")
-    tensor: _Tensor = _Versioned.from_address(address).tensor
+    tensor: _DLTensor = _Versioned.from_address(address).tensor
     return tensor
 
 

@@ -11,7 +11,7 @@ from restride._libraries.torch import Torch, torch_dtype
 from restride._plan.box import Shape
 
 
-class _Tensors(Torch, DeviceLibrary):
+class _TorchDevice(Torch, DeviceLibrary):
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self.index = device.index or 0
@@ -29,7 +29,7 @@ class _Tensors(Torch, DeviceLibrary):
         return torch.empty(shape, dtype=torch_dtype(dtype), device=self._device)
 
 
-class CudaTorch(_Tensors):
+class CudaTorch(_TorchDevice):
     def transfer(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
         # Only a copy from pinned memory never waits. torch holds that memory until it is read.
         return torch.from_numpy(numbers).pin_memory().to(self._device, non_blocking=True)
@@ -44,7 +44,7 @@ class CudaTorch(_Tensors):
         return bool(torch.cuda.is_current_stream_capturing())
 
 
-class InterpretedTorch(_Tensors, Interpreted):
+class InterpretedTorch(_TorchDevice, Interpreted):
     def transfer(self, numbers: np.ndarray[Any, np.dtype[np.int64]]) -> Any:
         return torch.from_numpy(numbers)
 

@@ -70,7 +70,7 @@ class Hosted(Library):
             for x in arrays:
                 self.inspect(x)
             hosts = [np.asarray(host, order="C") for host in self.hosts(arrays)]
-            results = derivative(_Algebra(self), hosts)
+            results = derivative(_HostAlgebra(self), hosts)
             return [self.wrap(np.asarray(host, order="C"), arrays) for host in results]
 
         def function(arrays: Sequence[Any]) -> Sequence[Any]:
@@ -81,7 +81,7 @@ class Hosted(Library):
         return function
 
 
-class _Algebra(NumPy):
+class _HostAlgebra(NumPy):
     """NumPy arrays, cast as the library that owns them would."""
 
     def __init__(self, owner: Library) -> None:

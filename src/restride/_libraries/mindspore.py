@@ -89,7 +89,7 @@ class _MindSpore(Hosted):
         return bool(_pynative_executor.grad_flag()) or any(x._requires_grad for x in arrays)
 
     def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:
-        outputs = _Node.apply(forward, backward, *arrays)
+        outputs = _MindSporeNode.apply(forward, backward, *arrays)
         return outputs if isinstance(outputs, tuple) else (outputs,)
 
     def hosts(self, arrays: Sequence[Any]) -> Sequence[Host]:
@@ -114,7 +114,7 @@ def _dtype_of(x: Any) -> np.dtype[Any]:
     return _numpy_dtype(str(x.dtype).lower(), x.itemsize)
 
 
-class _Node(_Function):  # type: ignore[misc]
+class _MindSporeNode(_Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, forward: Function, backward: Function, *arrays: Any) -> tuple[Any, ...]:
         ctx.reverse = backward

@@ -73,7 +73,7 @@ class _Paddle(Hosted):
         return any(map(self.needs_gradient, arrays)) and paddle.is_grad_enabled()
 
     def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:
-        outputs: Sequence[Any] = _Node.apply(forward, backward, *arrays)
+        outputs: Sequence[Any] = _PaddleNode.apply(forward, backward, *arrays)
         return outputs
 
     def hosts(self, arrays: Sequence[Any]) -> Sequence[Host]:
@@ -102,7 +102,7 @@ class _Paddle(Hosted):
         out._bump_inplace_version()
 
 
-class _Node(paddle.autograd.PyLayer):  # type: ignore[misc]
+class _PaddleNode(paddle.autograd.PyLayer):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, forward: Function, backward: Function, *arrays: Any) -> tuple[Any, ...]:
         ctx.reverse, ctx.needs = backward, [not x.stop_gradient for x in arrays]

@@ -30,11 +30,11 @@ def record(
     library: Library, runner: Runnable, arrays: Sequence[Any], specs: Sequence[Spec]
 ) -> Sequence[Any]:
     gradient = gradient_of(runner, specs, list(map(is_followed, arrays)))
-    return _node(_Run(library, runner, gradient), arrays)
+    return _node(_ScheduleRun(library, runner, gradient), arrays)
 
 
 @dataclass
-class _Algebra:
+class _TorchAlgebra:
     library: Library
     device: torch.device
     _made: list[Any] = field(default_factory=list)
@@ -62,7 +62,7 @@ class _Algebra:
         total.index_add_(axis, upload(indices.copy()), x)
 
 
-class _Run:
+class _ScheduleRun:
     """The schedule itself. Only the `wanted` inputs and `carried` outputs have derivatives."""
 
     def __init__(self, library: Library, runner: Runnable, gradient: Gradient) -> None:
@@ -74,7 +74,7 @@ class _Run:
         return self._runner.execute(self.library, arrays)
 
 
-class _Linear:
+class _DerivativeRun:
     """A derivative, all of whose inputs and outputs have derivatives in turn."""
 
     def __init__(self, library: Library, derivative: Derivative) -> None:
@@ -91,7 +91,7 @@ class _Linear:
         library = library_of(dense) if is_symbolic(dense[0]) else self.library
         for x in dense:
             library.inspect(x)
-        results = self._derivative(_Algebra(library, dense[0].device), dense)
+        results = self._derivative(_TorchAlgebra(library, dense[0].device), dense)
         return [x.detach() for x in results]  # autograd forbids writes to a function's views
 
 
@@ -99,24 +99,26 @@ def _dense(x: Any) -> Any:
     return torch.zeros_like(x).clone() if x._is_zerotensor() else x.contiguous()
 
 
-def _apply(work: _Run | _Linear, arrays: Sequence[Any]) -> Sequence[Any]:
+def _apply(work: _ScheduleRun | _DerivativeRun, arrays: Sequence[Any]) -> Sequence[Any]:
     if _transforming() or any(map(is_followed, arrays)):
         return _node(work, arrays)
     return work(arrays)
 
 
-def _node(work: _Run | _Linear, arrays: Sequence[Any]) -> Sequence[Any]:
-    return (_Transformable if _transforming() else _Node).apply(work, *arrays)  # type: ignore[no-any-return,no-untyped-call]
+def _node(work: _ScheduleRun | _DerivativeRun, arrays: Sequence[Any]) -> Sequence[Any]:
+    return (_Transformable if _transforming() else _TorchNode).apply(work, *arrays)  # type: ignore[no-any-return,no-untyped-call]
 
 
 def _derive(library: Library, derivative: Derivative, operands: Sequence[Any]) -> Sequence[Any]:
     """An operand of None stands for zeros. A result that only those would reach is None too."""
     given = tuple([i for i, x in enumerate(operands) if x is not None])
     if derivative.is_lone and len(given) == len(operands):
-        return _apply(_Linear(library, derivative), operands)
+        return _apply(_DerivativeRun(library, derivative), operands)
     part, places = derivative.part(given)
     results = (
-        _apply(_Linear(library, part), [operands[i] for i in given]) if given and places else ()
+        _apply(_DerivativeRun(library, part), [operands[i] for i in given])
+        if given and places
+        else ()
     )
     return _spread(results, places if results else (), len(derivative.results))
 
@@ -133,7 +135,7 @@ def run_derivative(name: str, operands: Sequence[Any], kwargs: Any) -> Sequence[
     return _derive(library_of(x for x in operands if x is not None), NAMED[name], operands)
 
 
-def _set_up(ctx: Any, work: _Run | _Linear, outputs: Sequence[Any]) -> None:
+def _set_up(ctx: Any, work: _ScheduleRun | _DerivativeRun, outputs: Sequence[Any]) -> None:
     ctx.set_materialize_grads(False)
     ctx.work, ctx.outputs = work, len(outputs)
     if len(work.carried) < len(outputs):
@@ -145,9 +147,9 @@ def _spread(values: Sequence[Any], places: Sequence[int], count: int) -> list[An
     return list(map(dict(zip(places, values, strict=True)).get, range(count)))
 
 
-class _Node(torch.autograd.Function):
+class _TorchNode(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, work: _Run | _Linear, *arrays: Any) -> tuple[Any, ...]:
+    def forward(ctx: Any, work: _ScheduleRun | _DerivativeRun, *arrays: Any) -> tuple[Any, ...]:
         outputs = tuple(work(arrays))
         _set_up(ctx, work, outputs)
         return outputs
@@ -164,17 +166,17 @@ class _Node(torch.autograd.Function):
         if work.carried and work.wanted:
             derivative, given = work.backward.transposed, [tangents[i] for i in work.wanted]
             device = next(x.device for x in tangents if x is not None)
-            zeros = _Algebra(work.library, device).zeros  # forward mode takes no None
+            zeros = _TorchAlgebra(work.library, device).zeros  # forward mode takes no None
             pairs = zip(_derive(work.library, derivative, given), derivative.results, strict=True)
             results = tuple([zeros(*result) if x is None else x for x, result in pairs])
         return tuple(_spread(results, work.carried, ctx.outputs))
 
 
-class _Transformable(_Node):
+class _Transformable(_TorchNode):
     """The form that torch.func needs, which takes several times as long to call."""
 
     @staticmethod
-    def forward(work: _Run | _Linear, *arrays: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def forward(work: _ScheduleRun | _DerivativeRun, *arrays: Any) -> tuple[Any, ...]:  # type: ignore[override]
         return tuple(work(arrays))
 
     @staticmethod
@@ -182,7 +184,9 @@ class _Transformable(_Node):
         _set_up(ctx, inputs[0], output)
 
     @staticmethod
-    def vmap(info: Any, axes: tuple[Any, ...], work: _Run | _Linear, *arrays: Any) -> Any:
+    def vmap(
+        info: Any, axes: tuple[Any, ...], work: _ScheduleRun | _DerivativeRun, *arrays: Any
+    ) -> Any:
         count = info.batch_size
         columns = [
             [x] * (count or 1) if axis is None else x.unbind(axis) or [_stand_in(x, axis)]

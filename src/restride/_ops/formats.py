@@ -15,16 +15,16 @@ __all__ = ["from_format", "to_format"]
 N0 = 16
 
 
-class _Format(NamedTuple):
+class _StorageFormat(NamedTuple):
     plain: str  # a letter for each plain axis; "*" for any leading axes
     stored: tuple[str, ...]  # the parts of each stored axis; C and N are c // C0 and n // 16
 
 
 FORMATS = {
-    "NC1HWC0": _Format("nchw", ("n", "C", "h", "w", "c")),
-    "NDC1HWC0": _Format("ncdhw", ("n", "d", "C", "h", "w", "c")),
-    "FRACTAL_NZ": _Format("*nc", ("C", "N", "n", "c")),
-    "FRACTAL_Z": _Format("nchw", ("Chw", "N", "n", "c")),
+    "NC1HWC0": _StorageFormat("nchw", ("n", "C", "h", "w", "c")),
+    "NDC1HWC0": _StorageFormat("ncdhw", ("n", "d", "C", "h", "w", "c")),
+    "FRACTAL_NZ": _StorageFormat("*nc", ("C", "N", "n", "c")),
+    "FRACTAL_Z": _StorageFormat("nchw", ("Chw", "N", "n", "c")),
 }
 
 

@@ -9,7 +9,7 @@ from restride._ops.arguments import Ints, Pairs, check_axes, is_sequence, one_of
 from restride._plan.box import Plan, dense_strides
 from restride._plan.fill import encode_fill
 from restride._plan.layout import Layout
-from restride._plan.separable import AxisMap, Piece, blocked, kept, product
+from restride._plan.separable import AxisMap, AxisPiece, blocked, kept, product
 
 __all__ = ["pad"]
 
@@ -71,7 +71,7 @@ def _extended(length: int, src: int, pads: tuple[int, int], dst: int, mode: str)
 
 def _periodic(
     period: list[tuple[int, int, int]], start: int, stop: int, src: int, dst: int
-) -> Iterator[Piece]:
+) -> Iterator[AxisPiece]:
     """Positions [start, stop) of a pattern that repeats for ever both ways from position 0."""
     size, at = sum(count for _, count, _ in period), start
     while at < stop:

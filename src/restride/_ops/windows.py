@@ -18,7 +18,7 @@ from restride._ops.arguments import (
 from restride._plan.box import Plan, dense_strides
 from restride._plan.layout import Layout
 from restride._plan.limits import check_pieces, check_shape
-from restride._plan.separable import AxisMap, Piece, kept, product
+from restride._plan.separable import AxisMap, AxisPiece, kept, product
 
 __all__ = ["im2col", "sliding_windows"]
 
@@ -98,7 +98,7 @@ def _tapped(
         ends = (-((k * spread - before - edge) // hop) for edge in (0, length))
         return tuple(min(max(end, 0), count) for end in ends)
 
-    def piece(k: int, n: int, low: int, high: int) -> list[Piece]:
+    def piece(k: int, n: int, low: int, high: int) -> list[AxisPiece]:
         loops = ((n, spread * src, tap_dst), (high - low, hop * src, window_dst))
         start = (k * spread + low * hop - before) * src
         return [(start, k * tap_dst + low * window_dst, loops)] if low < high else []

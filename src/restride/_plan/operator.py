@@ -23,6 +23,7 @@ class Operator:
     define: Callable[..., Outcome]
     joins: bool = False  # it takes a sequence of arrays
     promotes: bool = False  # mixed dtypes are first cast as their library would
+    views: bool = False  # it returns views where it can, and so takes no `out`
 
     def apply(
         self, operands: Sequence[Layout], args: Sequence[Any], kwargs: Mapping[str, Any]

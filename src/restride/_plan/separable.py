@@ -8,14 +8,14 @@ from restride._plan.layout import Layout
 from restride._plan.limits import check_pieces, check_shape
 
 # One axis's share of a box: source offset, destination offset, loops.
-Piece = tuple[int, int, Loops]
+AxisPiece = tuple[int, int, Loops]
 
 
 class AxisMap(NamedTuple):
     """The pieces of one axis that are copied, and those that are filled."""
 
-    body: Sequence[Piece]
-    gaps: Sequence[Piece] = ()
+    body: Sequence[AxisPiece]
+    gaps: Sequence[AxisPiece] = ()
     whole: Loops = ()  # body and gaps together; needed only if some axis has gaps
 
 
@@ -34,7 +34,7 @@ def product(x: Layout, shape: Shape, axes: Sequence[AxisMap], fill: Fill = Fill(
         copied, filled = copied * len(axis.body), filled + copied * len(axis.gaps)
     check_pieces(copied + filled)
     boxes = []
-    pieces: list[Piece] = [(x.offset, 0, ())]
+    pieces: list[AxisPiece] = [(x.offset, 0, ())]
     for i, axis in enumerate(axes):
         if axis.gaps:
             rest = tuple([(n, 0, d) for later in axes[i + 1 :] for n, _, d in later.whole])
@@ -88,7 +88,7 @@ def blocked(
             body, [(0, at * high, ((n, 0, high),)) for at, n in ends if n], ((total, 0, high),)
         )
 
-    def pieces(start: int, stop: int) -> list[Piece]:
+    def pieces(start: int, stop: int) -> list[AxisPiece]:
         return [
             (
                 (at - before) * src_step,

@@ -23,7 +23,7 @@ from restride._backends.dask.sizes import (
 )
 from restride._backends.dask.tasks import Assemble
 from restride._backends.loop import StageLoop
-from restride._backends.steps import Step, to_steps
+from restride._backends.steps import BlockStep, to_steps
 from restride._errors import ArgumentError
 from restride._graph.stages import Schedule
 from restride._plan.box import Fill, Plan, Shape
@@ -46,7 +46,7 @@ _SPARE_PATCHES = 2000  # a reshape that needs more than this in coordinates gets
 _HELD = 1.5  # times the result's size, for the input chunks that one task may hold
 
 
-class _Place(NamedTuple):
+class _InputChunk(NamedTuple):
     """An input chunk."""
 
     source: int
@@ -55,13 +55,13 @@ class _Place(NamedTuple):
 
 
 def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Any]:
-    def make(target: int, step: Step, arrays: Mapping[int, Any]) -> Any:
+    def make(target: int, step: BlockStep, arrays: Mapping[int, Any]) -> Any:
         wanted = None
         if chunks is not None and target in schedule.outputs:
             wanted = _normalised(chunks, step.shape, step.result_dtype)
         if 0 in step.shape or not step.dtype.itemsize:
             return da.core.from_array(np.empty(step.shape, step.result_dtype), wanted or -1)
-        result = _Pass(step.plan, step.dtype, arrays).run(None if step.pick else wanted)
+        result = _ChunkedPass(step.plan, step.dtype, arrays).run(None if step.pick else wanted)
         if step.pick:
             result = picked(result, step.pick)
         if step.cast is not None:
@@ -101,7 +101,7 @@ def _normalised(chunks: Any, shape: Shape, dtype: np.dtype[Any]) -> Chunks:
     return tuple([tuple(map(int, axis)) for axis in result])
 
 
-class _Pass:
+class _ChunkedPass:
     """One plan on chunked inputs."""
 
     def __init__(self, plan: Plan, dtype: np.dtype[Any], arrays: Mapping[int, Any]) -> None:
@@ -237,7 +237,7 @@ class _Pass:
         names = {source: x.name for source, x in self.arrays.items()}
         name = "restride-" + tokenize(repr((self.plan, self.dtype, names, grid.chunks)))
         places = {
-            (source, at): _Place(
+            (source, at): _InputChunk(
                 source,
                 self.grids[source].region(at),
                 TaskRef((names[source], *self.grids[source].key(at))),
@@ -255,7 +255,7 @@ class _Pass:
         return collection(name, tasks, grid.chunks, self.dtype, list(self.arrays.values()), at_once)
 
     def _at_once(
-        self, name: str, grid: Grid, patches: Sequence[Patch], places: Sequence[_Place]
+        self, name: str, grid: Grid, patches: Sequence[Patch], places: Sequence[_InputChunk]
     ) -> Any:
         """The result as one task, unless holding all that it reads costs much more memory than
         holding its chunks would, or cutting every patch to every input takes long."""
@@ -273,7 +273,7 @@ class _Pass:
         shape: Shape,
         region: Region,
         patches: Sequence[Patch],
-        places: Sequence[_Place],
+        places: Sequence[_InputChunk],
     ) -> Task:
         job = Assemble(shape, self.dtype, region, patches, [(p.source, p.region) for p in places])
         return Task(key, job, *[place.ref for place in places])

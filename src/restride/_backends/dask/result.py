@@ -20,7 +20,7 @@ from restride._plan.chunked.patches import dot
 da: Any = dask.array  # Dask's annotations are too partial to help
 
 
-class Array(da.core.Array):  # type: ignore[misc]
+class ChunkedResult(da.core.Array):  # type: ignore[misc]
     """It differs from Dask's own only in how quickly it is computed."""
 
     _at_once: tuple[str, Any] = "", None
@@ -42,11 +42,11 @@ def collection(
     chunks: Chunks,
     dtype: np.dtype[Any],
     inputs: Sequence[Any],
-    at_once: Array | None = None,
-) -> Array:
+    at_once: ChunkedResult | None = None,
+) -> ChunkedResult:
     """`at_once` is the same array in one chunk, which `compute` makes instead of joining many."""
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=inputs)
-    result = Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+    result = ChunkedResult(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
     result._at_once = name, at_once
     return result
 

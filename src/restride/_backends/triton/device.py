@@ -50,6 +50,6 @@ class Device(Library):
         raise NotImplementedError
 
     def launch(
-        self, kernel: driver.Kernel, programs: int, args: Sequence[Any], stream: int
+        self, kernel: driver.TritonKernel, programs: int, args: Sequence[Any], stream: int
     ) -> None:
         driver.launch(kernel, programs, args, self.index, stream)

@@ -23,7 +23,7 @@ _TABLES = ("indices", "table", "distances")
 _lock = threading.RLock()
 
 
-class Kernel(NamedTuple):
+class TritonKernel(NamedTuple):
     """One kernel with its constants: the unit of compilation."""
 
     name: str
@@ -33,10 +33,10 @@ class Kernel(NamedTuple):
     warps: int
 
     @staticmethod
-    def of(variant: Variant) -> "Kernel":
+    def of(variant: Variant) -> "TritonKernel":
         style = variant.style
         aligned = (style.store * style.width, style.load * style.width)
-        return Kernel(variant.kernel, variant.constants, style.width, aligned, variant.warps)
+        return TritonKernel(variant.kernel, variant.constants, style.width, aligned, variant.warps)
 
     def signature(self, function: Any) -> dict[str, Any]:
         types: dict[str, Any] = {}
@@ -52,7 +52,7 @@ class Kernel(NamedTuple):
         return types
 
 
-WRITE_NUMBERS = Kernel("write_numbers", (), 8, (8, 8), 1)
+WRITE_NUMBERS = TritonKernel("write_numbers", (), 8, (8, 8), 1)
 
 
 @functools.cache
@@ -84,7 +84,7 @@ def _kernels(interpret: bool) -> Any:
     return module
 
 
-def compile_kernel(kernel: Kernel, target: Any = None) -> Any:
+def compile_kernel(kernel: TritonKernel, target: Any = None) -> Any:
     """For the current device, unless a target is given."""
     triton = load_triton()
     function = getattr(_kernels(False), kernel.name)
@@ -100,10 +100,12 @@ def compile_kernel(kernel: Kernel, target: Any = None) -> Any:
 
 
 # Never emptied: a captured graph may hold any of them, and there are only so many variants.
-_compiled: dict[tuple[Kernel, int], Any] = {}
+_compiled: dict[tuple[TritonKernel, int], Any] = {}
 
 
-def launch(kernel: Kernel, programs: int, args: Sequence[Any], device: int, stream: int) -> None:
+def launch(
+    kernel: TritonKernel, programs: int, args: Sequence[Any], device: int, stream: int
+) -> None:
     """Queues the kernel and returns at once. `device` must be the current one."""
     compiled = _compiled.get((kernel, device))
     if compiled is None:
@@ -116,7 +118,7 @@ def launch(kernel: Kernel, programs: int, args: Sequence[Any], device: int, stre
     compiled[programs, 1, 1](*args, *kernel.constants, stream=stream)
 
 
-def interpret(kernel: Kernel, programs: int, args: Sequence[Any]) -> None:
+def interpret(kernel: TritonKernel, programs: int, args: Sequence[Any]) -> None:
     """Runs the kernel on host addresses, with the argument types that it is compiled for."""
     function = getattr(_kernels(True), kernel.name)
     with _lock:
@@ -125,7 +127,7 @@ def interpret(kernel: Kernel, programs: int, args: Sequence[Any]) -> None:
 
 
 @functools.cache
-def _signature(kernel: Kernel, function: Any) -> list[Any]:
+def _signature(kernel: TritonKernel, function: Any) -> list[Any]:
     return list(kernel.signature(function).values())
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restride._backends.triton.pieces import FILL, WORD_BYTES, Piece, Units, cut, weave
+from restride._backends.triton.pieces import FILL, WORD_BYTES, BytePiece, Units, cut, weave
 from restride._backends.triton.tiling import (
-    Axis,
-    Style,
     Tile,
+    TileAxis,
+    TileStyle,
     Tiling,
     Tuning,
     choose_tile,
@@ -30,7 +30,7 @@ _ROUND = 256  # programs in a round: 4 MiB of output, well within the L2 cache
 class Variant(NamedTuple):
     """All that a kernel is compiled for. No count, step or offset is part of it."""
 
-    style: Style
+    style: TileStyle
     tile: Tile
     loops: tuple[int, int]  # how many the rows and the columns flatten
     fills: bool
@@ -48,7 +48,7 @@ class Variant(NamedTuple):
 
     @property
     def warps(self) -> int:
-        return 8 if self.style.src_run == Axis.ROWS else 4
+        return 8 if self.style.src_run == TileAxis.ROWS else 4
 
 
 class Launch(NamedTuple):
@@ -57,7 +57,7 @@ class Launch(NamedTuple):
     sources: tuple[int, ...]  # the first is the kernel's `src`
     numbers: tuple[int, ...]  # the box itself, or the shape of `table`
     table: bytes
-    picker: Piece | None  # the piece that has indices, which is then the only one
+    picker: BytePiece | None  # the piece that has indices, which is then the only one
 
 
 def plan_launches(
@@ -71,7 +71,7 @@ def plan_launches(
         return [_launch([tiling], choose_tile(tiling), plain=False) for tiling in tilings]
     least = max(tuning.small_bytes, sum(piece.nbytes for piece in pieces) // _MAX_WOVEN)
     pieces = weave(pieces, math.gcd(alignment, WORD_BYTES), least)
-    groups: dict[tuple[Style, Tile], list[Tiling]] = {}
+    groups: dict[tuple[TileStyle, Tile], list[Tiling]] = {}
     alone, leftovers = [], []
     for piece in sorted(pieces, key=lambda piece: -piece.nbytes):
         tiling = tile_piece(piece, alignment, tuning)
@@ -148,7 +148,7 @@ def _record(tiling: Tiling, tile: Tile, source: int, wide: bool) -> list[int]:
         piece.src // style.width // load,
         piece.dst // style.width // store,
     ]
-    for axis, loops in ((Axis.COLS, tiling.cols), (Axis.ROWS, tiling.rows)):
+    for axis, loops in ((TileAxis.COLS, tiling.cols), (TileAxis.ROWS, tiling.rows)):
         # Steps on a side where the axis is contiguous may not divide, and are not read.
         scaled = tuple((count, src // load, dst // store) for count, src, dst in loops)
         record += _axis(scaled, style.indexed == axis, wide)

@@ -37,6 +37,6 @@ class Interpreted(DeviceLibrary):
         return False
 
     def launch(
-        self, kernel: driver.Kernel, programs: int, args: Sequence[Any], stream: int
+        self, kernel: driver.TritonKernel, programs: int, args: Sequence[Any], stream: int
     ) -> None:
         driver.interpret(kernel, programs, args)

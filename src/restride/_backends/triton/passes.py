@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from restride._backends.triton.device import Device
-from restride._backends.triton.driver import Kernel
+from restride._backends.triton.driver import TritonKernel
 from restride._backends.triton.launches import SOURCES_IN_ARGUMENTS, Launch, plan_launches
 from restride._backends.triton.pieces import Units
 from restride._backends.triton.tables import send_table
@@ -18,7 +18,7 @@ class Pass:
     def __init__(self, device: Device, work: Plan | Lookup, units: Units) -> None:
         self._device, self._work, self._units = device, work, units
         self.sources = work.sources
-        self._launches: dict[int, list[tuple[Kernel, Launch]]] = {}
+        self._launches: dict[int, list[tuple[TritonKernel, Launch]]] = {}
 
     def run(self, dst: int, addresses: Mapping[int, int], stream: int) -> None:
         bits = dst | VECTOR_BYTES
@@ -27,12 +27,17 @@ class Pass:
         alignment = bits & -bits
         if alignment not in self._launches:
             launches = plan_launches(self._work, self._units, alignment, self._device.tuning)
-            self._launches[alignment] = [(Kernel.of(each.variant), each) for each in launches]
+            self._launches[alignment] = [(TritonKernel.of(each.variant), each) for each in launches]
         for kernel, launch in self._launches[alignment]:
             self._start(kernel, launch, dst, addresses, stream)
 
     def _start(
-        self, kernel: Kernel, launch: Launch, dst: int, addresses: Mapping[int, int], stream: int
+        self,
+        kernel: TritonKernel,
+        launch: Launch,
+        dst: int,
+        addresses: Mapping[int, int],
+        stream: int,
     ) -> None:
         device, picker = self._device, launch.picker
         held = []  # until the kernel is queued, so that no other allocation takes their memory

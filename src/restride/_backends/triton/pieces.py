@@ -14,7 +14,7 @@ SECTOR_BYTES = 32  # the least that a GPU moves to or from memory
 FILL = -1
 
 
-class Piece(NamedTuple):
+class BytePiece(NamedTuple):
     """A box in bytes. Its loops are innermost first, and the first is a contiguous run."""
 
     source: int  # or FILL
@@ -50,13 +50,13 @@ class Units(NamedTuple):
         return math.gcd(WORD_BYTES, alignment, self.itemsize, self.dst, *self.sources.values())
 
 
-def cut(work: Plan | Lookup, units: Units, word: int) -> list[Piece]:
+def cut(work: Plan | Lookup, units: Units, word: int) -> list[BytePiece]:
     if not units.itemsize or 0 in work.shape:
         return []
     return _CUTTERS[type(work)](work, units, word)
 
 
-def weave(pieces: Sequence[Piece], word: int, least: int) -> list[Piece]:
+def weave(pieces: Sequence[BytePiece], word: int, least: int) -> list[BytePiece]:
     """Joins thin columns that lie side by side into one piece that picks among their sources.
 
     Apart, each would write a part of every sector; together they write whole ones. Each such piece
@@ -88,16 +88,16 @@ def weave(pieces: Sequence[Piece], word: int, least: int) -> list[Piece]:
     return result
 
 
-def _from_plan(plan: Plan, units: Units, word: int) -> list[Piece]:
+def _from_plan(plan: Plan, units: Units, word: int) -> list[BytePiece]:
     return [piece for box in plan.boxes if box.size for piece in _from_box(box, units, word)]
 
 
-def _from_box(box: Box, units: Units, word: int) -> list[Piece]:
+def _from_box(box: Box, units: Units, word: int) -> list[BytePiece]:
     itemsize, dst = units.itemsize, box.dst * units.dst
     if not isinstance(box.source, Fill):
         unit = units.sources.get(box.source, itemsize)
         loops = [(count, src * unit, step * units.dst) for count, src, step in box.loops]
-        return [Piece(box.source, box.src * unit, dst, _with_run(loops, itemsize))]
+        return [BytePiece(box.source, box.src * unit, dst, _with_run(loops, itemsize))]
     # A fill reads nothing. It takes the destination's steps, and so is tiled as a plain copy.
     loops = [(count, step * units.dst, step * units.dst) for count, _, step in box.loops]
     data = box.source.data or bytes(itemsize)
@@ -105,21 +105,23 @@ def _from_box(box: Box, units: Units, word: int) -> list[Piece]:
     pieces = []
     for at in range(0, itemsize, run):
         fill = int.from_bytes(data[at : at + word] * (WORD_BYTES // word), "little", signed=True)
-        pieces.append(Piece(FILL, dst + at, dst + at, _with_run(loops, run), fill))
+        pieces.append(BytePiece(FILL, dst + at, dst + at, _with_run(loops, run), fill))
     return pieces
 
 
-def _from_lookup(lookup: Lookup, units: Units, word: int) -> list[Piece]:
+def _from_lookup(lookup: Lookup, units: Units, word: int) -> list[BytePiece]:
     x, axis, itemsize = lookup.layout, lookup.axis, units.itemsize
     unit = units.sources.get(x.source, itemsize)
     shape = lookup.picked_shape
     axes = zip(shape, x.strides, dense_strides(shape), strict=True)
     loops = [(count, src * unit, dst * itemsize) for count, src, dst in axes]
     picks = loops.pop(axis)
-    return [Piece(x.source, x.offset * unit, 0, _with_run(loops, itemsize), 0, picks, lookup.table)]
+    return [
+        BytePiece(x.source, x.offset * unit, 0, _with_run(loops, itemsize), 0, picks, lookup.table)
+    ]
 
 
-_CUTTERS: Mapping[type, Callable[..., list[Piece]]] = {Plan: _from_plan, Lookup: _from_lookup}
+_CUTTERS: Mapping[type, Callable[..., list[BytePiece]]] = {Plan: _from_plan, Lookup: _from_lookup}
 
 
 def _with_run(loops: list[Loop], run: int) -> Loops:

@@ -44,7 +44,7 @@ class _Launches:
         return out
 
 
-class _LibraryCast:
+class _DeviceCast:
     def __init__(
         self, device: Device, units: Mapping[int, int], work: Cast, dtype: np.dtype[Any]
     ) -> None:
@@ -57,7 +57,7 @@ class _LibraryCast:
         return self._device.cast(run, self._dtype)
 
 
-_KERNELS: Mapping[type, Any] = {Plan: _Launches, Lookup: _Launches, Cast: _LibraryCast}
+_KERNELS: Mapping[type, Any] = {Plan: _Launches, Lookup: _Launches, Cast: _DeviceCast}
 
 
 class DeviceStages:
@@ -103,12 +103,12 @@ class DeviceStages:
             device.check_target(out)
             spec = device.describe(out)
             check_fit(spec, result)
-            spans.append(_Span(device.address(out), spec))
+            spans.append(_DeviceSpan(device.address(out), spec))
         if any(a.shares_memory(b) for a, b in combinations(spans, 2)):
             raise ArgumentError("two arrays in out overlap")
         for out, span, number in zip(outs, spans, self._schedule.outputs, strict=True):
             if number == self._direct and span.is_contiguous:
-                inputs = (_Span(device.address(x), device.describe(x)) for x in arrays)
+                inputs = (_DeviceSpan(device.address(x), device.describe(x)) for x in arrays)
                 return None if any(map(span.meets, inputs)) else out
         return None
 
@@ -128,7 +128,7 @@ class DeviceStages:
         store.run(device.address(out) + target.offset * unit, {0: device.address(result)}, stream)
 
 
-class _Span:
+class _DeviceSpan:
     """Where an array lies in the device's memory."""
 
     def __init__(self, address: int, spec: Spec) -> None:
@@ -143,11 +143,11 @@ class _Span:
         x, unit = layout_of(self._spec, 0)
         return x.is_contiguous(x.dtype.itemsize // unit)
 
-    def meets(self, other: "_Span") -> bool:
+    def meets(self, other: "_DeviceSpan") -> bool:
         apart = self._high <= other._low or other._high <= self._low
         return bool(self._nbytes and other._nbytes) and not apart
 
-    def shares_memory(self, other: "_Span") -> bool:
+    def shares_memory(self, other: "_DeviceSpan") -> bool:
         """Exactly: arrays may interleave. NumPy solves that from addresses, and reads nothing."""
         return self.meets(other) and np.shares_memory(np.asarray(self), np.asarray(other))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restride._backends.triton.pieces import SECTOR_BYTES, Piece
+from restride._backends.triton.pieces import SECTOR_BYTES, BytePiece
 from restride._plan.box import Loop, Loops, reach
 
 VECTOR_BYTES = 16
@@ -38,29 +38,29 @@ CUDA = Tuning()
 ASCEND = Tuning(loops=1, vectors=False, shares=False)  # only affine tiles become DMA transfers
 
 
-class Axis(IntEnum):
+class TileAxis(IntEnum):
     NONE = 0
     COLS = 1
     ROWS = 2
 
 
-class Style(NamedTuple):
+class TileStyle(NamedTuple):
     """How a tile is read and written. Boxes of one style can share a launch."""
 
     width: int  # bytes in an element
-    src_run: Axis  # the axis that is contiguous in the source
+    src_run: TileAxis  # the axis that is contiguous in the source
     dst_run: bool  # whether the columns are contiguous in the destination
     load: int  # elements that one load may take
     store: int
-    indexed: Axis  # the axis whose first loop goes through an index table
+    indexed: TileAxis  # the axis whose first loop goes through an index table
     wide: bool  # whether offsets in a tile need 64 bits
 
 
 class Tiling(NamedTuple):
     """A piece in elements of `style.width` bytes, its loops dealt out, each set innermost first."""
 
-    piece: Piece
-    style: Style
+    piece: BytePiece
+    style: TileStyle
     cols: Loops
     rows: Loops
     outer: Loops
@@ -78,12 +78,12 @@ class Tiling(NamedTuple):
         return math.prod(self.grid(tile)) * _count(self.outer)
 
 
-def tile_piece(piece: Piece, alignment: int, tuning: Tuning) -> Tiling:
+def tile_piece(piece: BytePiece, alignment: int, tuning: Tuning) -> Tiling:
     """`alignment` is the power of two, at most 16, that every array's address is a multiple of."""
     width = math.gcd(piece.alignment, alignment)
     loops, limit = _widen(piece.loops, width), tuning.loops
 
-    def finish(deal: _Deal, indexed: Axis = Axis.NONE) -> Tiling:
+    def finish(deal: _Deal, indexed: TileAxis = TileAxis.NONE) -> Tiling:
         return _finish(piece, width, deal, indexed, alignment, tuning)
 
     if piece.indexed:
@@ -99,12 +99,14 @@ def tile_piece(piece: Piece, alignment: int, tuning: Tuning) -> Tiling:
     return short
 
 
-def tile_plainly(piece: Piece, width: int, tuning: Tuning) -> Tiling:
+def tile_plainly(piece: BytePiece, width: int, tuning: Tuning) -> Tiling:
     """Assumes nothing about the piece, so that any pieces can share a launch."""
     loops = _widen(piece.loops, width)
     cols = _take(loops, tuning.loops, _LONG_AXIS)
     rows = _take(loops, tuning.loops, _LONG_AXIS)
-    style = Style(width, Axis.NONE, False, 1, 1, Axis.NONE, _is_wide(cols, rows, 0, tuning))
+    style = TileStyle(
+        width, TileAxis.NONE, False, 1, 1, TileAxis.NONE, _is_wide(cols, rows, 0, tuning)
+    )
     return Tiling(piece, style, tuple(cols), tuple(rows), tuple(loops))
 
 
@@ -115,7 +117,7 @@ def choose_tile(tiling: Tiling) -> Tile:
     size = min(16384 // style.width, 4096 * min(style.load, style.store))
     if style.width > 1 and style.load == style.store == 1:
         size = 2048  # an address for each element on both sides: more would crowd the registers
-    if style.src_run == Axis.ROWS:
+    if style.src_run == TileAxis.ROWS:
         cols = _power_above(math.isqrt(size))
     else:
         cols = size if style.src_run else 128 * style.store
@@ -170,32 +172,32 @@ def _crosswise(loops: list[Loop], width: int, limit: int) -> _Deal | None:
     return cols, rows, others
 
 
-def _around_index(loops: list[Loop], picks: Loop, limit: int) -> tuple[_Deal, Axis]:
+def _around_index(loops: list[Loop], picks: Loop, limit: int) -> tuple[_Deal, TileAxis]:
     """The indexed loop has to come first on its axis."""
     inner = [loop for loop in loops if loop[_DST] < picks[_DST]]
     outer = loops[len(inner) :]
     if not inner:
-        return _with_rows([picks], outer, limit), Axis.COLS
+        return _with_rows([picks], outer, limit), TileAxis.COLS
     cols = _take(inner, limit, _LONG_AXIS)
     others = [picks, *inner, *outer]
     rows = _take(others, limit, max(_LONG_AXIS, _LARGE_PLANE // _count(cols)))
-    return (cols, rows, others), Axis.ROWS
+    return (cols, rows, others), TileAxis.ROWS
 
 
 def _finish(
-    piece: Piece, width: int, deal: _Deal, indexed: Axis, alignment: int, tuning: Tuning
+    piece: BytePiece, width: int, deal: _Deal, indexed: TileAxis, alignment: int, tuning: Tuning
 ) -> Tiling:
     cols, rows, outer = deal
-    src_run = Axis.NONE
-    if indexed != Axis.COLS and _is_run(cols, _SRC):
-        src_run = Axis.COLS
+    src_run = TileAxis.NONE
+    if indexed != TileAxis.COLS and _is_run(cols, _SRC):
+        src_run = TileAxis.COLS
     elif not indexed and _is_run(rows, _SRC) and _count(rows) * width >= SECTOR_BYTES:
-        src_run = Axis.ROWS
+        src_run = TileAxis.ROWS
     dst_run = _is_run(cols, _DST)
     load = store = 1
     widest = alignment // width if tuning.vectors else 1
     if src_run:
-        run, across = (cols, rows) if src_run == Axis.COLS else (rows, cols)
+        run, across = (cols, rows) if src_run == TileAxis.COLS else (rows, cols)
         steps = [loop[_SRC] for loop in across + outer]
         load = math.gcd(widest, piece.src // width, _count(run), *steps)
     if dst_run:
@@ -205,7 +207,7 @@ def _finish(
         # A thread loads what it stores. More would spread a warp's loads over too many lines.
         store = min(store, 4)
     wide = _is_wide(cols, rows, _indexed_reach(piece) // width, tuning)
-    style = Style(width, src_run, dst_run, load, store, indexed, wide)
+    style = TileStyle(width, src_run, dst_run, load, store, indexed, wide)
     outer = sorted(outer, key=lambda loop: loop[_DST])
     return Tiling(piece, style, tuple(cols), tuple(rows), tuple(outer))
 
@@ -236,7 +238,7 @@ def _take(loops: list[Loop], limit: int, enough: int) -> list[Loop]:
     return taken
 
 
-def _indexed_reach(piece: Piece) -> int:
+def _indexed_reach(piece: BytePiece) -> int:
     if piece.strands:
         return 2**63  # separate arrays may lie anywhere
     if not piece.indexed:

@@ -8,7 +8,7 @@ import numpy as np
 from restride._dialects.graph_ops import Masks, masked_key
 from restride._dialects.kinds import Kind
 from restride._dialects.table import Dialect
-from restride._dispatch.operators import is_array
+from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, integers, is_sequence, plain, shown
 

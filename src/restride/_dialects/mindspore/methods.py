@@ -21,7 +21,7 @@ from restride._dialects.mindspore.base import (
     Spread,
     api,
 )
-from restride._dispatch.operators import cast
+from restride._dispatch.arrays import cast
 from restride._errors import ArgumentError, BoundsError
 
 DIALECT.dtype_names |= dtype_names("mindspore") | {"mindspore.bool_": "bool"}

@@ -20,7 +20,7 @@ from restride._dialects.numpy.base import (
     as_array,
     own_strides,
 )
-from restride._dispatch.operators import cast, inspect_array
+from restride._dispatch.arrays import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axes_of, one_of
 

@@ -10,7 +10,7 @@ from restride import _ops as rs
 from restride._dialects.common import rank_of
 from restride._dialects.kinds import NO_OUT, Kind
 from restride._dialects.table import Dialect
-from restride._dispatch.operators import inspect_array, is_array
+from restride._dispatch.arrays import inspect_array, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Error, TraceError
 from restride._graph.graph import value_of
 from restride._ops.arguments import check_axes, integer, is_sequence, one_of, shown

@@ -25,7 +25,7 @@ from restride._dialects.numpy.base import (
     as_array,
     as_refusals,
 )
-from restride._dispatch.operators import cast, inspect_array, is_array
+from restride._dispatch.arrays import cast, inspect_array, is_array
 from restride._errors import (
     ArgumentError,
     ArgumentTypeError,

@@ -20,7 +20,7 @@ from restride._dialects.numpy.base import (
     index_of,
     own_strides,
 )
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._ops.arguments import axis_of, integers, is_sequence, plain, shown
 from restride._ops.picks import select

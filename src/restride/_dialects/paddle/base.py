@@ -11,7 +11,7 @@ from restride._dialects.kinds import NO_OUT, Kind, is_tensor
 from restride._dialects.limits import Limit
 from restride._dialects.table import Dialect, F
 from restride._dialects.values import values_of
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, shown
 

@@ -29,7 +29,7 @@ from restride._dialects.paddle.base import (
     both,
 )
 from restride._dialects.values import values_of
-from restride._dispatch.operators import cast, inspect_array
+from restride._dispatch.arrays import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axes_of, axis_of, integer
 

@@ -24,7 +24,7 @@ from restride._dialects.paddle.base import (
     both,
 )
 from restride._dialects.proxy import refuse
-from restride._dispatch.operators import cast, inspect_array
+from restride._dispatch.arrays import cast, inspect_array
 from restride._ops.arguments import axis_of
 
 DIALECT.dtype_names |= {f"paddle.{name}": name for name in DTYPES if not name.startswith("uint")}

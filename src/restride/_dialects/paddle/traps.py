@@ -14,7 +14,7 @@ from restride._dialects.indexing import (
 )
 from restride._dialects.kinds import is_tensor
 from restride._dialects.table import Trap
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._graph.graph import value_of
 from restride._support.language import Phrase
 

@@ -13,7 +13,7 @@ from restride._dialects.indexing import index
 from restride._dialects.kinds import Ints, OptionalInts
 from restride._dialects.limits import Limit
 from restride._dialects.tensorflow.base import DIALECT, Tensor, Vector, api, as_tensor
-from restride._dispatch.operators import cast, is_array
+from restride._dispatch.arrays import cast, is_array
 from restride._errors import ArgumentError, ArgumentTypeError, TraceError
 from restride._ops.arguments import is_sequence, shown
 from restride._ops.picks import select

@@ -10,7 +10,7 @@ from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import together
 from restride._dialects.kinds import Kind, is_tensor
 from restride._dialects.table import Dialect
-from restride._dispatch.operators import is_array
+from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, AxisError, BoundsError
 from restride._ops.arguments import is_sequence, plain, shown
 

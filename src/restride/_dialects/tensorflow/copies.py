@@ -24,7 +24,7 @@ from restride._dialects.tensorflow.base import (
     as_tensor,
     as_tensors,
 )
-from restride._dispatch.operators import is_array
+from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._ops.arguments import integer_array, integers, is_sequence, one_of, pairs
 from restride._support.language import Phrase

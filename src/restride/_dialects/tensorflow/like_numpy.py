@@ -15,7 +15,7 @@ from restride._dialects.numpy import views as numpy
 from restride._dialects.numpy.base import Array, Arrays
 from restride._dialects.table import Trap
 from restride._dialects.tensorflow.base import api
-from restride._dispatch.operators import cast
+from restride._dispatch.arrays import cast
 from restride._errors import ArgumentError, AxisError, BoundsError
 from restride._ops.arguments import axis_of, integers, is_sequence, plain
 from restride._support.language import Phrase

@@ -30,7 +30,7 @@ from restride._dialects.torch.base import (
     dims_of,
 )
 from restride._dialects.values import values_of
-from restride._dispatch.operators import cast
+from restride._dispatch.arrays import cast
 from restride._errors import ArgumentError, BoundsError, OperationError
 from restride._ops.arguments import axis_of, integer
 from restride._support.dtypes import name_of

@@ -23,7 +23,7 @@ from restride._dialects.torch.base import (
     api,
     both,
 )
-from restride._dispatch.operators import cast, inspect_array
+from restride._dispatch.arrays import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._graph.graph import value_of
 from restride._libraries import library_of

@@ -10,12 +10,12 @@ from restride._backends.interface import Library
 from restride._dialects import dialect_named, dialect_of, frameworks_with
 from restride._dialects.proxy import Proxy
 from restride._dialects.table import Dialect
-from restride._dispatch.operators import as_value, is_array
+from restride._dispatch.arrays import as_value, is_array
 from restride._errors import ArgumentError
 from restride._frontend.expressions.interpret import Interpreter
 from restride._frontend.expressions.names import dialects_in, methods_in
 from restride._frontend.expressions.parse import names_in, parse
-from restride._frontend.program import Program, add_input
+from restride._frontend.program import FinishedTrace, add_input
 from restride._graph.graph import Graph
 from restride._libraries import compiled_call, compiling, find_library, is_symbolic, library_of
 from restride._ops import copy
@@ -96,7 +96,7 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
         graph.tracked = graph.library.tracks(data)
         return {**inputs, **map_leaves(traced, used)}
 
-    return Program(*expression.trace(library_of(data), bind)).run(arrays)
+    return FinishedTrace(*expression.trace(library_of(data), bind)).run(arrays)
 
 
 evaluate.autograph_info__ = None  # type: ignore[attr-defined]  # or tf.function rewrites it
@@ -111,7 +111,8 @@ def _evaluate_symbolic(
     call: str, expression: Expression, inputs: Mapping[str, Any], dialect: str | None
 ) -> Any:
     """Each step becomes the framework's own operators, which its compiler can fuse."""
-    from restride._libraries.symbolic.calls import library_in, lower_call, mapped
+    from restride._libraries.symbolic.calls import library_in, lower_call
+    from restride._libraries.symbolic.nested import mapped
 
     def body(graph: Graph, arguments: Any) -> Any:
         def new(x: Any) -> Any:

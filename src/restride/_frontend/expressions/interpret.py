@@ -10,7 +10,7 @@ import numpy as np
 from restride._dialects import dialect_named
 from restride._dialects.proxy import Proxy, member_of, refuse
 from restride._dialects.table import Dialect
-from restride._dispatch.operators import is_array
+from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error, ExpressionError
 from restride._frontend.expressions.budget import Budget
 from restride._frontend.expressions.names import KEY, Module, global_named

@@ -17,7 +17,7 @@ import numpy as np
 
 from restride._backends.interface import Library
 from restride._dialects import dialect_of, proxy_for
-from restride._dispatch.operators import as_value
+from restride._dispatch.arrays import as_value
 from restride._errors import Error
 from restride._frontend.fuse.report import Report
 from restride._frontend.fuse.watch.calls import Entry
@@ -25,7 +25,7 @@ from restride._frontend.fuse.watch.kinds import VALUES, Kind, kind_of
 from restride._frontend.fuse.watch.ledger import DECLINED, Ledger
 from restride._frontend.fuse.watch.operands import made_real
 from restride._frontend.fuse.watch.sites import Place
-from restride._frontend.program import Program
+from restride._frontend.program import FinishedTrace
 from restride._graph.graph import Graph, value_of
 from restride._libraries import find_library, library_of
 from restride._ops import copy
@@ -178,7 +178,7 @@ class StandInLedger(Ledger):
 
     def run(self, arrays: Sequence[Any], chunks: Any, outs: Sequence[Any] | None) -> list[Any]:
         """New arrays for these, made in as few passes as can be."""
-        program = Program(self._graph, list(map(self._proxy, arrays)), chunks)
+        program = FinishedTrace(self._graph, list(map(self._proxy, arrays)), chunks)
         self._graph.finished = False
         if self.report:
             self.report.note_pass(program.runner.schedule)

@@ -10,6 +10,7 @@ from restride._graph.graph import Graph, Value, value_of
 from restride._libraries import find_library, is_symbolic, library_of
 from restride._libraries.symbolic.library import Symbolic, Unknown
 from restride._libraries.symbolic.lowering import Lowered, outcomes_of
+from restride._libraries.symbolic.nested import leaves, mapped
 from restride._libraries.symbolic.unknowns import General, fixed, generalise
 from restride._plan.box import Box, Plan, dense_strides
 from restride._plan.layout import Layout
@@ -23,25 +24,6 @@ Body = Callable[[Graph, Any], Any]
 # Stand in for lengths that have no example. They have many divisors; the second is for many axes.
 _GUESS, _SMALL_GUESS = 1680, 48
 _ANY_DTYPE = np.dtype(np.uint8)
-
-
-def mapped(change: Callable[[Any], Any], item: Any) -> Any:
-    """With `change` applied to whatever is in its lists, tuples, dicts and slices."""
-    if type(item) is int:
-        return item
-    if isinstance(item, list | tuple):
-        return (list if isinstance(item, list) else tuple)([mapped(change, x) for x in item])
-    if isinstance(item, dict):
-        return {key: mapped(change, x) for key, x in item.items()}
-    if type(item) is slice:
-        return slice(*mapped(change, (item.start, item.stop, item.step)))
-    return change(item)
-
-
-def leaves(item: Any) -> list[Any]:
-    found: list[Any] = []
-    mapped(found.append, item)
-    return found
 
 
 def library_in(arguments: Any) -> Any:
@@ -72,7 +54,7 @@ def lower_call(
     library: Symbolic, body: Body, wrap: Callable[[Value], Any], data: Any, others: Any
 ) -> Any:
     """`body` gets `(data, others)`. Only among the `others` can a tensor be a length."""
-    call = _Call(library, body, wrap, data, others)
+    call = _SymbolicCall(library, body, wrap, data, others)
     general = call.plan()
     trace, lowered = general.planned
     inputs = trace.graph.known | trace.graph.captured
@@ -86,7 +68,7 @@ def lower_call(
     return mapped(build, lowered)
 
 
-class _Call:
+class _SymbolicCall:
     def __init__(
         self, library: Symbolic, body: Body, wrap: Callable[[Value], Any], data: Any, others: Any
     ) -> None:

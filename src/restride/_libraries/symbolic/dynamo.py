@@ -13,7 +13,7 @@ import torch
 from torch._dynamo.eval_frame import skip_code
 
 from restride._errors import Error
-from restride._libraries.symbolic.calls import mapped
+from restride._libraries.symbolic.nested import mapped
 
 _PLAIN = (int, float, complex, str, range, type(None), type(...), torch.dtype, torch.memory_format)
 _BY_NAME: dict[str, Any] = {}

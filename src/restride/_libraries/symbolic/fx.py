@@ -8,7 +8,7 @@ import torch
 
 from restride._backends.interface import Library
 from restride._errors import ArgumentTypeError
-from restride._libraries.symbolic.calls import leaves, mapped
+from restride._libraries.symbolic.nested import leaves, mapped
 
 
 class _Fx(Library):

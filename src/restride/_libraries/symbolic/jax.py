@@ -15,7 +15,7 @@ from restride._libraries.symbolic.library import Symbolic
 from restride._plan.box import Shape, dense_strides
 
 
-class _Jax(Symbolic):
+class _SymbolicJax(Symbolic):
     name = "jax"
     real = JAX
 
@@ -69,4 +69,4 @@ class _Jax(Symbolic):
         return jnp.full(shape, value, value.dtype)
 
 
-LIBRARY = _Jax()
+LIBRARY = _SymbolicJax()

@@ -53,7 +53,7 @@ def _length_read_by(value: Any) -> Hashable | None:
     return id(x), int(begin[0]) % x.shape.rank
 
 
-class _TensorFlow(Symbolic):
+class _SymbolicTensorFlow(Symbolic):
     name = "tensorflow"
     real = TENSORFLOW
 
@@ -162,4 +162,4 @@ class _TensorFlow(Symbolic):
         return tf.convert_to_tensor(x)  # a variable may change
 
 
-LIBRARY = _TensorFlow()
+LIBRARY = _SymbolicTensorFlow()

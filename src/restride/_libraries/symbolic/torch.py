@@ -2,14 +2,13 @@
 
 import math
 import sys
-import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch._subclasses import FakeTensor
-from torch.jit._trace import TracerWarning
 
 from restride._backends.interface import Host
 from restride._errors import ArgumentError, ArgumentTypeError
@@ -25,11 +24,22 @@ def _exporting_onnx() -> bool:
     return bool(onnx and onnx.is_in_onnx_export())
 
 
+@contextmanager
+def _tracer_paused() -> Iterator[None]:
+    """Only for this thread. A filter of warnings would apply to every thread."""
+    state = _jit_tracing()
+    torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
+
+
 def _unknown(n: Any) -> Unknown:
     if isinstance(n, torch.SymInt):
         return Unknown(n, n.node.hint, n.node.expr)
-    # The tracer warns that an integer read from a tensor becomes a constant. This one does not.
-    with warnings.catch_warnings(action="ignore", category=TracerWarning):
+    # The tracer would warn that the integer becomes a constant, but it is only an example.
+    with _tracer_paused():
         return Unknown(n, int(n), id(n))
 
 
@@ -45,7 +55,7 @@ def _polynomial(expression: Any, lengths: Mapping[Hashable, Any]) -> Any:
     return sum(parts) if expression.is_Add else math.prod(parts) if expression.is_Mul else None
 
 
-class _Torch(Symbolic):
+class _SymbolicTorch(Symbolic):
     name = "torch"
     real = TORCH
 
@@ -99,8 +109,8 @@ class _Torch(Symbolic):
         return [x.unsqueeze(0).narrow(0, zero, 1).squeeze(0) for x in arrays]
 
     def wrap(self, host: Host, like: Sequence[Any]) -> Any:
-        # The tracer warns that it becomes a constant, as it should.
-        with warnings.catch_warnings(action="ignore", category=TracerWarning):
+        # The tracer would warn that the tensor becomes a constant, which is intended here.
+        with _tracer_paused():
             x = TORCH.wrap(host, ())
         if like and isinstance(like[0], FakeTensor) and torch._guards.active_fake_mode() is None:
             x = like[0].fake_mode.from_tensor(x)
@@ -189,4 +199,4 @@ def _polynomial_or_unknown(n: Any, lengths: Mapping[Hashable, Any]) -> Any:
     return _unknown(n) if found is None else found
 
 
-LIBRARY = _Torch()
+LIBRARY = _SymbolicTorch()

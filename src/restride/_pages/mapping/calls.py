@@ -27,14 +27,14 @@ class Input(NamedTuple):
 Inputs = tuple[Input, ...]
 
 
-class Piece(NamedTuple):
+class AnswerArray(NamedTuple):
     shape: tuple[int, ...]
     dtype: str
     values: tuple[float, ...] | None  # None where they are whatever the memory held
 
 
 class Answer(NamedTuple):
-    pieces: tuple[Piece, ...] = ()
+    pieces: tuple[AnswerArray, ...] = ()
     is_sequence: bool = False
     refusal: str | None = None  # in the dialect's words
     is_type_error: bool = False
@@ -194,5 +194,5 @@ def _value(text: str, inputs: Inputs) -> Any:
 def _answer(result: Any, traps: tuple[Trap, ...]) -> Answer:
     is_sequence = isinstance(result, list | tuple)
     arrays = [np.asarray(x) for x in (result if is_sequence else [result])]
-    pieces = [Piece(x.shape, x.dtype.name, tuple(x.ravel().tolist())) for x in arrays]
+    pieces = [AnswerArray(x.shape, x.dtype.name, tuple(x.ravel().tolist())) for x in arrays]
     return Answer(tuple(pieces), is_sequence, traps=traps)

@@ -8,7 +8,7 @@ import json
 from importlib import resources
 from typing import Any
 
-from restride._pages.mapping.calls import Answer, Example, Piece
+from restride._pages.mapping.calls import Answer, AnswerArray, Example
 
 NAMES = {"torch": "PyTorch", "paddle": "Paddle", "mindspore": "MindSpore"}
 
@@ -42,7 +42,7 @@ def real_answer(example: Example) -> Answer | None:
     if "outputs" not in seen:
         return Answer(refusal="", crashes="crashes" in seen)
     pieces = [
-        Piece(tuple(x["shape"]), "", None if x["values"] is None else tuple(x["values"]))
+        AnswerArray(tuple(x["shape"]), "", None if x["values"] is None else tuple(x["values"]))
         for x in seen["outputs"]
     ]
     return Answer(tuple(pieces), seen["sequence"])

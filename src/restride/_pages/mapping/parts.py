@@ -10,7 +10,7 @@ import numpy as np
 
 from restride._dialects.table import Api, Overload
 from restride._pages.mapping.blocks import Block, Mapping
-from restride._pages.mapping.calls import MAKERS, Answer, Example, Input, Piece
+from restride._pages.mapping.calls import MAKERS, Answer, AnswerArray, Example, Input
 from restride._pages.mapping.differences import Difference
 from restride._pages.mapping.observed import NAMES, is_unlisted, real_answer, version_of
 from restride._pages.mapping.pairing import lacks_cpu, namesake, namesake_paths
@@ -205,7 +205,7 @@ def _said(answer: Answer, lang: str) -> list[str]:
     return wrapped or [_NO_PIECES(lang)]
 
 
-def _values(piece: Piece) -> str | Phrase:
+def _values(piece: AnswerArray) -> str | Phrase:
     if piece.values is None:
         return _UNDEFINED
     values = np.array(piece.values, np.int64)

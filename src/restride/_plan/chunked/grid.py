@@ -78,7 +78,7 @@ def pairs(patch: Patch, grids: Sequence[Grid], limit: float = math.inf) -> list[
     combined: list[Index] = [()]
     for axes in map(sorted, filter(None, groups)):
         moves = tuple([move for move in patch.moves if any(move[1][axis] for axis in axes)])
-        search = _Search(bounds, shortest, limit / len(combined))
+        search = _PairSearch(bounds, shortest, limit / len(combined))
         search.visit([patch._replace(moves=moves)], axes, ())
         order += axes
         combined = [a + b for a in combined for b in search.found]
@@ -86,7 +86,7 @@ def pairs(patch: Patch, grids: Sequence[Grid], limit: float = math.inf) -> list[
     return [tuple([index[i] for i in places]) for index in combined]
 
 
-class _Search:
+class _PairSearch:
     def __init__(self, bounds: list[list[int]], shortest: list[int], limit: float) -> None:
         self.bounds, self.shortest, self.limit = bounds, shortest, limit
         self.found: dict[Index, None] = {}

@@ -50,7 +50,7 @@ class Window(NamedTuple):
         return product(*map(range, self.counts))
 
 
-class Reading(NamedTuple):
+class WindowRead(NamedTuple):
     window: Window
     members: list[Patch]  # flat in the output, and in the window's coordinates
 
@@ -69,9 +69,11 @@ class Reading(NamedTuple):
         ]
 
 
-def cover(patches: Sequence[Patch], gaps: Shape, cost: Callable[[Window], float]) -> list[Reading]:
+def cover(
+    patches: Sequence[Patch], gaps: Shape, cost: Callable[[Window], float]
+) -> list[WindowRead]:
     """Windows for patches on one source, whose output is flat. They share one where that pays."""
-    readings: list[Reading] = []
+    readings: list[WindowRead] = []
     for patch in sorted(patches, key=lambda patch: -patch.size):
         own = _open(patch, gaps)
         alone = cost(own.window)
@@ -83,14 +85,14 @@ def cover(patches: Sequence[Patch], gaps: Shape, cost: Callable[[Window], float]
                 window.size + own.window.size + math.prod(gaps)
             ):
                 members.append(member)
-                readings[i] = Reading(grown, members)
+                readings[i] = WindowRead(grown, members)
                 break
         else:
             readings.append(own)
     return readings
 
 
-def _open(patch: Patch, gaps: Shape) -> Reading:
+def _open(patch: Patch, gaps: Shape) -> WindowRead:
     """Short steps widen the rectangle, and each long one repeats it."""
     extent, far = [1] * len(gaps), []
     moves = sorted(patch.moves, key=lambda move: _length(move[1][1:]))
@@ -102,7 +104,7 @@ def _open(patch: Patch, gaps: Shape) -> Reading:
     zero = (0,) * (len(far) + len(gaps))
     window = Window(patch.at[1:], tuple(reversed(far)), zero, zero)
     member = _express(patch, window)
-    return Reading(_around(member, window), [member])
+    return WindowRead(_around(member, window), [member])
 
 
 def _express(patch: Patch, window: Window) -> Patch:

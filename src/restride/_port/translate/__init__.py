@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from restride._dialects import ROOTS
-from restride._dispatch.operators import is_array
+from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, TraceError
 from restride._frontend.readings import ambiguity, is_accident
 from restride._port.translate.drafts import best_draft

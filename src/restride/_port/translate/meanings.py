@@ -14,7 +14,8 @@ from restride import _ops as rs
 from restride._dialects import common
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.padding import filled_like
-from restride._dispatch.operators import OPERATORS, cast
+from restride._dispatch.arrays import cast
+from restride._dispatch.operators import OPERATORS
 from restride._ops.picks import select
 
 NAMED_AXES = {"vsplit": 0, "hsplit": 1, "dsplit": 2}

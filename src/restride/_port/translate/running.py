@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from restride._dialects.table import Trap
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._frontend.expressions import Expression
 from restride._frontend.fingerprint import Spec, fingerprint
 from restride._frontend.shapes import add_input, trace

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from restride._dialects.table import Use
-from restride._dispatch.operators import as_value, is_array
+from restride._dispatch.arrays import as_value, is_array
 from restride._frontend.fingerprint import constant_in
 from restride._graph.graph import Value, value_of
 from restride._port.translate.arguments import read_call, read_idiom

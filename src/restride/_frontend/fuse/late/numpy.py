@@ -12,7 +12,7 @@ from restride import _ops as rs
 from restride._backends.interface import Host, layout_of
 from restride._dialects.numpy import DIALECT
 from restride._dialects.numpy.proxy import TracedArray
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._frontend.fuse.late.arrays import (
     Arrays,
     Declined,

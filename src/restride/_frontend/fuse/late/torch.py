@@ -16,7 +16,7 @@ from restride import _ops as rs
 from restride._backends.interface import Host
 from restride._dialects.proxy import Proxy
 from restride._dialects.torch import DIALECT
-from restride._dispatch.operators import inspect_array
+from restride._dispatch.arrays import inspect_array
 from restride._frontend.fuse.late.arrays import (
     Arrays,
     Declined,
