@@ -29,7 +29,7 @@ def variants(fn, shapes, dtype="float32", alignment=16):
 
 def accesses(variant):
     """The bytes in each load and each store of the PTX."""
-    compiled = driver.compile_kernel(driver.Kernel.of(variant), GPUTarget("cuda", 90, 32))
+    compiled = driver.compile_kernel(driver.TritonKernel.of(variant), GPUTarget("cuda", 90, 32))
     assert compiled.asm["cubin"] and ".target sm_90" in compiled.asm["ptx"]
     found = {"ld": [], "st": []}
     for op, lanes, bits in re.findall(r"(ld|st)\.global(?:\.v(\d))?\.b(\d+)", compiled.asm["ptx"]):
@@ -78,7 +78,9 @@ def test_a_misaligned_array_gets_narrow_accesses():
 )
 def test_a_warp_runs_along_the_columns_when_nothing_is_contiguous(fn, shape):
     (variant,) = variants(fn, [shape])
-    ir = driver.compile_kernel(driver.Kernel.of(variant), GPUTarget("cuda", 90, 32)).asm["ttgir"]
+    ir = driver.compile_kernel(driver.TritonKernel.of(variant), GPUTarget("cuda", 90, 32)).asm[
+        "ttgir"
+    ]
     warps = dict(re.findall(r"^(#blocked\d*) = .*threadsPerWarp = \[(.*?)\]", ir, re.MULTILINE))
     found = re.findall(r"tt\.(?:load|store) .*tensor<(\d+)x(\d+)x!tt.ptr<\w+>, (#\w+)>", ir)
     assert len(found) == 2 and variant.tile[0] != variant.tile[1]

@@ -1,28 +1,20 @@
 """Making a result new and C-contiguous, with no copy where it is so already."""
 
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from restride._errors import Error
-from restride._frontend.fuse.late.ledger import LateLedger
-from restride._frontend.fuse.watch.ledger import DECLINED
+from restride._frontend.fuse.claims import LARGE_BYTES, Claims
 from restride._graph.graph import value_of
 from restride._libraries import find_library
 from restride._ops import copy
 
-LARGE_BYTES = 16 << 10  # from here restride's copy is faster than the library's
 
-
-class Renewal:
-    """Exchanges the arrays of one result. `asked` says whether a memory order was asked for."""
-
-    def __init__(self, asked: Callable[[], bool], ledger: LateLedger | None = None) -> None:
-        self.asked, self._ledger = asked, ledger
-        self._kept: set[int] = set()
+class Renewal(Claims):
+    """Exchanges the arrays of one result."""
 
     def __call__(self, x: Any, alone: bool) -> Any:
         if isinstance(x, np.ndarray):
@@ -36,23 +28,6 @@ class Renewal:
             with suppress(Error):  # what restride cannot copy stays as the function gave it
                 return copy(x)
         return x
-
-    def is_pending(self, x: Any) -> bool:
-        return self._ledger is not None and self._ledger.is_pending(x)
-
-    def claim(self, owner: Any) -> bool:
-        """Memory that is not filled yet is nobody else's, so the first result in it may keep it."""
-        known = id(owner) in self._kept
-        self._kept.add(id(owner))
-        return not known
-
-    def put_off(self, x: Any) -> Any:
-        """Its copy as the last step of its chain, or None."""
-        new = self._ledger.renew(x) if self._ledger else DECLINED
-        return None if new is DECLINED else new
-
-    def real(self, x: Any) -> Any:
-        return self._ledger.real(x) if self._ledger and type(x) in self._ledger.types else x
 
     def _array(self, x: Any, alone: bool) -> Any:
         flags = x.flags

@@ -8,21 +8,21 @@ from typing import Any
 import torch
 
 from restride._errors import Error
-from restride._frontend.fuse.fresh import LARGE_BYTES, Renewal
+from restride._frontend.fuse.claims import LARGE_BYTES, Claims
 from restride._frontend.fuse.late.torch import CHANNELS_LAST, is_recording
 from restride._ops import copy
 
 _C: Any = torch._C
 
 
-def renewed(renewal: Renewal, x: Any, alone: bool) -> Any:
+def renewed(renewal: Claims, x: Any, alone: bool) -> Any:
     new = _renewed(renewal, x, alone)
     if new is not x:
         vars(new).update(vars(x))  # attributes that the function, or a library, has put on it
     return new
 
 
-def _renewed(renewal: Renewal, x: Any, alone: bool) -> Any:
+def _renewed(renewal: Claims, x: Any, alone: bool) -> Any:
     if not isinstance(x, torch.Tensor) or isinstance(x, torch.nn.Parameter):
         return x  # a copy would be of another type
     with _C.DisableTorchFunction():
@@ -52,7 +52,7 @@ def memory_format(x: Any, asked: Any) -> Any:
     return torch.contiguous_format
 
 
-def _is_new(renewal: Renewal, x: Any, alone: bool) -> bool:
+def _is_new(renewal: Claims, x: Any, alone: bool) -> bool:
     storage = x.untyped_storage()
     if storage.nbytes() != x.nbytes:
         return False
