@@ -34,7 +34,7 @@ else()
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_core NOMINSIZE ${engine} csrc/system/output_pool.cpp
-    csrc/python/arrays.cpp csrc/python/frame_slots.c csrc/python/keys.cpp csrc/python/module.cpp
+    csrc/python/answer.cpp csrc/python/arrays.cpp csrc/python/frame_slots.c csrc/python/keys.cpp csrc/python/module.cpp
     csrc/python/watch.cpp)
   target_link_libraries(_core PRIVATE Python::NumPy)
 endif()

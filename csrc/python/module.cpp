@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "answer.h"
 #include "arrays.h"
 #include "frame_slots.h"
 #include "gil.h"
@@ -91,6 +92,7 @@ NB_MODULE(_core, m) {
     m.def("call_key", call_key);
     m.def("writes_directly", writes_directly);
     m.def("freeze", freeze, nb::arg().none(), nb::arg());
+    m.attr("Answer") = make_answer_type();
     m.def("watch", watch);
     m.def("stop_watching", stop_watching);
     m.attr("CAN_WATCH") = bool(restride_has_frame_slots());

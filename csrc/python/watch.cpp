@@ -11,12 +11,22 @@ namespace restride {
 
 namespace {
 
-// What becomes of the Python code that an instruction calls. As in instructions.py.
-enum Verdict { kFollow, kCheck, kIgnore };
+// What becomes of the Python code that an instruction calls. As in instructions.py, but for kAsk,
+// which says that the supervisor must decide.
+enum Verdict { kFollow, kCheck, kIgnore, kAsk };
 
 // One for each instruction of a code object. As in sites.py.
 struct Site {
-    enum Filter : std::uint16_t { kNever, kAlways, kUnlessValues, kUnlessHolder, kIfChecked };
+    enum Filter : std::uint16_t {
+        kNever,
+        kAlways,
+        kUnlessValues,
+        kUnlessHolder,
+        kIfChecked,
+        kAttribute,
+        kItem,
+        kCall
+    };
     Filter filter;
     std::uint16_t first, count;  // the operands' slots
 };
@@ -39,11 +49,15 @@ PyObject* placeholder() {
     return function;
 }
 
-bool has_type_in(nb::handle types, PyObject* x) {
-    const int found = PySet_Contains(types.ptr(), reinterpret_cast<PyObject*>(Py_TYPE(x)));
+bool is_in(PyObject* set, PyObject* x) {
+    const int found = set ? PySet_Contains(set, x) : 0;
     if (found < 0) PyErr_Clear();  // a class whose metaclass has no hash
     return found > 0;
 }
+
+PyObject* type_of(PyObject* x) { return reinterpret_cast<PyObject*>(Py_TYPE(x)); }
+
+bool has_type_in(nb::handle types, PyObject* x) { return is_in(types.ptr(), type_of(x)); }
 
 class Watcher {
   public:
@@ -52,7 +66,10 @@ class Watcher {
           sites_of_(supervisor.attr("sites_of")),
           tick_(supervisor.attr("tick")),
           values_(supervisor.attr("VALUES")),
-          holders_(supervisor.attr("HOLDERS")) {}
+          holders_(supervisor.attr("HOLDERS")),
+          pure_(supervisor.attr("PURE")),
+          listed_(supervisor.attr("CALLS")),
+          shortcuts_(supervisor.attr("shortcuts")) {}
 
     void on(int event, PyFrameObject* frame) {
         if (++events_ % kEventsPerTick == 0) call(tick_, nb::int_(events_).ptr());
@@ -116,19 +133,68 @@ class Watcher {
         return true;
     }
 
-    // Most instructions work on numbers and tuples, which the supervisor need not see.
-    bool is_harmless(PyFrameObject* frame, const Site& site) const {
-        if (site.filter == Site::kAlways) return false;
-        if (site.filter == Site::kIfChecked)
-            return levels_.size() < 2 || levels_[levels_.size() - 2].verdict != kCheck;
-        int slot = site.first;
-        if (site.filter == Site::kUnlessHolder) {
-            PyObject* holder = restride_get_slot(frame, slot++);
-            if (holder && !has_type_in(holders_, holder)) return false;
-        }
-        for (; slot < site.first + site.count; ++slot)
+    bool are_values(PyFrameObject* frame, int slot, int end) const {
+        for (; slot < end; ++slot)
             if (!is_value(restride_get_slot(frame, slot))) return false;
         return true;
+    }
+
+    // Whether indexing with it gives a view, and not a copy or one element.
+    bool is_slicing(PyObject* key) const {
+        const bool is_tuple = PyTuple_CheckExact(key);
+        bool slices = false;
+        for (Py_ssize_t i = 0; i < (is_tuple ? PyTuple_GET_SIZE(key) : 1); ++i) {
+            PyObject* part = is_tuple ? PyTuple_GET_ITEM(key, i) : key;
+            if (PyLong_CheckExact(part)) continue;
+            if (part != Py_None && part != Py_Ellipsis && !(PySlice_Check(part) && is_value(part)))
+                return false;
+            slices = true;
+        }
+        return slices;
+    }
+
+    // The set of what may be done to this array without asking, or null.
+    PyObject* shortcuts_for(PyObject* x) const {
+        return x && !shortcuts_.is_none() ? PyDict_GetItem(shortcuts_.ptr(), type_of(x)) : nullptr;
+    }
+
+    Verdict judge_call(PyFrameObject* frame, int slot, int end) const {
+        if (!restride_get_slot(frame, slot)) ++slot;  // the place of `self` may be empty
+        PyObject* callee = restride_get_slot(frame, slot++);
+        if (slot < end && !restride_get_slot(frame, slot)) ++slot;
+        const nb::object id = nb::steal(PyLong_FromVoidPtr(callee));
+        if (!id.is_valid()) throw nb::python_error();
+        if (PyFunction_Check(callee) && !PyDict_GetItem(listed_.ptr(), id.ptr()))
+            return shortcuts_.is_none() ? kAsk : kFollow;
+        if (is_in(pure_.ptr(), id.ptr()) && are_values(frame, slot, end)) return kCheck;
+        PyObject* first = slot < end ? restride_get_slot(frame, slot) : nullptr;
+        const bool is_free = is_in(shortcuts_for(first), id.ptr());
+        return is_free && are_values(frame, slot + 1, end) ? kIgnore : kAsk;
+    }
+
+    // Most instructions work on numbers and tuples, or make views. The supervisor need not see
+    // them.
+    Verdict judge(PyFrameObject* frame, const Site& site, PyObject* place) const {
+        const int end = site.first + site.count;
+        if (site.filter == Site::kAlways) return kAsk;
+        if (site.filter == Site::kCall) return judge_call(frame, site.first, end);
+        if (site.filter == Site::kUnlessValues)
+            return are_values(frame, site.first, end) ? kFollow : kAsk;
+        if (site.filter == Site::kIfChecked) {
+            const bool checked = levels_.size() > 1 && levels_.end()[-2].verdict == kCheck;
+            return checked && !are_values(frame, site.first, end) ? kAsk : kFollow;
+        }
+        PyObject* x = restride_get_slot(frame, site.first);
+        if (!x || has_type_in(holders_, x))
+            return are_values(frame, site.first + 1, end) ? kFollow : kAsk;
+        if (site.filter == Site::kAttribute)
+            return is_in(shortcuts_for(x), PyTuple_GET_ITEM(place, 1)) ? kFollow : kAsk;
+        if (site.filter != Site::kItem ||
+            !is_in(shortcuts_for(x), reinterpret_cast<PyObject*>(&PySlice_Type)))
+            return kAsk;
+        const bool slices = site.count == 2 ? is_slicing(restride_get_slot(frame, end - 1))
+                                            : are_values(frame, site.first + 1, end);
+        return slices ? kIgnore : kAsk;
     }
 
     void step(PyFrameObject* frame) {
@@ -138,13 +204,17 @@ class Watcher {
         const int at = PyFrame_GetLasti(frame) / 2;
         const char* sites = PyBytes_AS_STRING(PyTuple_GET_ITEM(table.ptr(), 0));
         const Site site = reinterpret_cast<const Site*>(sites)[at];
-        if (site.filter == Site::kNever || is_harmless(frame, site)) return;
+        if (site.filter == Site::kNever) return;
+        PyObject* place = PyTuple_GET_ITEM(PyTuple_GET_ITEM(table.ptr(), 1), at);
+        if (const Verdict verdict = judge(frame, site, place); verdict != kAsk) {
+            levels_.back().verdict = verdict;
+            return;
+        }
 
         nb::list operands;
         for (int slot = site.first; slot < site.first + site.count; ++slot)
             if (PyObject* operand = restride_get_slot(frame, slot))
                 operands.append(nb::handle(operand));
-        PyObject* place = PyTuple_GET_ITEM(PyTuple_GET_ITEM(table.ptr(), 1), at);
         const nb::object verdict =
             call(PyTuple_GET_ITEM(place, 0), supervisor_.ptr(), operands.ptr(), place);
         if (!levels_.empty()) levels_.back().verdict = Verdict(nb::cast<int>(verdict));
@@ -159,7 +229,7 @@ class Watcher {
     }
 
     nb::handle supervisor_;
-    nb::object sites_of_, tick_, values_, holders_;
+    nb::object sites_of_, tick_, values_, holders_, pure_, listed_, shortcuts_;
     std::vector<Level> levels_;
     long events_ = 0;
     bool stopped_ = false;

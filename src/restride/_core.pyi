@@ -82,6 +82,11 @@ def writes_directly(out: _Array, inputs: Sequence[_Array], /) -> bool:
 def freeze(value: object, other: Callable[[Any], Hashable], /) -> tuple[Hashable, ...]:
     """A key that tells types and bits apart; `other` stands in for what is not plain data."""
 
+class Answer:
+    """Gives one value, however it is asked: so an instruction's result is set before it runs."""
+
+    def __init__(self, value: object, /) -> None: ...
+
 CAN_WATCH: bool  # whether `watch` knows this version of Python
 
 def watch(supervisor: object, function: Callable[..., Any], args: tuple[Any, ...], /) -> Any:

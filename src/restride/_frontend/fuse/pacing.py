@@ -50,6 +50,7 @@ class Pace:
         self.watches = True  # the next call
         self.filled: Set[Any] = frozenset()  # the places whose copies the last watched call made
         self.asked_order = False
+        self.tracks = True  # whether the last watched call met a tensor that needs a gradient
         self._retry_above = math.inf
         self._start_over()
 

@@ -22,7 +22,7 @@ from restride._libraries import library_of
 # From 3.13, Python lets a process change its trace hook 2**24 times. A debugger may want a few.
 _MAX_WATCHED = 8_000_000 if sys.version_info >= (3, 13) else sys.maxsize
 _watched = itertools.count()
-_clock = time.perf_counter
+_clock, _LATE = time.perf_counter, Route.LATE
 
 
 def run(
@@ -35,16 +35,13 @@ def run(
 ) -> Any:
     route, size = survey((*args, *kwargs.values()) if kwargs else args)
     setting = pacing.setting()
-    if route is Route.TRACED:
-        return ending.traced(function(*args, **kwargs))
-    if route is Route.PLAIN:
-        _remark(report, route.value)
-        return ending.plain([function(*args, **kwargs)])
-    if route is Route.STAND_INS or ending.backend or ending.chunks is not None:
-        if ledger := _stand_ins(args, kwargs, ending, report):
+    if route is not _LATE or ending.backend or ending.chunks is not None:
+        if route is Route.TRACED:
+            return ending.traced(function(*args, **kwargs))
+        if route is not Route.PLAIN and (ledger := _stand_ins(args, kwargs, ending, report)):
             return _run_with_stand_ins(function, args, kwargs, ending, ledger, setting)
-        if route is Route.STAND_INS:
-            _remark(report, "restride leaves these arrays to their library")
+        if route is not _LATE:
+            _remark(report, route.value)
             return ending.plain([function(*args, **kwargs)])
 
     size += 1
@@ -74,7 +71,7 @@ def _run_late(
 ) -> Any:
     """A `size` of 0 drops the speed rules."""
     start = _clock()
-    ledger = LateLedger(Limits(pace if size else None), report)
+    ledger = LateLedger(Limits(pace if size else None), report, pace.tracks)
     supervisor = Supervisor(ledger)
     try:
         box = [supervisor.run(function, args, kwargs)]
@@ -86,7 +83,7 @@ def _run_late(
     finally:
         ledger.settle(last=True)
     result = finish()
-    pace.filled = ledger.filled
+    pace.filled, pace.tracks = ledger.filled, ledger.has_tracked
     if size:
         pace.note_watched(_clock() - start, size, ledger.moved, ledger.joins_gradients)
     return result

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from restride._frontend.fuse.late.ledger import ARRAYS
+import restride._frontend.fuse.late.numpy  # noqa: F401 (which lists its functions)
+from restride._frontend.fuse.late.arrays import ARRAYS
 from restride._frontend.fuse.watch.kinds import VALUES
 from restride._graph.graph import value_of
 from restride._libraries import find_library
@@ -20,10 +21,15 @@ _SAMPLED, _MAX_DEPTH = 8, 4  # items of each container, and containers inside ea
 
 
 class Route(Enum):
-    LATE = "NumPy arrays and torch CPU tensors, or no arrays"
-    STAND_INS = "another library's arrays, or tensors on a GPU"
+    """Each value is the reason to give if a call on that route runs plain."""
+
+    LATE = ""  # NumPy arrays and torch CPU tensors, or no arrays
+    STAND_INS = "restride leaves these arrays to their library"  # any other arrays
     PLAIN = "a compiler, a transform or a mode of the framework sees each operation"
     TRACED = "it is traced on shapes alone"
+
+
+_LATE = Route.LATE  # looking a member up is slow
 
 
 class Found(Exception):
@@ -35,7 +41,7 @@ def survey(values: Iterable[Any]) -> tuple[Route, int]:
     if "torch" in sys.modules and _torch().sees_operations():
         return Route.PLAIN, 0
     try:
-        return Route.LATE, _size(values, 0)
+        return _LATE, _size(values, 0)
     except Found as found:
         return found.args[0], 0
 
@@ -62,6 +68,10 @@ def _size(values: Iterable[Any], depth: int) -> int:
 def _size_of_other(x: Any, depth: int) -> int:
     if value_of(x):
         raise Found(Route.TRACED)
+    if isinstance(x, np.ndarray):
+        return int(x.nbytes)
+    if "torch" in sys.modules and (size := _torch().subclass_bytes(x)) is not None:
+        return size  # type: ignore[no-any-return]
     library = find_library(x)
     if library is None:
         parts = parts_of(x) or ()
@@ -70,7 +80,7 @@ def _size_of_other(x: Any, depth: int) -> int:
         raise Found(Route.PLAIN)
     if not library.in_core or library.name not in ("numpy", "torch"):
         raise Found(Route.STAND_INS)
-    return 0  # a subclass, which its library runs
+    return 0
 
 
 @functools.cache

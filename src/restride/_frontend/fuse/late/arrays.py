@@ -72,6 +72,9 @@ class Arrays(ABC):
         raise NotImplementedError
 
 
+ARRAYS: dict[type, Arrays] = {}  # by exact type
+
+
 def strides_in_order(shape: Shape, order: Sequence[int]) -> Shape:
     """Dense strides, where `order` has the axes from the slowest to the fastest."""
     strides = dict(zip(order, dense_strides([shape[axis] for axis in order]), strict=True))

@@ -4,15 +4,16 @@ import math
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 from restride import _core
 from restride._backends.interface import Host
 from restride._frontend.fuse.late import indexing, lowering, steps
-from restride._frontend.fuse.late.arrays import Arrays, Declined
+from restride._frontend.fuse.late.arrays import ARRAYS, Arrays, Declined
 from restride._frontend.fuse.late.lowering import VIEW, Call, constant_token, indices_token
-from restride._frontend.fuse.late.numpy import NUMPY_ARRAYS
+from restride._frontend.fuse.late.shortcuts import shortcuts
 from restride._frontend.fuse.late.steps import Overwritten, Record, Step, written_box
 from restride._frontend.fuse.pacing import Limits
 from restride._frontend.fuse.report import Report
@@ -23,27 +24,24 @@ from restride._frontend.fuse.watch.sites import Place
 from restride._plan.box import Fill, Plan, dense_strides, span
 from restride._plan.layout import Layout
 
-ARRAYS: dict[type, Arrays] = {NUMPY_ARRAYS.type: NUMPY_ARRAYS}  # by exact type
 _MAX_NEW_BYTES = 512 << 20  # the pages of a larger array of zeros may never be touched
 
 
 class Pending:
     __slots__ = ("address", "arrays", "dtype", "owner", "place", "record")
 
-    def __init__(self, arrays: Arrays, x: Any, record: Record, place: Any) -> None:
+    def __init__(self, arrays: Arrays, x: Any, owner: Any, record: Record, place: Any) -> None:
         self.arrays, self.record, self.place = arrays, record, place
-        self.owner, self.address, self.dtype = (
-            weakref.ref(arrays.owner(x)),
-            arrays.address(x),
-            x.dtype,
-        )
+        self.owner, self.address, self.dtype = weakref.ref(owner), arrays.address(x), x.dtype
 
 
 class LateLedger(Ledger):
     types = ARRAYS
 
-    def __init__(self, limits: Limits, report: Report | None = None) -> None:
+    def __init__(self, limits: Limits, report: Report | None = None, tracks: bool = True) -> None:
+        """`tracks` says that tensors may need gradients. If it is wrong, only speed is lost."""
         self.limits, self.report = limits, report
+        self.shortcuts = None if report else shortcuts(not tracks)
         self.moved = 0  # bytes of all the copies that it has put off
         self.filled: set[Any] = set()  # the places of those that it went on to make
         self._pending: dict[int, Pending] = {}  # by the id of the memory's owner
@@ -53,6 +51,10 @@ class LateLedger(Ledger):
     @property
     def idle(self) -> bool:
         return not self._pending and not self._gradients
+
+    @property
+    def has_tracked(self) -> bool:
+        return self._gradients is not None
 
     @property
     def joins_gradients(self) -> bool:
@@ -88,7 +90,9 @@ class LateLedger(Ledger):
 
     def renew(self, x: Any) -> Any:
         arrays = ARRAYS.get(type(x))
-        return self.call(arrays.copy, None, (x,), {}, _RESULT) if arrays else DECLINED
+        if not arrays or not (self.report or self._find(arrays, x) or arrays.tracks((x,))):
+            return DECLINED  # it has nothing to join, so an operator copies it sooner
+        return self._try(LateLedger._copy, arrays.copy, (x,), {}, _RESULT)
 
     def is_pending(self, x: Any) -> bool:
         return type(x) in ARRAYS and self._find(ARRAYS[type(x)], x) is not None
@@ -101,10 +105,12 @@ class LateLedger(Ledger):
         return x
 
     def settle(self, last: bool = False) -> None:
-        with self._gradients.settling() if self._gradients else _NO_GRADIENTS:
-            for key in list(self._pending):
-                self._fill(self._pending[key], last)
-            self._pending.clear()
+        if self._gradients:
+            with self._gradients.settling():
+                self.settle(last)
+        for key in list(self._pending):
+            self._fill(self._pending[key], last)
+        self._pending.clear()
 
     def is_losing(self, events: int) -> bool:
         return self.limits.is_losing(events, self._planning, self.moved)
@@ -117,7 +123,7 @@ class LateLedger(Ledger):
         call = Call(arrays.copy, arrays, [x], [x], {}, False)
         step = self._step(call)
         assert isinstance(step, Step)
-        return self._record(call, step)
+        return self._record(call, step, True)
 
     def run(self, records: Sequence[Record], targets: Sequence[Host]) -> None:
         runner, hosts = steps.prepare(records)
@@ -146,9 +152,8 @@ class LateLedger(Ledger):
             return
 
         def write(address: int) -> None:
-            shape = record.step.work.shape if type(record.step) is Step else (record.step.size,)
-            target = _core.borrow(owner, address, shape, dense_strides(shape), record.step.dtype)
-            self.run([record], [target])
+            step = record.step
+            self.run([record], [_core.borrow(owner, address, (step.size,), (1,), step.dtype)])
 
         pending.arrays.fill(owner, write, last)
         del self._pending[id(owner)]
@@ -203,11 +208,11 @@ class LateLedger(Ledger):
         data = args[entry.first] if len(args) > entry.first else None
         operands: Any = data if type(data) in (list, tuple) else [data]
         arrays = ARRAYS[type(operands[0])] if operands and _takes(entry, operands[0]) else None
-        if arrays is None or any(ARRAYS.get(type(x)) is not arrays for x in operands):
+        if arrays is None or (len(operands) > 1 and not _are_of(arrays, operands)):
             raise Declined("its first argument is not plain arrays of one library")
         arrays.check_state(operands[0])
         least, tracked = self.limits.least_bytes, arrays.tracks(operands)
-        reads_pending = any(self._find(arrays, x) for x in operands) if self._pending else False
+        reads_pending = bool(self._pending) and any(map(self._find, repeat(arrays), operands))
         if least and not reads_pending and _guarded(_nbytes, operands) < least // 4:
             raise Declined("it is small")
         out = kwargs.get("out")
@@ -224,7 +229,7 @@ class LateLedger(Ledger):
         nbytes = step.size * step.dtype.itemsize
         if nbytes < least and not reads_pending:
             raise Declined("it is small")
-        record = self._record(call, step)
+        record = self._record(call, step, reads_pending)
         if out is not None:
             if (
                 tracked
@@ -266,9 +271,13 @@ class LateLedger(Ledger):
             return indices_token(arrays.library.hosts([self.real(x)])[0])
         return constant_token(x)
 
-    def _record(self, call: Call, step: Step) -> Record:
-        reads = [self._read(call.arrays, x, step.dtype.itemsize) for x in call.operands]
-        return Record(step, reads, _depth(reads) if self._pending else 1)
+    def _record(self, call: Call, step: Step, reads_pending: bool) -> Record:
+        arrays, operands = call.arrays, call.operands
+        if not reads_pending:
+            return Record(step, list(zip(operands, map(arrays.address, operands), strict=True)), 1)
+        itemsize = step.dtype.itemsize
+        reads = [self._read(arrays, x, itemsize) for x in operands]
+        return Record(step, reads, _depth(reads))
 
     def _read(self, arrays: Arrays, x: Any, itemsize: int) -> tuple[Any, int]:
         address = arrays.address(x)
@@ -285,7 +294,8 @@ class LateLedger(Ledger):
         result = arrays.reserve(step.shape, step.strides, dtype, pooled)
         if len(self._pending) % 16 == 15:  # a dead copy's record keeps its sources alive
             self._pending = {key: p for key, p in self._pending.items() if p.owner() is not None}
-        self._pending[id(arrays.owner(result))] = Pending(arrays, result, record, place)
+        owner = arrays.owner(result)
+        self._pending[id(owner)] = Pending(arrays, result, owner, record, place)
         return result
 
     def _new(self, entry: Entry, args: Sequence[Any], kwargs: Any, place: Place) -> Any:
@@ -385,7 +395,7 @@ class LateLedger(Ledger):
             return False
         if self.report:
             self.report.blame("an assignment")
-        self.run([record], [target.reshape(step.work.shape)])
+        self.run([record], [target])
         arrays.library.mark_written(out)
         return True
 
@@ -400,7 +410,6 @@ class LateLedger(Ledger):
             self.report.note_fused(what)
 
 
-_NO_GRADIENTS = nullcontext()
 _RESULT = Place(None, None, "", 0, 0)
 _HANDLERS: dict[Role, Callable[..., Any]] = {
     Role.VIEW: LateLedger._view,
@@ -415,6 +424,10 @@ def _takes(entry: Entry, x: Any) -> bool:
     return type(x) in ARRAYS and entry.library in (None, ARRAYS[type(x)].library.name)
 
 
+def _are_of(arrays: Arrays, operands: Sequence[Any]) -> bool:
+    return all(ARRAYS.get(cls) is arrays for cls in set(map(type, operands)))
+
+
 def _guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """An error here is the user's to see, but from the library's own run of the call."""
     try:
@@ -426,8 +439,12 @@ def _guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _nbytes(arrays: Sequence[Any]) -> int:
-    return sum([x.nbytes for x in arrays])
+    return sum(map(attrgetter("nbytes"), arrays))
 
 
 def _depth(reads: Sequence[tuple[Any, int]]) -> int:
-    return 1 + max([x.depth for x, _ in reads if type(x) is Record], default=0)
+    depth = 0
+    for x, _ in reads:
+        if type(x) is Record and x.depth > depth:
+            depth = x.depth
+    return depth + 1

@@ -14,6 +14,7 @@ from restride._dialects.numpy import DIALECT
 from restride._dialects.numpy.proxy import TracedArray
 from restride._dispatch.arrays import inspect_array
 from restride._frontend.fuse.late.arrays import (
+    ARRAYS,
     Arrays,
     Declined,
     check_dtype,
@@ -179,7 +180,6 @@ def _only_first_is_data(*args: Any, **kwargs: Any) -> bool:
 
 
 class _NumPyArrays(Arrays):
-    type = _ndarray
     library = NUMPY
     facts = frozenset(["shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides", "flags"])
     copy = Entry(Role.COPY, "the copy of a result", None, rs.copy, in_c_order, own=True)
@@ -234,7 +234,7 @@ class _NumPyArrays(Arrays):
         return bool(x.flags.writeable)
 
 
-NUMPY_ARRAYS = _NumPyArrays()
+NUMPY_ARRAYS = ARRAYS[_ndarray] = _NumPyArrays()
 
 
 declare = partial(calls.declare, library="numpy")
@@ -265,9 +265,10 @@ declare(
     Role.VIEW,
     _both("transpose swapaxes squeeze diagonal")
     + named(np, "permute_dims matrix_transpose moveaxis rollaxis expand_dims broadcast_to")
-    + named(np, "flip fliplr flipud rot90 split array_split hsplit vsplit dsplit unstack")
+    + named(np, "fliplr flipud rot90 split array_split hsplit vsplit dsplit")
     + [np.lib.stride_tricks.sliding_window_view],
 )
+declare(Role.VIEW, named(np, "flip unstack"), may_read=True)
 declare(
     Role.VIEW,
     named(np, "asarray asanyarray atleast_1d atleast_2d atleast_3d"),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,10 +34,10 @@ class Step:
     shape: Shape = ()
     strides: Shape = ()  # the result's, in elements
     gradient: Any = None  # what `gradients` needs, where an operand wants one
+    size: int = field(init=False)
 
-    @property
-    def size(self) -> int:
-        return math.prod(self.work.shape)
+    def __post_init__(self) -> None:
+        self.size = math.prod(self.work.shape)
 
     @property
     def weight(self) -> int:
@@ -129,6 +129,10 @@ def prepare(records: Sequence[Record]) -> tuple[Runner, list[Host]]:
     """What makes these copies, and its inputs."""
     chain = in_order(records)
     reads = real_reads(chain)
+    if len(reads) == 1:  # the usual case, where this time shows beside the copy's
+        ((low, high, address, dtype, array),) = reads
+        host = _core.borrow(array, low, (high - low,), (1,), _BYTE)
+        return runner_for(chain, [(0, (address - low) // dtype.itemsize)], records), [host]
     # Reads that overlap become one input, so that their boxes can merge. Others stay apart, so that
     # one plan serves crops at any offsets.
     regions: list[Any] = [None] * len(reads)
@@ -153,10 +157,12 @@ def prepare(records: Sequence[Record]) -> tuple[Runner, list[Host]]:
 
 
 def execute(runner: Runner, hosts: Sequence[Host], targets: Sequence[Host]) -> None:
+    """A contiguous target may be flat."""
     if runner.only and _core.writes_directly(targets[0], hosts):
         runner.only.run(targets[0], hosts)
     else:
-        runner.execute(NUMPY, hosts, targets)
+        pairs = zip(targets, runner.schedule.results, strict=True)
+        runner.execute(NUMPY, hosts, [x.reshape(shape) for x, (shape, _) in pairs])
 
 
 def runner_for(

@@ -18,6 +18,7 @@ from restride._dialects.proxy import Proxy
 from restride._dialects.torch import DIALECT
 from restride._dispatch.arrays import inspect_array
 from restride._frontend.fuse.late.arrays import (
+    ARRAYS,
     Arrays,
     Declined,
     check_dtype,
@@ -25,7 +26,6 @@ from restride._frontend.fuse.late.arrays import (
     strides_in_order,
 )
 from restride._frontend.fuse.late.gradients import Gradients
-from restride._frontend.fuse.late.ledger import ARRAYS
 from restride._frontend.fuse.watch import calls
 from restride._frontend.fuse.watch.calls import Entry, Role, methods_of, named
 from restride._frontend.fuse.watch.kinds import add_values
@@ -49,20 +49,33 @@ _FACTS = frozenset([
 ])  # fmt: skip
 
 
+_dispatch_modes, _function_modes = _C._len_torch_dispatch_stack, _C._len_torch_function_stack
+_transforms, _jit_state = _C._are_functorch_transforms_active, _C._get_tracing_state
+_modes = torch.utils._python_dispatch
+
+
 def is_recording() -> bool:
     """Whether a tracer, a transform or a dispatch mode sees each operation."""
     return bool(
-        _C._len_torch_dispatch_stack()
-        or torch.utils._python_dispatch._is_in_torch_dispatch_mode
-        or _C._are_functorch_transforms_active()
-        or _C._get_tracing_state()
+        _dispatch_modes() or _modes._is_in_torch_dispatch_mode or _transforms() or _jit_state()
     )
 
 
 def sees_operations() -> bool:
     """The same, or a function mode other than the one that sets a default device."""
-    modes = _C._len_torch_function_stack() and torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
-    return is_recording() or any(type(mode).__name__ != "DeviceContext" for mode in modes or ())
+    if not _function_modes():
+        return is_recording()
+    modes = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+    return is_recording() or any(type(mode).__name__ != "DeviceContext" for mode in modes)
+
+
+def subclass_bytes(x: Any) -> int | None:
+    """The size of a CPU tensor of an ordinary subclass, without running the subclass's code."""
+    cls = type(x)
+    if not issubclass(cls, Tensor) or cls.__torch_dispatch__ is not Tensor.__torch_dispatch__:
+        return None
+    with _C.DisableTorchFunctionSubclass():
+        return int(x.numel() * x.itemsize) if x.is_cpu and not x.is_nested else None
 
 
 def _channels_last(shape: Shape) -> Shape:
@@ -187,7 +200,7 @@ def _parts(x: Any, element: Any) -> Any:
 
 def _changes_nothing(method: Any) -> Callable[..., bool]:
     def applies(x: Any, *args: Any, **kwargs: Any) -> bool:
-        if "memory_format" in kwargs or is_recording() or _C._len_torch_function_stack():
+        if "memory_format" in kwargs or is_recording() or _function_modes():
             return False
         sample = torch.empty(0, dtype=x.dtype)
         return bool(x.is_cpu) and method(sample, *args, **kwargs) is sample
@@ -281,14 +294,14 @@ class _TorchArrays(Arrays):
         return not x.requires_grad and (not x.is_inference() or torch.is_inference_mode_enabled())
 
     def check_state(self, x: Any) -> None:
-        if is_recording() or _C._len_torch_function_stack() or forward_ad._current_level >= 0:
+        if is_recording() or _function_modes() or forward_ad._current_level >= 0:
             raise Declined("a mode or a transform of torch's is on")
         autocast = x is not None and x.dtype in _HALVES and torch.is_autocast_enabled("cpu")
         if autocast and x.dtype is not torch.get_autocast_dtype("cpu"):
             raise Declined("autocast is on, for another dtype")
 
     def tracks(self, arrays: Sequence[Any]) -> bool:
-        if _C._len_torch_function_stack():  # which would see the question
+        if _function_modes():  # which would see the question
             return False
         for x in arrays:
             if x.requires_grad:

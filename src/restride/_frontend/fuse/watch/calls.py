@@ -41,6 +41,7 @@ class Entry:
     lower: Callable[..., Any] | None = None  # a COPY on proxies; a NEW's or an ASSIGN's parts
     strides: Callable[..., Shape | None] | None = None  # of a COPY's result, whose shape goes first
     may_view: bool = False  # whether the library, too, makes a view where `lower` does
+    may_read: bool = False  # whether a VIEW gives a single element as a number
     first: int = 0  # which argument holds the arrays that it moves
     library: str | None = None  # whose arrays it takes as they are, if not any library's
     own: bool = False  # whether it is restride's, which takes any dtype
@@ -48,12 +49,15 @@ class Entry:
 
 
 CALLS: dict[int, Entry] = {}  # by the function's id, since a callable may have no hash
+PURE: set[int] = set()  # the ids of those that touch no array when they are given none
 _IN_C = (BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
 
 
 def declare(role: Role, functions: Iterable[Any], **facts: Any) -> None:
     for function in functions:
-        CALLS[id(function)] = Entry(role, function, **facts)
+        entry = CALLS[id(function)] = Entry(role, function, **facts)
+        if role <= Role.ITERATE and entry.applies is None:
+            PURE.add(id(function))
 
 
 def named(owner: Any, names: str) -> list[Any]:
@@ -71,7 +75,10 @@ declare(Role.READ, [abs, all, any, divmod, format, hash, max, min, pow, repr, ro
 declare(Role.READ, named(operator, "index add sub mul floordiv truediv mod neg eq ne lt le gt ge"))
 declare(Role.READ, [functools.reduce, itertools.accumulate, *named(list, "index count")])
 declare(Role.READ, named(random.Random, "random getrandbits") + named(time, "time perf_counter"))
-declare(Role.FACT, [callable, id, issubclass, slice, super, object.__init__, object.__new__])
+declare(
+    Role.FACT,
+    [len, isinstance, callable, id, issubclass, slice, super, object.__init__, object.__new__],
+)
 declare(Role.FACT, named(abc, "_abc_instancecheck _abc_subclasscheck"))
 declare(Role.ITERATE, [tuple, list, iter, next, zip, enumerate, reversed, map])
 declare(Role.ITERATE, named(itertools, "chain islice product pairwise zip_longest"))

@@ -18,9 +18,10 @@ from typing import Any
 import numpy as np
 
 from restride import _core
+from restride._core import Answer
 from restride._frontend.fuse.watch.kinds import RELAYS, VALUES, Kind, kind_of
 from restride._frontend.fuse.watch.ledger import DECLINED, Ledger
-from restride._frontend.fuse.watch.operands import Answer, Unseen, made_real
+from restride._frontend.fuse.watch.operands import Unseen, made_real
 from restride._frontend.fuse.watch.sites import Place
 
 # What becomes of the Python code that an instruction calls. As in csrc/python/watch.cpp.

@@ -8,6 +8,9 @@ from restride._frontend.fuse.report import Report
 from restride._frontend.fuse.watch.calls import Entry
 from restride._frontend.fuse.watch.sites import Place
 
+# For each type of array, what may be done to one without a word to the ledger: the names of
+# attributes, the ids of functions that take it first, and `slice` for indexing that makes a view.
+Shortcuts = dict[type, frozenset[object]]
 DECLINED: Any = object()  # in place of a result: the library must do this one itself
 
 
@@ -17,6 +20,7 @@ class Ledger(ABC):
     types: Collection[type]  # of the arrays that it answers for
     has_stand_ins = False  # whether its arrays must be exchanged for real ones, or only filled
     report: Report | None = None
+    shortcuts: Shortcuts | None = None  # None has it see calls of Python functions too
 
     @property
     @abstractmethod

@@ -1,4 +1,4 @@
-"""What the supervisor puts in an operand's place."""
+"""Making the arrays in an instruction's operands real."""
 
 from collections.abc import Iterable
 from types import BuiltinFunctionType, FunctionType, GeneratorType, MethodType
@@ -9,23 +9,6 @@ from restride._frontend.fuse.watch.kinds import VALUES, Kind, kind_of
 from restride._frontend.fuse.watch.ledger import Ledger
 
 _MAX_DEPTH = 16
-
-
-class Answer:
-    """Gives one value, however it is asked: so an instruction's result is set before it runs."""
-
-    __slots__ = ("value",)
-
-    def __init__(self, value: Any) -> None:
-        _slot.__set__(self, value)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return _slot.__get__(self)
-
-    __getitem__ = __setitem__ = __getattribute__ = __call__
-
-
-_slot = vars(Answer)["value"]
 
 
 class Unseen(Exception):

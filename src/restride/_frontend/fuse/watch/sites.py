@@ -21,6 +21,9 @@ class Filter(IntEnum):
     UNLESS_VALUES = 2  # unless its operands are numbers, text, or tuples and lists of them
     UNLESS_HOLDER = 3  # the same, but the first operand may be any built-in container
     IF_CHECKED = 4  # if this frame was called by an instruction that reads what it returns
+    ATTRIBUTE = 5  # as UNLESS_HOLDER, and unless the ledger's shortcuts allow it
+    ITEM = 6  # the same
+    CALL = 7  # unless it is Python code, a pure function on values, or one of the shortcuts
 
 
 class Place(NamedTuple):
@@ -69,8 +72,8 @@ _SITES = {
     ),
     "SEND": _Site("iterate", Filter.UNLESS_HOLDER, 1, above=1),
     "CONTAINS_OP": _Site("contains", Filter.UNLESS_VALUES, 2),
-    "BINARY_SUBSCR": _Site("get_item", Filter.UNLESS_HOLDER, 2),
-    "BINARY_SLICE": _Site("get_item", Filter.UNLESS_HOLDER, 3),
+    "BINARY_SUBSCR": _Site("get_item", Filter.ITEM, 2),
+    "BINARY_SLICE": _Site("get_item", Filter.ITEM, 3),
     "STORE_SUBSCR": _Site("set_item", Filter.ALWAYS, 3),
     "STORE_SLICE": _Site("set_item", Filter.ALWAYS, 4),
     "STORE_ATTR": _Site("set_attribute", Filter.ALWAYS, 2),
@@ -121,7 +124,7 @@ def _site(code: CodeType, steps: list[dis.Instruction], i: int, depth: int) -> _
     if _TESTS_TRUTH.fullmatch(name):
         return _Site("test", Filter.UNLESS_HOLDER, 1)
     if name in ("LOAD_ATTR", "LOAD_METHOD"):
-        return _Site("get_attribute", Filter.UNLESS_HOLDER, 1, argument=step.argval)
+        return _Site("get_attribute", Filter.ATTRIBUTE, 1, argument=step.argval)
     if name == "BINARY_OP":
         if step.argrepr == "[]":
             return _SITES["BINARY_SUBSCR"]
@@ -129,9 +132,9 @@ def _site(code: CodeType, steps: list[dis.Instruction], i: int, depth: int) -> _
             return _Site("update", Filter.UNLESS_HOLDER, 2)
         return _Site("operate", Filter.UNLESS_VALUES, 2)
     if name == "CALL":
-        return _Site("call", Filter.ALWAYS, number + 2, argument=_keywords(code, steps, i))
+        return _Site("call", Filter.CALL, number + 2, argument=_keywords(code, steps, i))
     if name == "CALL_KW":
-        return _Site("call", Filter.ALWAYS, number + 3, argument=None)
+        return _Site("call", Filter.CALL, number + 3, argument=None)
     if name == "CALL_FUNCTION_EX":
         return _Site("call_unpacking", Filter.ALWAYS, 1 - _effect(step, False))
     if name == "STORE_DEREF":  # a function's own cell is one of its local variables

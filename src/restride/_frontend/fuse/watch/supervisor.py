@@ -17,9 +17,10 @@ from typing import Any
 import numpy as np
 
 from restride import _core
+from restride._core import Answer
 from restride._frontend.fuse.watch import kinds
 from restride._frontend.fuse.watch.by_identity import by_identity
-from restride._frontend.fuse.watch.calls import CALLS, Entry, Role
+from restride._frontend.fuse.watch.calls import CALLS, PURE, Entry, Role
 from restride._frontend.fuse.watch.instructions import (
     CHECK,
     FOLLOW,
@@ -28,8 +29,7 @@ from restride._frontend.fuse.watch.instructions import (
     Operands,
 )
 from restride._frontend.fuse.watch.kinds import VALUES, Kind, kind_of
-from restride._frontend.fuse.watch.ledger import Ledger
-from restride._frontend.fuse.watch.operands import Answer
+from restride._frontend.fuse.watch.ledger import DECLINED, Ledger
 from restride._frontend.fuse.watch.sites import Place, Table, read_sites
 
 ORDERS: set[Any] = {"F"}  # the arguments that ask for a memory order other than C's
@@ -46,7 +46,9 @@ def add_orders(*orders: Any) -> None:
 
 
 def asks_order(arguments: Sequence[Any]) -> bool:
-    return any(type(x) in _ORDER_TYPES and x in ORDERS for x in arguments)
+    return not _ORDER_TYPES.isdisjoint(map(type, arguments)) and any(
+        type(x) in _ORDER_TYPES and x in ORDERS for x in arguments
+    )
 
 
 class Nested:
@@ -78,11 +80,12 @@ class Finish:
 
 
 class Supervisor(InstructionRules):
-    VALUES, HOLDERS = kinds.VALUES, kinds.HOLDERS
+    VALUES, HOLDERS, PURE, CALLS = kinds.VALUES, kinds.HOLDERS, PURE, CALLS  # for the core
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
         self.asked_order = False
+        self.shortcuts = ledger.shortcuts
 
     def run(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Any) -> Any:
         return _core.watch(self, enter, (function, args, kwargs))
@@ -140,7 +143,9 @@ class Supervisor(InstructionRules):
         if (entry is None or entry.role is not Role.FACT) and not self.asked_order:
             asked = asks_order([*args, *kwargs.values()]) or callee is np.asfortranarray
             self.asked_order = asked and cls is not FunctionType
-        if self._answer(operands, 0, ledger.call(entry, callee, args, kwargs, place)):
+        answer = ledger.call(entry, callee, args, kwargs, place)
+        if answer is not DECLINED:
+            operands[0] = Answer(answer)
             return IGNORE
         if entry:
             return self._call_listed(entry, operands, place, args, kwargs, direct)
