@@ -18,7 +18,7 @@ COMMON = [
     "r = xp.flip(a, (i,))", "r = xp.concatenate([a, b], i)", "r = xp.concatenate([a, a[k]], i)",
     "r = xp.concatenate([a, a, a], j)", "r = xp.stack([a, a], i)", "r = xp.stack([a, b], -1)",
     "r = xp.hstack([a, a])", "r = xp.vstack([a, a])", "r = xp.dstack([a, a])",
-    "r = xp.tile(a, (2, 1))", "r = xp.broadcast_to(a, (2, *a.shape))", "r = xp.rot90(a, n)",
+    "r = xp.tile(a, (2, 1))", "r = xp.broadcast_to(a, (2, *a.shape))", "r = xp.rot90(a, n, (i, j))",
     "r = xp.fft.fftshift(a)", "r = xp.zeros_like(a)", "r = xp.full_like(a, n)",
     "r = xp.ones(a.shape, dtype=a.dtype)", "r = xp.zeros_like(a); r[k] = a[k]",
     "r = a + n", "r = a * b", "r = a.sum(i)", "r = xp.where(a > 5, a, -a)",
@@ -35,7 +35,8 @@ ONLY = {
         "r = a.take([0, 0], i)", "r = a.astype(a.dtype)", "r = a.ravel('K')", "r = a.T",
         "r = a.reshape(a.shape[::-1], order='F')", "r = np.array_split(a, 2, i)[0]",
         "a.fill(n)", "np.copyto(a, b)", "np.add(a, 1, out=a)", "torch.from_numpy(a).add_(1)",
-        "np.concatenate([a[:1], a[1:]], out=b)",
+        "np.concatenate([a[:1], a[1:]], out=b)", "r = np.zeros_like(a, shape=b.shape)",
+        "r = np.full_like(a, n, order='A', shape=b.shape)", "r = np.unstack(a, axis=i)[-1]",
     ],
     torch: [
         "r = a.clone()", "r = a.contiguous()", "r = a.mT", "r = a.view(-1)", "r = a.detach()",
@@ -47,7 +48,7 @@ ONLY = {
         "r = a.new_zeros(a.shape)", "r = a.unfold(i, 1, 2)", "r = F.unfold(a, 2)",
         "r = torch.nn.utils.rnn.pad_sequence([a, a[:1]], n > 1)",
         "a.zero_()", "a.copy_(b)", "a.mul_(2)", "a.detach().numpy()[k] = n", "a.transpose_(i, j)",
-        "torch.cat([a[:1], a[1:]], out=b)",
+        "a.shape == b.shape and torch.cat([a[:1], a[1:]], out=b)",
     ],
 }  # fmt: skip
 _MOST = 1500  # elements

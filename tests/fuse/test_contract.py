@@ -96,6 +96,13 @@ def generate(x):
     return np.stack(list(rows()))
 
 
+def return_a_spoilt_view(x):
+    y = x * 2
+    row = y.unbind()[0]
+    y.zero_()
+    return row
+
+
 Point = collections.namedtuple("Point", "x y")
 CASES = {
     "a cache": lambda: (grow_a_cache, {"k": ramp(1, 3), "n": 0}, ramp(2, 3)),
@@ -127,6 +134,8 @@ def test_it_does_what_the_function_does(name):
         lambda: (lambda x: np.roll(x, 1), np.ma.array([1, 2, 3], mask=[0, 1, 0])),
         lambda: (lambda x: np.concatenate([x, x]), np.array([[], None], object)),
         lambda: (lambda x: x.t().clone(), ramp(2, 3).to_sparse()),
+        lambda: (return_a_spoilt_view, ramp(2, 3).requires_grad_()),
+        lambda: (lambda x: x[..., [1, 0]], ramp(2, 2).T.as_strided((1, 2, 2), (1, 2, 1))),
         lambda: (lambda text, n: text * n, "ab", 2),
     ],
 )

@@ -54,7 +54,7 @@ def choice(watched, plain, moved=1):
 
 
 def test_the_faster_way_is_kept():
-    assert set(choice(1.0, 2.0)[1][10:]) == {True}
+    assert choice(1.0, 2.0)[1][5:] == [True] * 16 + [False] * 2 + [True] * 7
     assert set(choice(2.0, 1.0)[1][10:]) == set(choice(1.0, 1.0)[1][10:]) == {False}
     assert set(choice(1.0, 2.0, moved=0)[1][1:]) == {False}
 

@@ -26,7 +26,7 @@ def _renewed(renewal: Claims, x: Any, alone: bool) -> Any:
     if not isinstance(x, torch.Tensor) or isinstance(x, torch.nn.Parameter):
         return x  # a copy would be of another type
     with _C.DisableTorchFunction():
-        if x.layout is not torch.strided or x.is_nested or x.is_quantized:
+        if x.layout is not torch.strided or x.is_nested or x.is_quantized or _is_spoilt(x):
             return x
         order = memory_format(x, renewal.asked)
         has_memory = not is_recording() and x.device.type in ("cpu", "cuda") and _C._has_storage(x)
@@ -38,11 +38,20 @@ def _renewed(renewal: Claims, x: Any, alone: bool) -> Any:
     if is_usual and (new := renewal.put_off(x)) is not None:
         return new
     x = renewal.real(x)
-    if is_large and not x.is_contiguous():
+    if is_large:
         with suppress(Error):
             return copy(x)
     new = x.clone(memory_format=order)
     return new if type(new) is type(x) else x
+
+
+def _is_spoilt(x: Any) -> bool:
+    """Autograd refuses every use of some views once their base is written to, but not a return."""
+    try:
+        x.grad_fn  # noqa: B018
+    except RuntimeError:
+        return True
+    return False
 
 
 def memory_format(x: Any, asked: Any) -> Any:

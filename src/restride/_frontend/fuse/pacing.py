@@ -16,6 +16,9 @@ _SHARE_OF_CALL = 0.05
 # The first calls plan and fill the pool. Then the two ways take turns, longer if they are close.
 _TURNS = (True, True, True, False, False, True, False, True, False)
 _CLEAR_AFTER, _CLEAR_LEAD = 5, 1.3
+# What the library's copies cost depends on the allocator's state, which changes. So plain calls are
+# timed again after this many watched ones, and then ever more seldom.
+_FIRST_CHECK = 16
 _SLOW_CALLS = 4  # in a row, before a choice to watch is tried again
 
 
@@ -52,6 +55,7 @@ class Pace:
         self.asked_order = False
         self.tracks = True  # whether the last watched call met a tensor that needs a gradient
         self._retry_above = math.inf
+        self._until_check = self._between_checks = _FIRST_CHECK
         self._start_over()
 
     def _start_over(self) -> None:
@@ -77,10 +81,19 @@ class Pace:
             self._slow = self._slow + 1 if cost > 1.1 * self._best[False] else 0
             if self._slow >= _SLOW_CALLS:
                 self._start_over()
+            elif not joined:
+                self._count_down()
         elif moved:
             self._note(True, cost)
         else:
             self.watches, self.is_settled = False, True
+
+    def _count_down(self) -> None:
+        self._until_check -= 1
+        if not self._until_check:
+            self._between_checks *= 8
+            self._until_check = self._between_checks
+            self.watches, self.is_settled, self._turn = False, False, _TURNS.index(False)
 
     def _note(self, watched: bool, cost: float) -> None:
         self._best[watched] = min(self._best[watched], cost)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from restride._errors import ArgumentError, ArgumentTypeError
+from restride._frontend.fuse.late.arrays import ARRAYS
 from restride._frontend.fuse.watch.kinds import VALUES
 from restride._graph.graph import value_of
 from restride._libraries import find_library
@@ -16,7 +17,8 @@ Exchange = Callable[[Any, bool], Any]
 
 
 def is_array(x: Any) -> bool:
-    return type(x) not in VALUES and (value_of(x) or find_library(x)) is not None
+    cls = type(x)
+    return cls in ARRAYS or (cls not in VALUES and (value_of(x) or find_library(x)) is not None)
 
 
 def exchanged(box: list[Any], exchange: Exchange) -> Any:

@@ -56,7 +56,7 @@ def _size(values: Iterable[Any], depth: int) -> int:
             size += 0 if x.is_nested else x.numel() * x.itemsize
         elif type(cls) is type and cls in VALUES:
             pass
-        elif cls is list or cls is tuple or cls is dict:
+        elif cls is list or cls is tuple or cls is dict or cls.__base__ is tuple:
             if x and depth < _MAX_DEPTH:
                 items = islice(x.values() if cls is dict else x, _SAMPLED)
                 size += _size(items, depth + 1) * len(x) // min(len(x), _SAMPLED)

@@ -36,7 +36,7 @@ _NOT_GIVEN = object()  # None is an axis too
 
 def _like(shape: Shape, x: Any, order: Any = "K") -> Shape:
     """The strides of `np.empty_like(x, order=order)`."""
-    axes, flags = list(range(x.ndim)), x.flags
+    axes, flags = list(range(len(shape))), x.flags
     if order == "F" or (order in ("A", "K") and flags.f_contiguous and not flags.c_contiguous):
         return strides_in_order(shape, axes[::-1])
     if order == "K" and not flags.c_contiguous:
@@ -147,24 +147,37 @@ def _new(value: Any) -> Callable[..., Any]:
     return lower
 
 
-def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+def _shape_of(shape: Any) -> Shape:
     lengths = shape if type(shape) in (tuple, list) else [shape]
-    if any(isinstance(n, bool | np.bool_) or n < 0 for n in lengths) or order not in ("C", "F"):
-        raise Declined("its shape or order is not valid")
-    shape = tuple(map(operator.index, lengths))
+    if any(isinstance(n, bool | np.bool_) or n < 0 for n in lengths):
+        raise Declined("its shape is not valid")
+    return tuple(map(operator.index, lengths))
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+    if order not in ("C", "F"):
+        raise Declined("its order is not valid")
+    shape = _shape_of(shape)
     axes = range(len(shape))[:: 1 if order == "C" else -1]
     return NUMPY_ARRAYS, shape, strides_in_order(shape, axes), _element(fill_value, dtype)
 
 
 def _new_like(value: Any) -> Callable[..., Any]:
-    return lambda x, dtype=None, order="K": _full_like(x, value, dtype, order)
+    def lower(x: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
+        return _full_like(x, value, dtype, order, shape=shape)
+
+    return lower
 
 
-def _full_like(x: Any, fill_value: Any, dtype: Any = None, order: Any = "K") -> Any:
+def _full_like(
+    x: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None
+) -> Any:
     if type(x) is not _ndarray:
         raise Declined("its first argument is not a plain array")
+    shape = x.shape if shape is None else _shape_of(shape)
+    order = "C" if order == "K" and len(shape) != x.ndim else order
     element = _element(fill_value, x.dtype if dtype is None else dtype)
-    return NUMPY_ARRAYS, x.shape, _like(x.shape, x, order), element
+    return NUMPY_ARRAYS, shape, _like(shape, x, order), element
 
 
 def _element(value: Any, dtype: Any) -> Any:

@@ -103,8 +103,22 @@ def _if_in_order(shape: Shape, x: Any, *args: Any, **kwargs: Any) -> Shape | Non
     return dense_strides(shape)
 
 
+def _picked(shape: Shape, x: Any, *args: Any) -> Shape | None:
+    """torch places an axis of length 1 by its stride in `x`."""
+    is_known = 1 not in x.shape or x.stride() == dense_strides(x.shape)
+    return _if_in_order(shape, x) if is_known else None
+
+
 def _like(shape: Shape, x: Any, *args: Any, memory_format: Any = None, **kwargs: Any) -> Shape:
     return tuple(torch.empty_like(x, memory_format=memory_format).stride())
+
+
+def _turned(shape: Shape, x: Any, k: int = 1, dims: Any = (0, 1)) -> Shape | None:
+    """torch flips, and for a quarter turn it then swaps the axes of what that made."""
+    if k % 4 == 0:
+        return None
+    like = torch.empty_like(x)
+    return tuple((like.transpose(*dims) if k % 2 else like).stride())
 
 
 def _stacked(shape: Shape, xs: Any, dim: int = 0, *, axis: Any = None) -> Shape | None:
@@ -228,7 +242,7 @@ class _TorchArrays(Arrays):
         "indexing",
         None,
         lambda x, axis, i: rs.take(x, i, axis),
-        _if_in_order,
+        _picked,
         gradient=False,
     )
 
@@ -385,9 +399,7 @@ declare(
     may_view=True,
 )
 _copies("clone flip fliplr flipud", _like)
-_copies(
-    "rot90", lambda shape, x, k=1, dims=(0, 1): None if k % 2 or k % 4 == 0 else _like(shape, x)
-)
+_copies("rot90", _turned)
 _copies("cat concat concatenate", _suggested)
 _copies("stack", _stacked)
 _copies(
