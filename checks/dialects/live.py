@@ -10,9 +10,11 @@ from collections import Counter, defaultdict
 
 import restride as rs
 from checks.dialects.framework import Framework
-from checks.dialects.mutate import further_calls, mutated
+from checks.dialects.mutate import case_of, further_calls, mutated
+from checks.dialects.views import KINDS, on_views
 from tests.dialects.conformance import (
     FRAMEWORKS,
+    NO_KERNEL,
     difference,
     records,
     through_evaluate,
@@ -20,17 +22,22 @@ from tests.dialects.conformance import (
 )
 
 MAX_ELEMENTS = 2000  # float16 holds every whole number up to here
-_NO_KERNEL = re.compile(r"\(NotFound\) The kernel with key|not implemented for '")
 # For these, every refusal is kept. The others may differ on a share of the framework's refusals.
 EXACT = re.compile("reshape|tensor_split|array_split|parallel_?(concat|stack)|batch", re.IGNORECASE)
 LENIENT_SHARE = 0.05
 REFUSED_SHARE = 0.15  # of the calls that restride refuses, which most random calls would be
+VIEW_SHARE = 0.4  # of the calls, whose inputs are then views
 
 
 def seeds(framework):
     """The recorded calls that have results, and the further ones, by API."""
     cases = [record for record in records(framework) if "outputs" in record]
     cases += further_calls(framework)
+    swapped = [
+        case_of(r["call"], r["inputs"]) for r in records(framework, "swapped") if "outputs" in r
+    ]
+    known = {case["api"] for case in cases}
+    cases += [case for case in swapped if case["api"] not in known]
     by_api = defaultdict(list)
     for case in cases:
         by_api[case["api"]].append(case)
@@ -57,7 +64,7 @@ def random_calls(framework, pool, count, rng):
             if 0 not in sizes:
                 pool.append(case)
         seen.add(key)
-        yield case
+        yield on_views(framework, case, rng.choice(KINDS)) if rng.random() < VIEW_SHARE else case
         if len(seen) == count:
             return
 
@@ -70,7 +77,7 @@ def differences(framework, real, cases, tally):
             tally["at a trap, not run"] += 1
             continue
         record = real.ask(case["call"], case["inputs"])
-        if _NO_KERNEL.search(record.get("message", "")):
+        if NO_KERNEL.search(record.get("message", "")):
             tally["without a CPU kernel for the dtype"] += 1
             continue
         tally["results" if "outputs" in record else "refusals"] += 1

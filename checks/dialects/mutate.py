@@ -22,7 +22,11 @@ def further_calls(framework):
             name: {"shape": list(map(int, re.findall(r"\d+", lengths))), "dtype": "float32"}
             for name, lengths in (given.split("=") for given in shapes.split())
         }
-        yield {"api": re.match(r"[\w.]*\[?", call)[0], "call": call, "inputs": inputs}
+        yield case_of(call, inputs)
+
+
+def case_of(call, inputs):
+    return {"api": re.match(r"[\w.]*\[?", call)[0], "call": call, "inputs": inputs}
 
 
 def mutated(case, rng):

@@ -6,6 +6,8 @@ import sys
 
 from checks.dialects.framework import Framework
 from checks.dialects.mutate import further_calls
+from checks.dialects.swapped import swapped_calls
+from checks.dialects.views import view_calls
 from restride._support.atomic import replacing
 from tests.dialects.conformance import FRAMEWORKS, RECORDS, records
 
@@ -27,6 +29,10 @@ def afresh(real, old):
     return old if _answer(new) == _answer(old) else {"id": old["id"], "api": old["api"], **new}
 
 
+def answers(real, cases):
+    return [real.ask(case["call"], case["inputs"]) for case in cases]
+
+
 def _lines(answers):
     return "\n".join(json.dumps(answer, separators=(",", ":")) for answer in answers)
 
@@ -45,7 +51,10 @@ def main():
     for framework in args.frameworks:
         with Framework(framework, timeout=10) as real:
             pairs = [(old, afresh(real, old)) for old in records(framework)]
-            further = [real.ask(case["call"], case["inputs"]) for case in further_calls(framework)]
+            more = {"further": answers(real, further_calls(framework))}
+            more["swapped"] = answers(real, swapped_calls(framework))
+            known = [*(new for _, new in pairs), *more["further"], *more["swapped"]]
+            more["views"] = answers(real, view_calls(framework, known))
         changed = [(old, new) for old, new in pairs if old is not new]
         for old, new in changed:
             print(f"{old['id']} {old['call']}\n  was {_answer(old)}\n  now {_answer(new)}")
@@ -53,8 +62,8 @@ def main():
         stale |= bool(changed)
         if not args.check:
             _write(f"{framework}.jsonl", _lines(new for _, new in pairs))
-            if further:
-                _write(f"{framework}-further.jsonl", _lines(further))
+            for kind in filter(more.get, more):
+                _write(f"{framework}-{kind}.jsonl", _lines(more[kind]))
             versions[framework] = real.version
             _write("versions.json", json.dumps(versions, indent=1))
     return int(args.check and stale)

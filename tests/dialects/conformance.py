@@ -9,6 +9,7 @@ import builtins
 import importlib
 import json
 import math
+import re
 from functools import cache
 from pathlib import Path
 
@@ -21,11 +22,18 @@ from restride._frontend.shapes import trace
 RECORDS = Path(__file__).parent / "records"
 FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow")
 KEPT_CLASSES = ("TypeError", "ValueError", "IndexError", "RuntimeError")
+NO_KERNEL = re.compile(
+    r"\(NotFound\) The kernel with key|not implemented for '|The kernel \w+ unregistered"
+    "|is not supported on this device|only supports Ascend"
+)
 
 
 @cache
-def records(framework):
-    lines = (RECORDS / f"{framework}.jsonl").read_text(encoding="utf-8").splitlines()
+def records(framework, kind=None):
+    """The other kinds are "further" calls, torch's calls "swapped" to the framework's prefix, and
+    calls on "views". They have no marks."""
+    path = RECORDS / (f"{framework}-{kind}.jsonl" if kind else f"{framework}.jsonl")
+    lines = path.read_text(encoding="utf-8").splitlines() if not kind or path.exists() else ()
     return [json.loads(line) for line in lines]
 
 
@@ -85,12 +93,24 @@ def difference(framework, record, route=through_evaluate):
     return None
 
 
-def traps_of(framework, record):
-    """The traps that restride reports for the call, whether it runs it or refuses it."""
+def _graph(framework, record):
     shapes = {name: tuple(spec["shape"]) for name, spec in record["inputs"].items()}
     dtypes = {name: spec["dtype"] for name, spec in record["inputs"].items()}
+    return trace(record["call"], shapes, dtypes=dtypes, dialect=framework).graph
+
+
+def traps_of(framework, record):
+    """The traps that restride reports for the call, whether it runs it or refuses it."""
     try:
-        traced = trace(record["call"], shapes, dtypes=dtypes, dialect=framework)
+        return [trap for use in _graph(framework, record).uses for trap in use.traps]
     except rs.Error as error:
         return list(getattr(error, "traps", ()))
-    return [trap for use in traced.graph.uses for trap in use.traps]
+
+
+def fails_on_cpu(framework, record):
+    """Whether restride refuses the call, or knows a limit that it passes."""
+    try:
+        graph = _graph(framework, record)
+    except rs.Error:
+        return True
+    return any(use.beyond_limits(graph) for use in graph.uses)

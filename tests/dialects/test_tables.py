@@ -1,6 +1,6 @@
 """What the records do not show: further calls, other libraries' arrays, and data in the tables."""
 
-import json
+import re
 import subprocess
 import sys
 
@@ -10,10 +10,13 @@ import torch
 
 import restride as rs
 from restride._dialects import dialect_named
+from restride._dialects.paddle.memory import LIST_ON_VIEW
 from restride.dialects import mindspore, numpy, tensorflow
 from tests.dialects.conformance import (
+    NO_KERNEL,
     RECORDS,
     difference,
+    fails_on_cpu,
     is_faulty,
     ramps,
     records,
@@ -21,14 +24,34 @@ from tests.dialects.conformance import (
     traps_of,
 )
 
+# On a view these read the memory between its elements, or depend on the order of equal strides.
+REFUSED_ON_PURPOSE = re.compile("as_strided: .* not the input's own|order 'K' has no one meaning")
 
-@pytest.mark.parametrize("path", sorted(RECORDS.glob("*-further.jsonl")), ids=lambda p: p.stem)
+
+@pytest.mark.parametrize("path", sorted(RECORDS.glob("*-*.jsonl")), ids=lambda p: p.stem)
 def test_further_calls_give_the_recorded_answers(path):
-    framework = path.stem.removesuffix("-further")
-    further = [json.loads(line) for line in path.read_text().splitlines()]
-    found = {r["call"]: difference(framework, r) for r in further if not traps_of(framework, r)}
-    assert len(found) > 0.8 * len(further)
-    assert {call: how for call, how in found.items() if how} == {}
+    """The class of a refusal is kept only for the main records."""
+    framework, kind = path.stem.split("-")
+    sound, wrong = [r for r in records(framework, kind) if not traps_of(framework, r)], []
+    for record in sound:
+        if NO_KERNEL.search(record.get("message", "")):
+            how = None if fails_on_cpu(framework, record) else ("limit", record["message"])
+        else:
+            how = difference(framework, record)
+        if how and how[0] != "class" and not REFUSED_ON_PURPOSE.search(how[1]):
+            wrong.append(f"{record['call']} {record['inputs']} {how}")
+    assert len(sound) > 0.8 * len(records(framework, kind))
+    assert not wrong, "\n".join(wrong)
+
+
+def test_paddles_list_on_a_view_is_a_trap_only_where_paddle_is_wrong():
+    indexed = [r for kind in ("further", "views") for r in records("paddle", kind)]
+    trapped = [r for r in indexed if traps_of("paddle", r) == [LIST_ON_VIEW]]
+    assert len(trapped) > 10
+    assert [r["call"] for r in trapped if not difference("paddle", r)] == []
+    code = "x[:, :4][:, [1, 0, 3, 2]]"
+    result = rs.compare(code, code, {"x": (5, 6)}, framework_a="torch", framework_b="paddle")
+    assert result.kind == "trap"
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 
 from restride import _ops as rs
 from restride._dialects.dtypes import dtype_of
+from restride._dialects.proxy import refuse
 from restride._dispatch.arrays import inspect_array
 from restride._errors import ArgumentError, Error, TraceError
 from restride._graph.graph import Graph, value_of
@@ -58,6 +59,22 @@ def transpose_matrix(x: Any) -> Any:
 def transpose_matrices(x: Any) -> Any:
     require_rank(x, 2)
     return rs.swapaxes(x, -2, -1)
+
+
+def reorder_by_equation(equation: str, operands: Sequence[Any]) -> Any:
+    """`einsum`. Only an equation that reorders one tensor's axes is layout."""
+    if len(operands) == 1 and isinstance(operands[0], list | tuple):
+        operands = tuple(operands[0])
+    before, arrow, after = equation.replace(" ", "").replace("...", ".").partition("->")
+    after = after if arrow else "".join(sorted(before))
+    is_layout = sorted(before) == sorted(after) == sorted(set(before))
+    if len(operands) != 1 or not is_layout or not before.replace(".", "a").isalpha():
+        refuse(f"arithmetic (einsum {equation!r})")
+    rank, axes, at = rank_of(operands[0]), {}, 0
+    for letter in before:
+        axes[letter] = range(at, at + (rank - len(before) + 1 if letter == "." else 1))
+        at += len(axes[letter])
+    return rs.permute_dims(operands[0], [axis for letter in after for axis in axes[letter]])
 
 
 def at_least(x: Any, rank: int) -> Any:

@@ -88,6 +88,16 @@ def picks_outside(shape: tuple[int, ...], key: Any) -> bool:
     return any(((t < -lengths[i]) | (t >= lengths[i])).any() for i, t in tables.items())
 
 
+def picks_after_first_axis(shape: tuple[int, ...], key: Any) -> bool:
+    """Whether the lists in a sound key stand together, after an axis that the result keeps."""
+    try:
+        entries = list(map(_read, entries_of(key)))
+        _, tables, adjacent = _separate(entries, shape, integers_pick=False, empty_dots_part=False)
+    except Error:
+        return False
+    return adjacent and min(tables) > 0
+
+
 def _read(entry: Any) -> Any:
     if isinstance(entry, bool | np.bool_):
         return np.asarray(entry)

@@ -16,7 +16,7 @@ import numpy as np
 from restride._dialects.dtypes import DTYPES
 from restride._dialects.frameworks import full_name
 from restride._dialects.kinds import Kind
-from restride._dialects.limits import Limit
+from restride._dialects.limits import NO_KERNEL, Limit
 from restride._dialects.meaning import Meaning, read_meanings
 from restride._dialects.proxy import Proxy
 from restride._dispatch.arrays import graph_of, inspect_array, is_array
@@ -103,14 +103,14 @@ class Use(NamedTuple):
     traps: Sequence[Trap]  # those that apply
     calls: range  # the canonical calls that it made, in the graph
 
-    def beyond_limits(self, graph: Graph) -> str | None:
+    def beyond_limits(self, graph: Graph, lang: str = "en") -> str | None:
         """Why the real framework would refuse this call on the CPU."""
         if self.api.dtypes.get("CPU") == ():
-            return f"{self.api.path} has no kernel for the CPU"
+            return f"{self.api.path} {NO_KERNEL(lang)}"
         calls = graph.calls[self.calls.start : self.calls.stop]
         for limit in self.api.limits:
             if reason := limit.exceeded_by(self.arguments, calls):
-                return f"{self.api.path} {reason}"
+                return f"{self.api.path} {reason(lang)}"
         return None
 
 

@@ -3,8 +3,11 @@
 from restride._dialects.mindspore import (  # noqa: F401  (they fill the table)
     blocks,
     copies,
+    layers,
     methods,
+    mint,
     primitives,
+    scatters,
     views,
 )
 from restride._dialects.mindspore.base import DIALECT

@@ -14,6 +14,7 @@ from restride._ops.arguments import integer, integers, is_sequence, plain, shown
 
 DIALECT = Dialect("mindspore", "mindspore", "mindspore.Tensor")
 api = DIALECT.api
+NO_CPU: dict[str, Sequence[str]] = {"CPU": ()}  # the dtypes of an entry that has no kernel for it
 
 
 class ValueOrRuntimeError(ArgumentError, RuntimeError):

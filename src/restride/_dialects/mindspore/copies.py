@@ -1,5 +1,6 @@
 """MindSpore's functions that join, pad, repeat and pick."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
@@ -25,6 +26,7 @@ from restride._dialects.kinds import (
 from restride._dialects.limits import Limit, copies_edges
 from restride._dialects.mindspore import traps
 from restride._dialects.mindspore.base import (
+    NO_CPU,
     IntSequence,
     IntTuple,
     OptionalPlainInt,
@@ -44,7 +46,7 @@ from restride._dialects.values import values_of
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, OperationError
 from restride._ops.arguments import axis_of, integer, integer_array, is_sequence, one_of
 
-_REVERSAL = Limit(max_rank=8, needs_elements=True)  # an empty input can kill the process
+REVERSAL = Limit(max_rank=8, needs_elements=True)  # an empty input can kill the process
 REPEAT_LIMIT = Limit("bool", max_rank=7)
 _MODES = MODES | {"edge": "edge"}
 
@@ -82,7 +84,7 @@ def _some(tensors: list[Any], name: str) -> list[Any]:
     return tensors
 
 
-@api("ops.vstack", spells="vstack()")
+@api("ops.vstack", "ops.row_stack", spells="vstack()")
 def vstack(inputs: Tensors) -> Any:
     return _joined(common.vstack, _some(inputs, "inputs"))
 
@@ -97,35 +99,35 @@ def column_stack(tensors: Tensors) -> Any:
     return _joined(common.column_stack, tensors)
 
 
-@api("ops.flip", ".flip", limits=[_REVERSAL], spells="flip(axis=dims)")
+@api("ops.flip", ".flip", limits=[REVERSAL], spells="flip(axis=dims)")
 def flip(input: Tensor, dims: IntSequence) -> Any:
     return reverse(input, dims)
 
 
-@api("ops.reverse", ".reverse", limits=[_REVERSAL], means="flip(axis)")
+@api("ops.reverse", ".reverse", limits=[REVERSAL], means="flip(axis)")
 def reverse(x: Tensor, axis: IntSequence) -> Any:
     common.require_rank(x, 1)
     return rs.flip(x, axis)
 
 
-@api("ops.fliplr", ".fliplr", limits=[_REVERSAL], means="flip(axis=1)")
+@api("ops.fliplr", ".fliplr", limits=[REVERSAL], means="flip(axis=1)")
 def fliplr(input: Tensor) -> Any:
     return rs.flip(input, 1)
 
 
-@api("ops.flipud", ".flipud", limits=[_REVERSAL], means="flip(axis=0)")
+@api("ops.flipud", ".flipud", limits=[REVERSAL], means="flip(axis=0)")
 def flipud(input: Tensor) -> Any:
     return rs.flip(input, 0)
 
 
-@api("ops.rot90", ".rot90", limits=[_REVERSAL], spells="rot90(k, axes=dims)")
+@api("ops.rot90", ".rot90", limits=[REVERSAL], spells="rot90(k, axes=dims)")
 def rot90(input: Tensor, k: PlainInt, dims: PlainList) -> Any:
     if len(dims) == 2 and abs(dims[0] - dims[1]) in (0, rank_of(input)):
         raise OperationError(f"dims {dims} must be two different axes of the input")
     return rs.rot90(input, k, dims)
 
 
-@api("ops.roll", ".roll", dtypes={"CPU": ()}, means="roll(shift=shifts, axis=dims)")
+@api("ops.roll", ".roll", dtypes=NO_CPU, means="roll(shift=shifts, axis=dims)")
 def roll(input: Tensor, shifts: Ints, dims: OptionalInts = None) -> Any:
     """As documented; the real one has no kernel for the CPU."""
     if len(shifts) != (1 if dims is None else len(dims)):
@@ -175,7 +177,7 @@ def repeat_interleave(input: Tensor, repeats: Counts, axis: OptionalPlainInt = N
     return rs.repeat(input, repeats, axis)
 
 
-def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
+def read_indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
     """Even an empty tensor must have an index's dtype."""
     if dtype_of(tensor).kind != "i":
         raise ArgumentTypeError(f"{name} must hold integers, not {dtype_of(tensor)}")
@@ -183,10 +185,23 @@ def _indices(tensor: Any, name: str) -> np.ndarray[Any, Any]:
 
 
 @api(".gather", spells="gather(indices=index, axis=dim)")
-def _gather_elements(input: Tensor, /, dim: Int, index: Tensor) -> Any:
+def gather_elements(input: Tensor, /, dim: Int, index: Tensor) -> Any:
     """torch's meaning, which is tried first: a leading tensor of rank 0 is a `dim`."""
     axis = axis_of(dim, rank_of(input) or 1, "dim")
-    return picking.gather_with_scalars(input, _indices(index, "index"), axis)
+    return picking.gather_with_scalars(input, read_indices(index, "index"), axis)
+
+
+@api(".take", aliases={"index": "indices"}, means="take(indices, axis)")
+def take(
+    input: Tensor, /, indices: Tensor, axis: OptionalPlainInt = None, mode: Text = "clip"
+) -> Any:
+    """Unlike NumPy's, mode "clip" first counts a negative index from the end."""
+    shape = shape_of(input)
+    length = math.prod(shape) if axis is None else shape[axis_of(axis, len(shape))]
+    table = read_indices(indices, "indices")
+    table = np.where(table < 0, table + length, table)
+    table = picking.brought_inside(table, length, one_of(mode, "mode", ("wrap", "clip")))
+    return rs.take(input, table, axis)
 
 
 @api(
@@ -197,7 +212,7 @@ def _gather_elements(input: Tensor, /, dim: Int, index: Tensor) -> Any:
     spells="take(indices=input_indices, axis)",
 )
 def gather(input_params: Tensor, input_indices: Tensor, axis: Int, batch_dims: Int = 0) -> Any:
-    table = _indices(input_indices, "input_indices")
+    table = read_indices(input_indices, "input_indices")
     return graph_ops.gather(input_params, table, axis, batch_dims)
 
 
@@ -210,7 +225,7 @@ def gather(input_params: Tensor, input_indices: Tensor, axis: Int, batch_dims: I
 @api("ops.index_select", refusals={BoundsError: OperationError}, means="take(indices=index, axis)")
 def index_select(input: Tensor, axis: PlainInt, index: Tensor) -> Any:
     common.require_axes(index, 1)
-    return graph_ops.gather(input, _indices(index, "index"), axis, 0)
+    return graph_ops.gather(input, read_indices(index, "index"), axis, 0)
 
 
 @api(

@@ -4,16 +4,17 @@ import math
 from typing import Annotated, Any
 
 from restride import _ops as rs
-from restride._dialects import common, constants
+from restride._dialects import common, constants, picking, strides
 from restride._dialects.common import rank_of, shape_of
-from restride._dialects.dtypes import dtype_of
+from restride._dialects.dtypes import CONVERSIONS, DTYPES, dtype_of
 from restride._dialects.graph_ops import DType, OptionalDType, dtype_names
 from restride._dialects.indexing import index, is_empty_list, list_as_tuple
-from restride._dialects.kinds import INT_LIST, Int, Ints, OptionalInt, Tensor, Text
+from restride._dialects.kinds import INT_LIST, Int, Ints, OptionalInt, Tensor, Tensors, Text
 from restride._dialects.limits import Limit
 from restride._dialects.mindspore import copies, traps, views
 from restride._dialects.mindspore.base import (
     DIALECT,
+    NO_CPU,
     IntOrList,
     IntSequence,
     IntTuple,
@@ -21,6 +22,7 @@ from restride._dialects.mindspore.base import (
     Spread,
     api,
 )
+from restride._dialects.proxy import refuse
 from restride._dispatch.arrays import cast
 from restride._errors import ArgumentError, BoundsError
 
@@ -34,8 +36,21 @@ api(".mT", role="property", means="swapaxes(axis1=-2, axis2=-1)")(common.transpo
 api(".dim", ".ndimension", means="rank()")(rank_of)
 
 
+api(".itemsize", role="property")(lambda x: dtype_of(x).itemsize)
+api(".nbytes", role="property")(lambda x: math.prod(shape_of(x)) * dtype_of(x).itemsize)
+api(".is_contiguous")(lambda x: strides.exact_layout(x, "is_contiguous").is_contiguous())
+api(".storage_offset")(strides.storage_offset)
+api("ops.stop_gradient", spells="detach()")(common.detach)
+
+
+@api(".stride")
+def stride(input: Tensor, /, dim: OptionalInt = None) -> Any:
+    found = strides.strides_of(input, dim)
+    return list(found) if dim is None else found
+
+
 @api(".size", role="property", means="count()")
-@api(".numel", "ops.numel", "ops.size", means="count()")
+@api(".numel", ".nelement", "ops.numel", "ops.size", means="count()")
 def size(input: Tensor) -> int:
     return math.prod(shape_of(input))
 
@@ -80,7 +95,28 @@ def astype(input: Tensor, dtype: DType, copy: Any = True) -> Any:
     return cast(input, dtype)
 
 
-@api(".clone", dtypes={"CPU": ()}, means="copy()")
+@api(".type_as", means="cast(dtype=other.dtype)")
+def type_as(input: Tensor, /, other: Tensor) -> Any:
+    return cast(input, dtype_of(other))
+
+
+def _conversion(name: str) -> None:
+    @api(f".{name}", means=f"cast(dtype={CONVERSIONS[name]!r})")
+    def convert(input: Tensor, /) -> Any:
+        return cast(input, DTYPES[CONVERSIONS[name]])
+
+
+for _name in CONVERSIONS:
+    if _name not in ("char", "cfloat", "cdouble"):
+        _conversion(_name)
+
+
+@api("nn.Identity", role="layer")
+def identity(input: Tensor, *args: Any, **kwargs: Any) -> Any:
+    return input
+
+
+@api(".clone", dtypes=NO_CPU, means="copy()")
 @api(".copy", spells="copy()")
 @api(".contiguous", spells="contiguous()")
 def copy(input: Tensor, /) -> Any:
@@ -129,12 +165,12 @@ def _flatten_in_order(
 
 
 @api("nn.Flatten", role="layer", means="flatten(start=start_dim, end=end_dim)")
-def _flatten_layer(x: Tensor, start_dim: Int = 1, end_dim: Int = -1) -> Any:
+def flatten_layer(x: Tensor, start_dim: Int = 1, end_dim: Int = -1) -> Any:
     return rs.flatten(x, start_dim, end_dim)
 
 
 @api(".transpose", means="swapaxes(axis1=dim0, axis2=dim1)")
-def _swap(input: Tensor, /, dim0: Int, dim1: Int) -> Any:
+def swap(input: Tensor, /, dim0: Int, dim1: Int) -> Any:
     """Two integers are swapped, so `x.transpose(0, 1)` of a matrix is not the identity."""
     if not rank_of(input) and {dim0, dim1} <= {0, -1}:
         return input
@@ -159,6 +195,34 @@ def _permute_named(input: Tensor, /, dims: IntSequence) -> Any:
 @api("ops.t", ".t", traps=[traps.T_OF_MANY], means="reverse_axes()")
 def t(input: Tensor) -> Any:
     return common.transpose_matrix(input)
+
+
+@api("ops.adjoint", ".adjoint", means="swapaxes(axis1=-2, axis2=-1)")
+@api(".mH", role="property", means="swapaxes(axis1=-2, axis2=-1)")
+def adjoint(x: Tensor) -> Any:
+    if dtype_of(x).kind == "c":
+        refuse("arithmetic (the conjugate of a complex tensor)")
+    return common.transpose_matrices(x)
+
+
+@api(".H", role="property", means="reverse_axes()")
+def _matrix_adjoint(x: Tensor) -> Any:
+    common.require_axes(x, 2)
+    return adjoint(x)
+
+
+def _at_least(rank: int) -> None:
+    @api(f"ops.atleast_{rank}d")
+    def one(inputs: Tensor) -> Any:
+        return common.at_least(inputs, rank)
+
+    @api(f"ops.atleast_{rank}d")
+    def several(inputs: Tensors) -> Any:
+        return tuple([common.at_least(x, rank) for x in inputs])
+
+
+for _rank in (1, 2, 3):
+    _at_least(_rank)
 
 
 @api(".broadcast_to", ".expand", means="broadcast_to(shape)")
@@ -205,7 +269,7 @@ def _tile_spread(input: Tensor, /, *reps: Annotated[Any, INT_LIST]) -> Any:
     return copies.tile(input, reps)
 
 
-@api(".repeat", dtypes={"CPU": ()}, means="tile(repetitions=repeats)")
+@api(".repeat", dtypes=NO_CPU, means="tile(repetitions=repeats)")
 def repeat(input: Tensor, /, *repeats: Spread) -> Any:
     """As documented; the real one has no kernel for the CPU."""
     if len(repeats) < rank_of(input):
@@ -216,3 +280,15 @@ def repeat(input: Tensor, /, *repeats: Spread) -> Any:
 @api(".repeat_interleave", limits=[copies.REPEAT_LIMIT], means="repeat(repeats, axis=dim)")
 def repeat_interleave(input: Tensor, /, repeats: copies.Counts, dim: OptionalInt = None) -> Any:
     return copies.repeat_interleave(input, repeats, dim)
+
+
+@api(
+    ".repeat_interleave",
+    limits=[Limit(has_kernel=False, when=lambda a: "output_size" in a)],
+    means="repeat(repeats, axis=dim)",
+)
+def _repeat_to_size(
+    input: Tensor, /, repeats: copies.Counts, dim: OptionalInt = None, *, output_size: OptionalInt
+) -> Any:
+    """With `output_size` the method runs mint's kernel."""
+    return picking.interleave(input, repeats[0] if len(repeats) == 1 else repeats, dim, output_size)

@@ -154,7 +154,7 @@ EMPTY_PAD = Trap(
 
 
 def _wraps_twice(a: _Arguments) -> bool:
-    lengths, padding = shape_of(a["input_x"])[::-1], a["padding"]
+    lengths, padding = shape_of(_first(a))[::-1], a["pad" if "pad" in a else "padding"]
     return a["mode"] == "circular" and any(
         max(before, after) > length + min(before, 0) + min(after, 0)
         for length, before, after in zip(lengths, padding[::2], padding[1::2], strict=False)

@@ -109,8 +109,7 @@ def diagonal(input: Tensor, offset: PlainInt = 0, dim1: PlainInt = 0, dim2: Plai
     return rs.diagonal(input, offset, dim1, dim2)
 
 
-@api(".narrow", aliases={"dim": "axis"}, means="narrow(axis, start, length)")
-@api("ops.narrow", means="narrow(axis, start, length)")
+@api("ops.narrow", ".narrow", means="narrow(axis, start, length)")
 def narrow(input: Tensor, axis: PlainInt, start: PlainInt, length: PlainInt) -> Any:
     return rs.narrow(input, axis, integer(start, "start", 0), integer(length, "length", 1))
 

@@ -12,7 +12,7 @@ from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Text, checked, is_tensor
 from restride._dialects.limits import COMPLEX, NARROW, Limit
-from restride._dialects.paddle import traps
+from restride._dialects.paddle import traps, unchecked
 from restride._dialects.paddle.base import (
     INPUT,
     INPUT_DIM,
@@ -30,7 +30,7 @@ from restride._dialects.paddle.base import (
 )
 from restride._dialects.values import values_of
 from restride._dispatch.arrays import cast, inspect_array
-from restride._errors import ArgumentError, ArgumentTypeError
+from restride._errors import ArgumentError, ArgumentTypeError, OperationError
 from restride._ops.arguments import axes_of, axis_of, integer
 
 _WIDE_ONLY = Limit(NARROW)
@@ -187,8 +187,10 @@ def _gather_elements(input: Tensor, dim: Int, index: _Index, out: NoOut = None) 
     return picking.gather(input, _table(index), axis_of(dim, rank_of(input), "dim"))
 
 
-@both("take")
+@both("take", traps=[unchecked.TAKE_WRAPS_TWICE])
 def take(x: Tensor, index: _Index, mode: Text = "raise", name: Any = None) -> Any:
+    if dtype_of(index).kind != "i":
+        raise ArgumentTypeError(f"index must hold integers, not {dtype_of(index)}")
     return rs.take(x, picking.brought_inside(_table(index), inspect_array(x).size, mode), None)
 
 
@@ -225,3 +227,25 @@ def diagonal_scatter(
 ) -> Any:
     common.require_one_dtype([x, y], ArgumentError)
     return scatter.into_diagonal(x, y, offset, axis1, axis2)
+
+
+@both("select_scatter", traps=[unchecked.SCATTER_OUTSIDE])
+def select_scatter(x: Tensor, values: Tensor, axis: Int, index: Int, name: Any = None) -> Any:
+    shape, axis = shape_of(x), axis_of(axis, rank_of(x))
+    if shape_of(values) != (*shape[:axis], *shape[axis + 1 :]):
+        raise OperationError(f"values must have the shape of one slice of axis {axis}")
+    start = int(picking.from_start(np.array(index), shape[axis]))
+    part = rs.expand_dims(cast(values, dtype_of(x)), axis)
+    return scatter.into_slices(x, part, {axis: slice(start, start + 1)})
+
+
+def _spectrum_shift(path: str, sign: int) -> None:
+    @api(path, aliases=INPUT | {"dim": "axes"}, traps=[traps.ONE_AXIS_SHIFT], limits=[_WIDE_ONLY])
+    def shifted(x: Tensor, axes: OptionalInts = None, name: Any = None) -> Any:
+        axes = tuple(range(rank_of(x))) if axes is None else axes
+        lengths = [shape_of(x)[axis_of(axis, rank_of(x))] for axis in axes]
+        return roll(x, tuple([sign * (length // 2) for length in lengths]), axes)
+
+
+_spectrum_shift("fft.fftshift", 1)
+_spectrum_shift("fft.ifftshift", -1)

@@ -8,7 +8,7 @@ from restride._dialects import common
 from restride._dialects.common import rank_of, require_rank, shape_of
 from restride._dialects.kinds import Kind
 from restride._dialects.limits import COMPLEX, Limit
-from restride._dialects.paddle import traps
+from restride._dialects.paddle import memory, traps
 from restride._dialects.paddle.base import (
     INPUT_DIM,
     Int,
@@ -42,10 +42,10 @@ def _axes(value: Any, name: str) -> tuple[int, ...]:
     return read_int_list(value, name)
 
 
-_SPLIT_DTYPES = Limit(f"int16 {COMPLEX}")
+SPLIT_DTYPES = Limit(f"int16 {COMPLEX}")
 _SLICE_RANK = Limit(max_rank=6)
 _Cuts = Annotated[int | tuple[int, ...], _int_or_list(ArgumentError)]
-_Sizes = Annotated[int | tuple[int, ...], _int_or_list(ArgumentTypeError)]
+Sizes = Annotated[int | tuple[int, ...], _int_or_list(ArgumentTypeError)]
 _Axes = Annotated[tuple[int, ...], Kind("ints", _axes)]
 
 
@@ -89,7 +89,7 @@ def strided_slice(
     return _sliced(x, [integer(axis, "each axis", 0) for axis in axes], starts, ends, strides)
 
 
-@both("narrow", traps=[traps.NARROWED_SLICE], means="narrow(axis=dim, start, length)")
+@both("narrow", traps=[memory.NARROWED_SLICE], means="narrow(axis=dim, start, length)")
 def narrow(input: Tensor, dim: Int, start: Int, length: Int) -> Any:
     return rs.narrow(input, dim, start, length)
 
@@ -113,10 +113,10 @@ def crop(
 @both(
     "split",
     traps=[traps.NEGATIVE_COUNT, traps.UNCHECKED_SIZES],
-    limits=[_SPLIT_DTYPES],
+    limits=[SPLIT_DTYPES],
     spells="split_evenly(count=num_or_sections, axis) | split_sizes(sizes=num_or_sections, axis)",
 )
-def split(x: Tensor, num_or_sections: _Sizes, axis: Int = 0, name: Any = None) -> list[Any]:
+def split(x: Tensor, num_or_sections: Sizes, axis: Int = 0, name: Any = None) -> list[Any]:
     """A number is how many pieces; a list holds their sizes."""
     if isinstance(num_or_sections, int):
         return list(common.split_evenly(x, num_or_sections, axis))
@@ -131,24 +131,10 @@ def split_with_sizes(x: Tensor, split_sizes: IntList, dim: Int = 0) -> list[Any]
     return split(x, tuple([integer(size, "each size", 0) for size in split_sizes]), dim)
 
 
-@api(
-    "compat.split",
-    limits=[_SPLIT_DTYPES],
-    spells="split_size(size=split_size_or_sections, axis=dim)"
-    " | split_sizes(sizes=split_size_or_sections, axis=dim)",
-)
-def _compat_split(tensor: Tensor, split_size_or_sections: _Sizes, dim: Int = 0) -> tuple[Any, ...]:
-    """torch's meaning: a number is the size of a piece."""
-    if isinstance(split_size_or_sections, int):
-        pieces = rs.split(tensor, size=integer(split_size_or_sections, "the size", 1), axis=dim)
-        return pieces if shape_of(tensor)[dim] else ()
-    return tuple(split_with_sizes(tensor, split_size_or_sections, dim))
-
-
 @both(
     "chunk",
     aliases=INPUT_DIM,
-    limits=[_SPLIT_DTYPES],
+    limits=[SPLIT_DTYPES],
     spells="split_evenly(count=chunks, axis) | chunk(count=chunks, axis)",
 )
 def chunk(x: Tensor, chunks: Int, axis: Int = 0, name: Any = None) -> list[Any]:

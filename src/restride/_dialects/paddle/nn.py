@@ -17,13 +17,14 @@ from restride._dialects.padding import (
     extend,
     last_first,
 )
-from restride._dialects.paddle import traps, views
+from restride._dialects.paddle import traps, unchecked, views
 from restride._dialects.paddle.base import INPUT, Int, IntList, IntOrList, Tensor, api
 from restride._dialects.table import F
 from restride._errors import ArgumentError
 from restride._ops.arguments import one_of
 
-_FLOATS_ONLY = Limit(f"bool {NARROW} int32 int64 {COMPLEX}")
+FLOATS_ONLY = Limit(f"bool {NARROW} int32 int64 {COMPLEX}")
+PAD_LIMIT = Limit(f"bool {NARROW}", max_rank=6)
 _TO_SPACE = "depth_to_space(block=upscale_factor, order='CRD', layout=data_format)"
 _TO_DEPTH = "space_to_depth(block=downscale_factor, order='CRD', layout=data_format)"
 _FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
@@ -33,7 +34,7 @@ _FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
     "nn.functional.pad",
     aliases=INPUT,
     traps=traps.of_padding("paddle.nn.functional.pad(x, {})"),
-    limits=[Limit(f"bool {NARROW}", max_rank=6)],
+    limits=[PAD_LIMIT],
     means="pad_last_first(widths=pad, mode, value) | pad_first_first(widths=pad, mode, value)",
 )
 def pad(
@@ -78,14 +79,14 @@ def _image_layout(x: Any, data_format: str) -> str:
 @api(
     "nn.functional.pixel_shuffle",
     traps=[traps.NEGATIVE_UPSCALE],
-    limits=[_FLOATS_ONLY],
+    limits=[FLOATS_ONLY],
     spells=_TO_SPACE,
 )
 @api(
     "nn.PixelShuffle",
     role="layer",
     traps=[traps.NEGATIVE_UPSCALE],
-    limits=[_FLOATS_ONLY],
+    limits=[FLOATS_ONLY],
     means=_TO_SPACE,
 )
 def pixel_shuffle(
@@ -94,8 +95,8 @@ def pixel_shuffle(
     return rs.depth_to_space(x, upscale_factor, order="CRD", layout=_image_layout(x, data_format))
 
 
-@api("nn.functional.pixel_unshuffle", limits=[_FLOATS_ONLY], spells=_TO_DEPTH)
-@api("nn.PixelUnshuffle", role="layer", limits=[_FLOATS_ONLY], means=_TO_DEPTH)
+@api("nn.functional.pixel_unshuffle", limits=[FLOATS_ONLY], spells=_TO_DEPTH)
+@api("nn.PixelUnshuffle", role="layer", limits=[FLOATS_ONLY], means=_TO_DEPTH)
 def pixel_unshuffle(
     x: Tensor, downscale_factor: Int, data_format: Text = "NCHW", name: Any = None
 ) -> Any:
@@ -103,12 +104,12 @@ def pixel_unshuffle(
 
 
 @api(
-    "nn.functional.channel_shuffle", limits=[_FLOATS_ONLY], spells="channel_shuffle(groups, axis=1)"
+    "nn.functional.channel_shuffle", limits=[FLOATS_ONLY], spells="channel_shuffle(groups, axis=1)"
 )
 @api(
     "nn.ChannelShuffle",
     role="layer",
-    limits=[_FLOATS_ONLY],
+    limits=[FLOATS_ONLY],
     means="channel_shuffle(groups, axis=1)",
 )
 def channel_shuffle(x: Tensor, groups: Int, data_format: Text = "NCHW", name: Any = None) -> Any:
@@ -118,7 +119,8 @@ def channel_shuffle(x: Tensor, groups: Int, data_format: Text = "NCHW", name: An
 
 @api(
     "nn.functional.unfold",
-    limits=[_FLOATS_ONLY],
+    traps=[unchecked.LONG_WINDOW],
+    limits=[FLOATS_ONLY],
     spells="im2col(size=kernel_sizes, stride=strides, dilation=dilations, padding=paddings)",
 )
 def unfold(
@@ -144,7 +146,7 @@ def unfold(
     return rs.im2col(x, size, stride=strides, dilation=dilations, padding=padding)
 
 
-@api("nn.Unfold", role="layer")
+@api("nn.Unfold", role="layer", traps=[unchecked.LONG_WINDOW], limits=[FLOATS_ONLY])
 def _unfold(
     x: Tensor,
     kernel_sizes: IntOrList,
@@ -185,7 +187,7 @@ def _pad_layers(count: int) -> None:
         path = f"nn.{kind}Pad{count}"
         paths = [f"{path}D", f"{path}d"] if kind else [f"{path}D"]
         its_traps = traps.of_padding(f"paddle.{path}D({{}}{more})(x)", count, mode)
-        return api(*paths, role="layer", traps=its_traps)
+        return api(*paths, role="layer", traps=its_traps, limits=[PAD_LIMIT])
 
     @layer_api("")
     def padded(

@@ -11,6 +11,7 @@ from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import CONVERSIONS, DTYPES, dtype_of
 from restride._dialects.kinds import Number, OptionalNumber, is_tensor
 from restride._dialects.padding import filled_like
+from restride._dialects.paddle import memory
 from restride._dialects.paddle.base import (
     DIALECT,
     INPUT,
@@ -32,6 +33,20 @@ DIALECT.constants |= {"paddle.uint8": DTYPES["uint8"], "paddle.newaxis": None}
 DIALECT.constants |= {"paddle.nan": float("nan"), "paddle.inf": float("inf")}
 
 
+class _Shape(list[Any]):
+    """`paddle.Size`: a list that can also be joined with tuples, as torch's shapes are."""
+
+    def __add__(self, other: Any) -> "_Shape":
+        return _Shape([*self, *other])
+
+    def __radd__(self, other: Any) -> "_Shape":
+        return _Shape([*other, *self])
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return _Shape(found) if isinstance(key, slice) else found
+
+
 class _Size(int):
     """`x.size` is the number of elements, and can also be called as torch's method."""
 
@@ -43,16 +58,17 @@ class _Size(int):
 
 def _size(x: Any) -> _Size:
     size = _Size(inspect_array(x).size)
-    size.shape = list(shape_of(x))
+    size.shape = _Shape(shape_of(x))
     return size
 
 
 _PROPERTIES: dict[str, Callable[[Any], Any]] = {
-    "shape": lambda x: list(shape_of(x)),
+    "shape": lambda x: _Shape(shape_of(x)),
     "ndim": rank_of,
     "size": _size,
     "dtype": dtype_of,
     "strides": lambda x: list(strides.strides_of(x, None)),
+    "itemsize": lambda x: dtype_of(x).itemsize,
     "place": lambda x: "cpu",
 }
 for _name, _read in _PROPERTIES.items():
@@ -61,7 +77,7 @@ for _name, _read in _PROPERTIES.items():
 api(".dim", ".ndimension", means="rank()")(rank_of)
 api(".element_size")(lambda x: dtype_of(x).itemsize)
 api(".is_contiguous")(lambda x: strides.exact_layout(x, "is_contiguous").is_contiguous())
-api(".contiguous", spells="contiguous()")(strides.contiguous)
+api(".contiguous", spells="contiguous()")(memory.contiguous)
 api(".detach", spells="detach()")(common.detach)
 
 

@@ -15,7 +15,6 @@ from restride._dialects.indexing import (
 from restride._dialects.kinds import is_tensor
 from restride._dialects.table import Trap
 from restride._dispatch.arrays import inspect_array
-from restride._graph.graph import value_of
 from restride._support.language import Phrase
 
 _Arguments = Mapping[str, Any]
@@ -123,26 +122,6 @@ NEGATIVE_LENGTH = Trap(
     "paddle.expand(x, [-2, 3])",
     {"x": (1, 3)},
     lambda a: min(a.get("shape", ()), default=0) < -1,
-)
-
-
-def _starts_late(a: _Arguments) -> bool:
-    value = value_of(a["input"])
-    return value is not None and value.layout.offset != 0
-
-
-NARROWED_SLICE = Trap(
-    Phrase(
-        "On a view that starts inside its storage, narrow counts from the storage's start and "
-        "returns other elements.",
-        "当输入是起点不在存储开头的视图时，narrow 从存储的开头算起，返回的是别的元素。",
-    ),
-    Phrase(
-        "the input is a slice that leaves out leading elements", "输入是略去了开头若干元素的切片"
-    ),
-    "paddle.narrow(x[1:], 0, 1, 2)",
-    {"x": (6,)},
-    _starts_late,
 )
 
 
@@ -385,12 +364,12 @@ def of_padding(call: str, count: int = 0, mode: str | None = None) -> list[Trap]
     def is_odd(a: _Arguments) -> bool:
         length = len(pad_of(a))
         return a.get("mode", mode) == "constant" and (
-            length % 2 == 1 or length > 2 * rank_of(a["x"])
+            length % 2 == 1 or length > 2 * rank_of(_input(a))
         )
 
     def spatial_lengths(a: _Arguments) -> tuple[int, ...]:
-        shape = shape_of(a["x"])
-        return shape[1:-1] if str(a["data_format"]).upper().endswith("C") else shape[2:]
+        shape = shape_of(_input(a))
+        return shape[1:-1] if str(a.get("data_format")).upper().endswith("C") else shape[2:]
 
     def crops_too_much(a: _Arguments) -> bool:
         pad, spatial = pad_of(a), spatial_lengths(a)
@@ -416,7 +395,7 @@ def of_padding(call: str, count: int = 0, mode: str | None = None) -> list[Trap]
         Phrase("mode is 'constant', and the input has rank 0", "mode 为 'constant'，且输入是 0 维"),
         call.format([]),
         {"x": ()},
-        lambda a: a.get("mode", mode) == "constant" and not rank_of(a["x"]),
+        lambda a: a.get("mode", mode) == "constant" and not rank_of(_input(a)),
     )
     negative = Trap(
         Phrase(
@@ -456,4 +435,14 @@ NEGATIVE_UPSCALE = Trap(
     "paddle.nn.functional.pixel_shuffle(x, -2)",
     {"x": (1, 4, 1, 1)},
     lambda a: a["upscale_factor"] < 0,
+)
+ONE_AXIS_SHIFT = Trap(
+    Phrase(
+        "Shifting just one axis fails under NumPy 2, and naming an axis as -1 always fails.",
+        "在 NumPy 2 下只平移一个轴会报错；把轴写成 -1 则总会报错。",
+    ),
+    Phrase("exactly one axis is shifted, or axes holds -1", "恰好平移一个轴，或 axes 中有 -1"),
+    "paddle.fft.fftshift(x, 1)",
+    {"x": (2, 3)},
+    lambda a: len(a["axes"] or shape_of(a["x"])) == 1 or -1 in (a["axes"] or ()),
 )

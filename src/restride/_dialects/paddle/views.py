@@ -8,9 +8,9 @@ from restride._dialects import common, strides
 from restride._dialects.common import rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.indexing import index
-from restride._dialects.kinds import is_tensor
+from restride._dialects.kinds import Text, is_tensor
 from restride._dialects.limits import Limit
-from restride._dialects.paddle import traps
+from restride._dialects.paddle import memory, traps
 from restride._dialects.paddle.base import (
     INPUT,
     INPUT_DIM,
@@ -89,17 +89,22 @@ def _view_dtype(x: Tensor, shape_or_dtype: DType, name: Any = None) -> Any:
 
 @both("view", aliases={"size": "shape_or_dtype"}, means="reshape(shape=shape_or_dtype)")
 def view(x: Tensor, shape_or_dtype: IntList, name: Any = None) -> Any:
-    return strides.view(x, shape_or_dtype)
+    """Paddle's `expand` copies, so its result allows any view."""
+    if 0 in shape_or_dtype or (shape_or_dtype and not rank_of(x)):
+        raise ArgumentError("a view cannot have a length of 0, nor add axes to a tensor of rank 0")
+    layout = strides.known_layout(x)
+    is_expanded = layout and any(length > 1 and not stride for length, stride in layout.axes)
+    return (strides.reshape if is_expanded else strides.view)(x, shape_or_dtype)
 
 
 @both("view", means="reshape(shape)")
 def _view_spread(x: Tensor, *shape: Spread, name: Any = None) -> Any:
-    return strides.view(x, shape)
+    return view(x, shape)
 
 
 @both("view_as", means="reshape(shape=other.shape)")
 def view_as(x: Tensor, other: Tensor, name: Any = None) -> Any:
-    return strides.view(x, shape_of(other))
+    return view(x, shape_of(other))
 
 
 @both(
@@ -191,6 +196,11 @@ def matrix_transpose(x: Tensor, name: Any = None) -> Any:
     return common.transpose_matrices(x)
 
 
+@api("einsum")
+def einsum(equation: Text, *operands: Any) -> Any:
+    return common.reorder_by_equation(equation, operands)
+
+
 @both("moveaxis", spells="moveaxis(source, destination)")
 def moveaxis(x: Tensor, source: Ints, destination: Ints, name: Any = None) -> Any:
     return rs.moveaxis(x, source, destination)
@@ -213,7 +223,7 @@ def _expand_spread(x: Tensor, *shape: Spread, name: Any = None) -> Any:
     return common.expand(x, shape)
 
 
-@both("expand_as", means="broadcast_to(shape=y.shape)")
+@both("expand_as", aliases=INPUT | {"other": "y"}, means="broadcast_to(shape=y.shape)")
 def expand_as(x: Tensor, y: Tensor, name: Any = None) -> Any:
     return common.expand(x, shape_of(y))
 
@@ -223,12 +233,18 @@ def broadcast_tensors(input: Tensors, name: Any = None) -> list[Any]:
     return common.broadcast_together(input)
 
 
+@api(
+    "linalg.diagonal",
+    aliases={**INPUT, "dim1": "axis1", "dim2": "axis2"},
+    means="diagonal(offset, axis1, axis2)",
+)
 @both(
     "diagonal",
     aliases={**INPUT, "dim1": "axis1", "dim2": "axis2"},
     spells="diagonal(offset, axis1, axis2)",
 )
 def diagonal(x: Tensor, offset: Int = 0, axis1: Int = 0, axis2: Int = 1, name: Any = None) -> Any:
+    """`linalg.diagonal` is the same function. torch's takes the last two axes."""
     if rank_of(x) < 2:
         raise AxisError("the input needs at least 2 axes")
     return rs.diagonal(x, offset, axis1, axis2)
@@ -255,6 +271,11 @@ def as_strided(
     return strides.as_strided(x, shape, stride, elements - strides.storage_offset(x))
 
 
-@api(".__getitem__", traps=traps.INDEXING, limits=[Limit(max_rank=6)], means="select(key)")
+@api(
+    ".__getitem__",
+    traps=[*traps.INDEXING, memory.LIST_ON_VIEW],
+    limits=[Limit(max_rank=6)],
+    means="select(key)",
+)
 def getitem(x: Tensor, key: Any, /) -> Any:
     return index(x, key, integers_pick=False, empty_dots_part=False)

@@ -137,19 +137,7 @@ def _permute_spread(input: Tensor, *dims: Spread) -> Any:
 
 @python_api("einsum")
 def einsum(equation: Text, *operands: Any) -> Any:
-    """Only an equation that reorders one tensor's dimensions is layout."""
-    if len(operands) == 1 and isinstance(operands[0], list | tuple):
-        operands = tuple(operands[0])
-    before, arrow, after = equation.replace(" ", "").replace("...", ".").partition("->")
-    after = after if arrow else "".join(sorted(before))
-    is_layout = sorted(before) == sorted(after) == sorted(set(before))
-    if len(operands) != 1 or not is_layout or not before.replace(".", "a").isalpha():
-        refuse(f"arithmetic (einsum {equation!r})")
-    rank, axes, at = rank_of(operands[0]), {}, 0
-    for letter in before:
-        axes[letter] = range(at, at + (rank - len(before) + 1 if letter == "." else 1))
-        at += len(axes[letter])
-    return rs.permute_dims(operands[0], [axis for letter in after for axis in axes[letter]])
+    return common.reorder_by_equation(equation, operands)
 
 
 @both("transpose", "swapdims", spells="swapaxes(axis1=dim0, axis2=dim1)")
