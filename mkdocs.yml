@@ -35,6 +35,7 @@ nav:
   - index.md
   - Run:
       - running.md
+      - fusing.md
       - tensors.md
       - pytorch.md
       - assembling.md

@@ -82,14 +82,16 @@ def same(a, b):
     return a.shape == b.shape and a.dtype == b.dtype and a.tobytes() == b.tobytes()
 
 
-def in_one_pass(function, x, out=None):
-    """The function's plan, run in the core whatever its size."""
+def traced(function, x):
     library = library_of([x])
     graph = Graph(library, proxy_for(library))
     graph.tracked = library.tracks([x])
-    return FinishedTrace(graph, function(graph.wrap(add_input(graph, x)))).run(
-        [x], None if out is None else [out]
-    )
+    return FinishedTrace(graph, function(graph.wrap(add_input(graph, x))))
+
+
+def in_one_pass(function, x, out=None):
+    """The function's plan, run in the core whatever its size."""
+    return traced(function, x).run([x], None if out is None else [out])
 
 
 def random_chain(rng, shape, length, limit=20_000, steps=None):
@@ -304,6 +306,6 @@ def check(rng, size=2000, longest=6):
     x = random_input(rng, size, large=size > 10_000)
     chain = random_chain(rng, x.shape, rng.randint(1, longest), 10 * size)
     expected = chain.numpy(x)
-    traced = [partial(in_one_pass, spelling) for spelling in (chain.ours, chain.numpy)]
-    for way in (chain.ours, rs.fuse(chain.ours), rs.fuse(chain.numpy), *traced):
+    whole = [partial(in_one_pass, spelling) for spelling in (chain.ours, chain.numpy)]
+    for way in (chain.ours, rs.fuse(chain.ours), rs.fuse(chain.numpy), *whole):
         assert same(way(x), expected), f"{x.shape} {x.strides} {x.dtype}: {chain}"

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 import torch
 from tensors.examples import EXPECTED, INPUTS, agree, batched, every_example, ramp
-from tensors.test_compilers import Module, picks, ported, tensors
+from tensors.test_compilers import Module, fused, picks, ported, tensors
 
 import restride as rs
 
@@ -44,6 +44,11 @@ def test_a_dynamic_batch(dynamo, tmp_path):
 def test_dialects_and_expressions(dynamo, tmp_path):
     x = ramp((6, 4))
     agree(export(ported, [x * 0], dynamo, tmp_path)(x), ported(x))
+
+
+def test_a_fused_function(dynamo, tmp_path):
+    x = ramp((3, 4))
+    agree(export(fused, [x * 0], dynamo, tmp_path)(x), [np.roll(x, 1, 0).T[1:] * 2])
 
 
 def test_indices_that_are_known_only_at_run_time(dynamo, tmp_path):

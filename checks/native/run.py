@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import restride as rs
 from restride._plan.box import Fill
 from tests import chains
 
@@ -38,7 +37,7 @@ def plans_in_bytes(size, count):
     for _ in range(count):
         x = chains.random_input(rng, size, large=size > 10_000)
         chain = chains.random_chain(rng, x.shape, rng.randint(1, 3), 4 * size)
-        schedule = rs.fuse(chain.ours).plan(x)
+        schedule = chains.traced(chain.ours, x).runner.schedule
         for _, plan, dtype in schedule.stages:
             if not plan.composes or not plan.boxes:
                 continue

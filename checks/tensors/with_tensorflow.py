@@ -117,6 +117,13 @@ class Graphs(unittest.TestCase):
                 wanted = naive_gradient(call, expected).astype(np.float32)
                 agree([tf.convert_to_tensor(grad)], [wanted])
 
+    def test_a_fused_function(self):
+        fused, x = rs.fuse(lambda x: (tf.transpose(rs.roll(x, 1, 0))[1:] * 2,)), ramp((3, 4))
+        for options in ({}, {"autograph": False}, {"jit_compile": True}):
+            for function in (fused, lambda x: fused(x)):
+                results = tf.function(function, **options)(tf.constant(x))
+                agree(results, [np.roll(x, 1, 0).T[1:] * 2])
+
     def test_an_unknown_batch(self):
         for options in ({}, {"jit_compile": True}):
             model = graph(batched, (None, 4, 6, 6), **options)

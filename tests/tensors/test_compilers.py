@@ -328,13 +328,37 @@ def test_is_symbolic():
     assert seen[6:] == [True] * 7
 
 
-@pytest.mark.parametrize("compiler", [*TORCH, "meta", "jax.jit"])
-def test_fused_functions(compiler):
-    fused, x = rs.fuse(lambda x: (rs.swapaxes(rs.roll(x, 1, 0), 0, 1),)), ramp((3, 4))
-    if compiler == "meta":
-        assert fused(torch.empty(3, 4, device="meta"))[0].shape == (4, 3)
-    elif compiler == "jax.jit":
-        agree(jax.jit(fused)(x), [np.roll(x, 1, 0).T])
-    else:
-        graph = TORCH[compiler](lambda x: fused(x), torch.zeros(3, 4))
-        agree(graph(*tensors(x)), [np.roll(x, 1, 0).T])
+@rs.fuse
+def fused(x):
+    """restride's operators, the library's own methods, and arithmetic."""
+    return (rs.roll(x, 1, 0).swapaxes(0, 1)[1:] * 2,)
+
+
+@pytest.mark.parametrize("compiler", TORCH)
+def test_fused_functions_in_torch(compiler):
+    x, graph = ramp((3, 4)), TORCH[compiler](lambda x: fused(x), torch.zeros(3, 4))
+    agree(graph(*tensors(x)), [np.roll(x, 1, 0).T[1:] * 2])
+
+
+def test_fused_functions_on_the_meta_device():
+    assert fused(torch.empty(3, 4, device="meta"))[0].shape == (3, 3)
+
+
+def test_fused_functions_in_jax():
+    x = ramp((3, 4))
+    expected = np.roll(x, 1, 0).T[1:] * 2
+    agree(jax.jit(fused)(x), [expected])
+    agree(jax.vmap(fused)(np.stack([x, x])), [np.stack([expected, expected])])
+    assert jax.grad(lambda x: fused(x)[0].sum())(x).tolist() == [[0, 2, 2, 2]] * 3
+
+
+def test_the_backward_pass_of_a_fused_chain_under_compiled_autograd():
+    def chain(x):
+        return x.flip(0).roll(1, 1).T.reshape(-1)
+
+    (x,), weights = tensors(ramp((3, 4)), grad=True), torch.arange(12.0)
+    (expected,) = torch.autograd.grad(chain(x), x, weights)
+    y = rs.fuse(chain)(x)
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager", fullgraph=True)):
+        y.backward(weights)
+    assert torch.equal(x.grad, expected)
