@@ -10,7 +10,8 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_
 
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-beside bench-assemble bench-files test-cuda test-files census test-compilers test-browser test-numpy
+	bench-beside bench-convert test-recipes \
+	bench-assemble bench-files test-cuda test-files census test-compilers test-browser test-numpy
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -47,6 +48,9 @@ bench-assemble: $(VENV)/.restride  ## ConcatBuffer against collecting and concat
 bench-files: $(VENV)/.restride $(VENV)/.test  ## 4 GiB files (12 GiB of disk and of memory), and Dask
 	$(BIN)/python -m bench.files $(ARGS)
 
+bench-convert: $(VENV)/.restride $(VENV)/.test  ## an 8 GiB checkpoint (16 GiB of disk, 14 of memory)
+	$(BIN)/python -m bench.convert $(ARGS)
+
 wheelhouse:  ## fetch the build tools, to carry to a machine with no network
 	$(PYTHON) -m pip download --quiet --dest $@ scikit-build-core nanobind
 
@@ -68,6 +72,9 @@ test-cuda: $(VENV)/.restride $(VENV)/.test  ## compiled kernels in an emulator, 
 test-files: $(VENV)/.restride $(VENV)/.test $(addprefix $(RESTRIDE_FRAMEWORKS)/,mindspore zarr-2)  ## rewritten files in their own readers
 	$(PIP) transformers
 	$(BIN)/python -m pytest checks/files
+
+test-recipes: $(VENV)/.restride $(VENV)/.test $(addprefix $(RESTRIDE_FRAMEWORKS)/,census paddlepaddle)  ## examples/recipes on real models
+	$(BIN)/python -m pytest -s checks/recipes
 
 docs: $(VENV)/.restride $(VENV)/.docs  ## build the manual into site/
 	$(BIN)/restride pages -o docs/reference

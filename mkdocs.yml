@@ -45,6 +45,7 @@ nav:
       - dialects.md
       - comparing.md
       - translating.md
+      - converting.md
       - pages.md
   - Draw:
       - drawing.md

@@ -15,7 +15,7 @@ import numpy as np
 
 import restride as rs
 from bench.timing import best, check, geomean, race, random_array
-from restride._cli.run import parse_size
+from restride._files.sizes import parse_size
 
 OURS = "import sys; from restride._cli import main; assert main(sys.argv[1:]) == 0"
 # Both sides end with their result on the disk.

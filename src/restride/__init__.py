@@ -31,6 +31,8 @@ if _typing.TYPE_CHECKING:
     from restride._batching.buffer import ConcatBuffer as ConcatBuffer
     from restride._figures import Figure as Figure
     from restride._figures import draw as draw
+    from restride._files.convert import Conversion as Conversion
+    from restride._files.convert import convert as convert
     from restride._frontend.expressions import evaluate as evaluate
     from restride._frontend.fuse import fuse as fuse
     from restride._ops import *  # type: ignore[assignment]  # noqa: F403
@@ -46,6 +48,8 @@ _LAZY = {
     "fuse": "_frontend.fuse",
     "evaluate": "_frontend.expressions",
     "ConcatBuffer": "_batching.buffer",
+    "convert": "_files.convert",
+    "Conversion": "_files.convert",
     "draw": "_figures",
     "Figure": "_figures",
     "compare": "_port.compare",

@@ -213,3 +213,32 @@ def test_a_new_process_knows_bfloat16_by_name(tmp_path):
     arguments = ["run", "x.astype('bfloat16')", "x=x.npy", "-o", "y.safetensors"]
     said = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=tmp_path)
     assert b"(3,) bfloat16" in said
+
+
+def test_a_full_width_colon_names_an_array(run):
+    np.savez("in.npz", **{"w": X, "b：1": X[0]})
+    run("x.T", "x=in.npz：w", "-o", "out.npz：v")
+    assert np.array_equal(np.load("out.npz")["v"], X.T)
+    run("x", "x=in.npz：b：1", "-o", "out.npy")
+    assert np.array_equal(np.load("out.npy"), X[0])
+    assert "gone.npz: No such file" in run.refused("x", "x=gone.npz：w", "-o", "out.npy")
+
+
+def test_a_header_from_python_2_is_read_without_a_warning(run):
+    text = b"{'descr': [('3L', '<i2', (2L,))], 'fortran_order': False, 'shape': (3L,), }\n"
+    with open("in.npy", "wb") as file:
+        file.write(b"\x93NUMPY\1\0" + len(text).to_bytes(2, "little") + text + bytes(range(12)))
+    assert run("flip(x, 0)", "x=in.npy", "-o", "out.npy").err == ""
+    assert np.load("out.npy")["3L"].tolist() == [[2312, 2826], [1284, 1798], [256, 770]]
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [(1e9, "float16"), (np.nan, "int32"), (300.0, "uint8"), (1 + 2j, "float64"), (10**6, "f2")],
+)
+def test_a_cast_that_loses_a_value_needs_force(run, value, dtype):
+    np.save("in.npy", np.array([1, value]))
+    arguments = f"x.astype('{dtype}')", "x=in.npy", "-o", "out.npy"
+    assert f"cannot hold the value {value}" in run.refused(*arguments)
+    assert run(*arguments, "--force").err == ""
+    assert run(f"x[:1].astype('{dtype}')", *arguments[1:]).err == "" and np.load("out.npy") == [1]

@@ -11,6 +11,7 @@ from restride._errors import Error
 
 _COMMANDS = {
     "run": "apply an expression to arrays in files",
+    "convert": "convert a whole checkpoint by a recipe, or back",
     "draw": "draw an operator or a chain",
     "translate": "rewrite a call for another framework",
     "compare": "check that a port does what its original does",

@@ -17,31 +17,29 @@ def show_bytes(nbytes: float) -> str:
 
 class Bar:
     def __init__(self, stream: TextIO | None) -> None:
-        self.total = 0
         self._stream = stream if stream and stream.isatty() else None
-        self._done, self._start, self._drawn, self._width = 0.0, time.monotonic(), 0.0, 0
+        self._start, self._drawn, self._width = time.monotonic(), 0.0, 0
 
-    def advance(self, nbytes: float) -> None:
-        self._done += nbytes
+    def show(self, done: float, total: int) -> None:
         now = time.monotonic()
-        if self._stream is None or not self._done or now - self._drawn < _INTERVAL:
+        if self._stream is None or not done or now - self._drawn < _INTERVAL:
             return
-        share, elapsed = min(1.0, self._done / self.total), max(now - self._start, 1e-6)
+        share, elapsed = min(1.0, done / total), max(now - self._start, 1e-6)
         minutes, seconds = divmod(round(elapsed * (1 - share) / share), 60)
         text = (
-            f" {share:4.0%} of {show_bytes(self.total)}, {show_bytes(self._done / elapsed)}/s, "
+            f" {share:4.0%} of {show_bytes(total)}, {show_bytes(done / elapsed)}/s, "
             f"{minutes}:{seconds:02} left"
         )
         columns = shutil.get_terminal_size().columns - 1
         cells = max(0, min(30, columns - len(text) - 2))
-        self._show(f"[{'#' * round(share * cells):-<{cells}}]{text}"[:columns])
+        self._print(f"[{'#' * round(share * cells):-<{cells}}]{text}"[:columns])
         self._drawn = now
 
     def close(self) -> None:
         """Wipes the bar, so that what comes next starts a clean line."""
         if self._width:
-            self._show("")
+            self._print("")
 
-    def _show(self, line: str) -> None:
+    def _print(self, line: str) -> None:
         print(f"\r{line:{self._width}}\r", end="", file=self._stream, flush=True)
         self._width = len(line)

@@ -1,22 +1,17 @@
 """Apply an expression to arrays in files, a block at a time."""
 
 import argparse
-import re
-import signal
 import sys
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from restride._cli.inputs import split_inputs
+from restride._cli.process import exiting_on_signals, silence_zarr
 from restride._cli.progress import Bar
-from restride._errors import ArgumentError
 from restride._files.choices import Choices
 from restride._files.job import Request, run
+from restride._files.losses import left_out_note
+from restride._files.sizes import parse_size
 
-_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?b?)|b?)\s*", re.IGNORECASE)
-_LEAST_MEMORY = 1 << 10
 _CHOICES = [
     ("--axes", "[GLOB=]A,B", "names for the results' axes, or none; by default names follow axes"),
     ("--chunks", "[GLOB=]N,N", "Zarr chunks for the results; all is a whole axis"),
@@ -37,7 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="*",
         metavar="NAME=FILE",
-        help=".npy, .npz, .safetensors or Zarr; FILE:ARRAY picks one array of several",
+        help=".npy, .npz, .safetensors, Zarr, HDF5, a torch file or a model folder; "
+        "FILE:ARRAY picks one array of several",
     )
     parser.add_argument(
         "-o",
@@ -56,11 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for option, metavar, summary in _CHOICES:
         parser.add_argument(option, action="append", default=[], metavar=metavar, help=summary)
     parser.add_argument(
-        "--force", action="store_true", help="replace the output even if arrays in it are then lost"
+        "--force",
+        action="store_true",
+        help="go on even if arrays of the output, or values in a cast, are lost",
     )
     parser.add_argument(
         "--memory", default="1GiB", metavar="SIZE", help="resident memory to stay within (1GiB)"
     )
+    parser.add_argument("--max-shard-size", metavar="SIZE", help="for an output that is a folder")
     parser.add_argument("--dialect", help="the framework whose methods EXPR uses, as in x.view(-1)")
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="a Dask cluster whose workers see the same files"
@@ -81,51 +80,14 @@ def main(args: argparse.Namespace) -> int:
         args.scheduler,
         Choices(args.axes, args.chunks, args.shards, dropped),
         args.force,
+        parse_size(args.max_shard_size, "--max-shard-size") if args.max_shard_size else None,
     )
-    with (
-        _exiting_on_signals(),
-        closing(Bar(None if args.quiet else sys.stderr)) as bar,
-        warnings.catch_warnings(record=True) as caught,
-    ):
-        warnings.simplefilter("default", UserWarning)
-        made = run(request, bar)
-    for message in dict.fromkeys(" ".join(str(warning.message).split()) for warning in caught):
-        print(f"restride run: warning: {message}", file=sys.stderr)
+    silence_zarr()
+    with exiting_on_signals(), closing(Bar(None if args.quiet else sys.stderr)) as bar:
+        made, left_out = run(request, bar.show)
     if not args.quiet:
         one = len(made) == 1 and not args.each
         arrays = f"{len(made)} array{'s' * (len(made) != 1)}{' rearranged' * bool(args.each)}"
         print(f"{args.output}: {f'{made[0].shape} {made[0].dtype}' if one else arrays}")
+        print(left_out_note(left_out), end="")
     return 0
-
-
-def parse_size(text: str) -> int:
-    """As in dd and sort: K and KiB are 1024 bytes, and KB is 1000."""
-    match = _SIZE.fullmatch(text)
-    if match is None:
-        raise ArgumentError(f"--memory takes a size such as 512MiB or 2G, not {text!r}")
-    number, prefix, rest = match.groups()
-    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-    nbytes = float(number) * (1000 if rest in ("b", "B") else 1024) ** power
-    if not _LEAST_MEMORY <= nbytes < 2**62:
-        raise ArgumentError(f"--memory {text} is {nbytes:.0f} bytes; give a size such as 512MiB")
-    return int(nbytes)
-
-
-@contextmanager
-def _exiting_on_signals() -> Iterator[None]:
-    """A polite kill unwinds as Ctrl-C does, and so removes what is unfinished."""
-
-    def leave(number: int, frame: object) -> None:
-        raise SystemExit(128 + number)
-
-    taken = []
-    if threading.current_thread() is threading.main_thread():
-        numbers = (signal.SIGTERM, signal.SIGHUP)
-        taken = [n for n in numbers if signal.getsignal(n) is signal.SIG_DFL]  # nohup stays so
-    for number in taken:
-        signal.signal(number, leave)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)

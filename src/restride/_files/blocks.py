@@ -10,7 +10,7 @@ import numpy as np
 from restride._backends.cpu.copy import Copy
 from restride._backends.interface import Host
 from restride._backends.steps import BlockStep, Pick
-from restride._errors import ArgumentError
+from restride._files.casts import cast
 from restride._files.flat import FlatFile
 from restride._files.store import Store
 from restride._plan.box import Box, Fill, Plan
@@ -62,8 +62,11 @@ class Arena:
 class BlockMaker:
     """It can be pickled, and used from many threads at once."""
 
-    def __init__(self, step: BlockStep, sources: Mapping[int, Store], sink: Store) -> None:
-        self.step, self.sources, self.sink = step, sources, sink
+    def __init__(
+        self, step: BlockStep, sources: Mapping[int, Store], sink: Store, force: bool
+    ) -> None:
+        """With `force`, a cast may lose values."""
+        self.step, self.sources, self.sink, self._force = step, sources, sink, force
         self._restrict = Restrictor(step.plan)
         # Only the byte order can differ beyond the step's own cast.
         self._casts = sink.dtype != step.dtype or step.cast is not None
@@ -213,8 +216,5 @@ class BlockMaker:
     def _cast(self, block: Host, arena: Arena) -> Host:
         before, after = self.step.dtype, self.sink.dtype
         out = arena.take(len(block) // before.itemsize * after.itemsize)
-        try:
-            np.copyto(out.view(after), block.view(before), casting="unsafe")
-        except (TypeError, ValueError, OverflowError) as error:
-            raise ArgumentError(f"cannot convert {before} to {after}: {error}") from None
+        cast(block.view(before), out.view(after), checked=not self._force)
         return out

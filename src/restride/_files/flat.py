@@ -4,10 +4,11 @@ It is read and written with system calls, not mapped: mapped pages count as resi
 maps far more than a strided block touches, and a full disk would be a SIGBUS.
 """
 
+import errno
 import math
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, islice, product
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._backends.interface import Host
-from restride._files.store import FileError
+from restride._files.store import FileError, Stored
 from restride._plan.box import Shape
 from restride._plan.chunked.patches import dot
 from restride._plan.chunked.regions import Region, reader
@@ -24,9 +25,10 @@ from restride._plan.chunked.windows import Window
 
 # One call from Python takes as long as copying this many bytes.
 _READ_CALL, _WRITE_CALL = 12 << 10, 48 << 10
-_LARGE = 256 << 20  # an output from this size is sent to the disk as it is made
+_LARGE = 64 << 20  # an output file from this size is sent to the disk as it is made
 _LONG = 256 << 10  # a run from this length leaves few pages half written
 _PIECE = 16 << 20
+_NO_KERNEL_COPY = (errno.EXDEV, errno.ENOSYS, errno.EINVAL, errno.EOPNOTSUPP, errno.EPERM)
 _BATCH = 512  # runs that are asked for together
 # Threads that both make short calls spend their time handing over the GIL, so they take turns.
 _short_calls = threading.Lock()
@@ -53,7 +55,7 @@ class FlatFile:
         self.frame: Shape = (math.prod(shape),)
         self.gaps: Shape = (_READ_CALL // (dtype.itemsize or 1),)
         self._nbytes = self.frame[0] * dtype.itemsize
-        self._flushes = final and self._nbytes >= _LARGE and hasattr(os, "posix_fadvise")
+        self._flushes = final and _is_large(path)
 
     def read_cost(self, window: Window) -> float:
         return math.prod(window.counts) * _READ_CALL + window.size * self.dtype.itemsize
@@ -101,8 +103,7 @@ class FlatFile:
                     unflushed += len(piece)
                     is_due = unflushed >= min(_PIECE, len(view))
                     if is_due and self._flushes and run >= _LONG:
-                        # This starts the disk on new pages, and frees those that it has finished.
-                        os.posix_fadvise(fd, self.offset, self._nbytes, os.POSIX_FADV_DONTNEED)
+                        _start_writing(fd)
                         unflushed = 0
 
     def _runs(self, region: Region) -> _Runs:
@@ -111,6 +112,44 @@ class FlatFile:
         run = loops.pop()[0] if loops and loops[-1][1] == 1 else 1
         counts, steps = [loop[0] for loop in loops], [loop[1] * itemsize for loop in loops]
         return _Runs(self.offset + box.src * itemsize, run * itemsize, counts, steps)
+
+
+def copy_stored(source: Stored, path: Path, start: int, advance: Callable[[float], None]) -> None:
+    """Copies an array's bytes to their place in an output."""
+    flushes = source.nbytes >= _LONG and _is_large(path)
+    with source.path.open("rb", buffering=0) as old, path.open("rb+", buffering=0) as new:
+        at = 0
+        while at < source.nbytes:
+            count = min(_PIECE, source.nbytes - at)
+            done = _copy_range(old.fileno(), new.fileno(), count, source.start + at, start + at)
+            if not done:
+                raise FileError(source.path, "it was cut short while it was being read")
+            if flushes:
+                _start_writing(new.fileno())
+            at += done
+            advance(done)
+
+
+def _copy_range(old: int, new: int, count: int, source: int, target: int) -> int:
+    """Within the kernel, if the system and the two file systems allow that."""
+    try:
+        if hasattr(os, "copy_file_range"):
+            return os.copy_file_range(old, new, count, source, target)
+    except OSError as error:
+        if error.errno not in _NO_KERNEL_COPY:
+            raise
+    data = os.pread(old, min(count, _PIECE // 4), source)
+    write_all(new, memoryview(data), target)
+    return len(data)
+
+
+def _is_large(path: Path) -> bool:
+    return hasattr(os, "posix_fadvise") and path.stat().st_size >= _LARGE
+
+
+def _start_writing(fd: int) -> None:
+    """Starts the disk on a file's new pages, and frees those that it has finished."""
+    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _turn(run: int) -> AbstractContextManager[object]:

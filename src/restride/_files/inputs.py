@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from difflib import get_close_matches
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
-from restride._files import npz, zarr
+from restride._files import folder, npz, zarr
 from restride._files.formats import Place
+from restride._files.meaning import merged
 from restride._files.store import Archive, FileError, Member
-from restride._files.trees import stamp
+from restride._files.trees import entries, stamp
 
 _LISTED = 5  # names in a message
 
@@ -35,23 +35,29 @@ class Input(NamedTuple):
         return self.archive.member(self.name)
 
 
+def open_archive(place: Place, stack: ExitStack) -> Archive:
+    reader = place.format.Reader(place.path)
+    if place.format is npz:
+        stack.callback(reader.close)
+    elif place.format is zarr:
+        stack.enter_context(zarr.limited())
+    return cast(Archive, reader)
+
+
 def open_inputs(places: Mapping[str, Place], stack: ExitStack) -> dict[str, Input]:
-    archives: dict[Path, Archive] = {}
-    for path, _, format in places.values():
-        if path not in archives:
-            archives[path] = reader = format.Reader(path)
-            if format is npz:
-                stack.callback(reader.close)
-            elif format is zarr:
-                stack.enter_context(zarr.limited())
+    by_path = {place.path: place for place in places.values()}
+    archives = {path: open_archive(place, stack) for path, place in by_path.items()}
     return {name: Input(place, archives[place.path]) for name, place in places.items()}
 
 
 def watch(places: Iterable[Place]) -> Callable[[], None]:
     """A check that the files are still as they are now. Other arrays of a Zarr group may change."""
-    paths = [
-        path / name if name and zarr.is_store(path / name) else path for path, name, _ in places
-    ]
+    paths = []
+    for path, name, format in places:
+        if format is folder:  # an output may be made inside it
+            paths += [entry for entry in entries(path) if not entry.is_dir()]
+        else:
+            paths.append(path / name if name and zarr.is_store(path / name) else path)
     stamps = {path: stamp(path) for path in paths}
 
     def verify() -> None:
@@ -60,6 +66,13 @@ def watch(places: Iterable[Place]) -> Callable[[], None]:
                 raise FileError(path, "it changed while it was being read")
 
     return verify
+
+
+def metadata_of(archive: Archive) -> dict[str, Any]:
+    """For a format without groups. The attributes of a Zarr subgroup become GROUP.KEY."""
+    groups: dict[str, Any] = archive.groups if isinstance(archive, zarr.Reader) else {}
+    inner = {f"{name}.{k}": v for name, x in groups.items() if name for k, v in x.attrs.items()}
+    return merged([archive.metadata, inner])
 
 
 def listing(names: Sequence[str], wanted: str) -> str:

@@ -1,34 +1,30 @@
 """One whole run: open the inputs, trace, check everything that can be checked, then write."""
 
-import errno
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from restride._errors import ArgumentError, Error
-from restride._files import checksums, npy, safetensors, zarr
+from restride._files import folder, npy, safetensors, zarr
 from restride._files.choices import Choices, matches
 from restride._files.engine import Threads, Workers
-from restride._files.formats import Place, find_input, find_output
-from restride._files.inputs import Input, listing, open_inputs, watch
-from restride._files.losses import is_output, loss, rewritten
-from restride._files.meaning import describe, merged
-from restride._files.pipeline import Context, FilePlan, Pipeline, compile_program, copy_program
+from restride._files.formats import Place, find_input, find_output, fitting_metadata
+from restride._files.inputs import Input, listing, metadata_of, open_inputs, watch
+from restride._files.losses import checked, is_output, rewritten
+from restride._files.meaning import merged
+from restride._files.pipeline import (
+    Context,
+    FilePlan,
+    Pipeline,
+    Progress,
+    carried,
+    compile_program,
+    load_types_named_in,
+)
 from restride._files.store import Archive, Contents, FileError, Member, Result
 from restride._files.unfinished import Workspace
 from restride._frontend.expressions import Expression
-from restride._support.optional import require
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_EXTRA_TYPES = re.compile(r"bfloat16|float8_")
-
-
-class Progress(Protocol):
-    total: int  # bytes
-
-    def advance(self, nbytes: float) -> None: ...
 
 
 class Request(NamedTuple):
@@ -41,39 +37,38 @@ class Request(NamedTuple):
     scheduler: str | None = None
     choices: Choices = Choices()
     force: bool = False
+    shard_size: int | None = None
 
 
-def run(request: Request, progress: Progress) -> list[Result]:
-    """Returns the arrays that the expression made."""
+def run(request: Request, show: Callable[[float, int], None]) -> tuple[list[Result], list[str]]:
+    """Returns the arrays that the expression made, and the files of a model folder that were not
+    copied. `show` is told the bytes done, and their total."""
     expression = Expression(request.expression, request.dialect, request.inputs)
-    if _EXTRA_TYPES.search(request.expression):
-        require("ml_dtypes", "files")  # importing it teaches NumPy their names
-    output = find_output(request.output)
+    load_types_named_in(request.expression)
     places = {name: find_input(text) for name, text in request.inputs.items()}
+    from_folder = any(place.format is folder for place in places.values())
+    to_folder = bool(request.each) and (from_folder or request.output.endswith("/"))
+    output = find_output(request.output, may_be_folder=to_folder)
+    if request.shard_size and output.format is not folder:
+        raise FileError(output.path, "--max-shard-size is for an output that is a model folder")
     watched = list(places.values())
     if output.format is zarr:  # what is added to it meanwhile would be lost in the swap
         watched.append(Place(zarr.swapped_for(output.path), None, zarr))
     elif request.choices.chunks or request.choices.shards:
         raise FileError(output.path, "only Zarr has chunks and shards")
-    elif request.choices.axes and output.format is not safetensors:
+    elif request.choices.axes and output.format not in (safetensors, folder):
         raise FileError(output.path, f"{output.path.suffix} has no place for the names of axes")
     verify = watch(watched)
     with ExitStack() as stack:
         inputs = open_inputs(places, stack)
-        workspace = Workspace(output.path, request.scheduler is not None, verify)
-        stack.callback(workspace.close)
-        workers = stack.enter_context(closing(_workers(request)))
-        context = Context(workspace, workers, progress.advance)
+        workspace = stack.enter_context(Workspace(output.path, bool(request.scheduler), verify))
+        workers, progress = stack.enter_context(closing(_workers(request))), Progress(show)
+        context = Context(workspace, workers, progress, request.force)
         job = _Job(request, expression, inputs, output, context)
-        try:
-            contents = job.each(request.each) if request.each else job.once()
-            progress.total = job.nbytes
-            output.format.write(output.path, contents, workspace)
-        except OSError as error:
-            if error.errno in _NO_ROOM or workspace.owns(error.filename):
-                error.filename = str(output.path)
-            raise
-    return job.made
+        contents = job.each(request.each) if request.each else job.once()
+        left_out = contents.folder.left_out if contents.folder else []
+        with output.format.writing(output.path, contents, workspace):
+            return job.made, left_out
 
 
 def _workers(request: Request) -> Workers:
@@ -96,7 +91,7 @@ class _Job:
         self._expression, self._inputs, self._output = expression, inputs, output
         self._context, self._choices, self._force = context, request.choices, request.force
         self.made: list[Result] = []
-        self.nbytes = 0
+        self._shard_size = request.shard_size
 
     def once(self) -> Contents:
         output = self._output
@@ -130,7 +125,7 @@ class _Job:
         variable, (place, archive) = self._checkpoint()
         path, _, format = self._output
         if format is npy or self._output.name:
-            raise FileError(path, "--each writes a whole .npz, .safetensors or .zarr")
+            raise FileError(path, "--each writes a whole .npz, .safetensors, .zarr or model folder")
         for pattern in patterns:
             if not any(matches(name, pattern) for name in archive.names):
                 hint = listing(archive.names, pattern)
@@ -143,7 +138,7 @@ class _Job:
                 member = archive.member(name)
                 members = {variable: member, **others}
                 try:
-                    key = member.shape, member.dtype, member.fortran, bool(member.axes)
+                    key = member.shape, member.dtype, member.strides, bool(member.axes)
                     if key not in programs:
                         programs[key] = self._compile(members)
                     names = _numbered(name, programs[key])
@@ -155,40 +150,39 @@ class _Job:
         names = [r.name for r in self.made] + [n for n in archive.names if n not in replaced]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise FileError(path, f"two arrays would be named {twice[0]}")
-        if format is place.format:
-            self.nbytes += sum(archive.sizes.get(n, 0) for n in archive.names if n not in replaced)
-            metadata, advance = self._metadata([archive.metadata]), self._context.advance
-            contents = Contents(self.made, metadata, archive, replaced, named=True, advance=advance)
+        progress = self._context.progress
+        if format is place.format and format is not folder:
+            progress.total += sum(
+                archive.sizes.get(n, 0) for n in archive.names if n not in replaced
+            )
+            metadata = self._metadata([archive.metadata])
+            contents = Contents(self.made, metadata, archive, replaced, named=True)
         else:
             contents = self._converted(archive, replaced)
+        source = archive if format is place.format is folder else None
+        contents = contents._replace(
+            advance=progress.advance, folder=source, shard_size=self._shard_size
+        )
         return self._checked(contents, replaced if is_output(place.path, self._output) else ())
 
     def _converted(self, archive: Archive, replaced: Mapping[str, list[Result]]) -> Contents:
         """A whole checkpoint, for another format."""
-        results, tables = [], [archive.metadata]
+        results = []
         for name in archive.names:
             if name in replaced:
                 results += replaced[name]
             else:
-                member = archive.member(name)
-                results += self._described(copy_program(member, "x"), {"x": member}, [name])
-        if isinstance(archive, zarr.Reader):
-            inner = [(name, group.attrs) for name, group in archive.groups.items() if name]
-            tables += [{f"{name}.{k}": v for k, v in attrs.items()} for name, attrs in inner]
-        return Contents(results, self._metadata(tables), named=True)
+                results.append(
+                    carried(name, archive.member(name), self._context, self._choices.dropped)
+                )
+        return Contents(results, self._metadata([metadata_of(archive)]), named=True)
 
     def _metadata(self, tables: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-        """A .safetensors has its checksums made again. Elsewhere they would be of nothing."""
-        dropped = {*self._choices.dropped}
-        if self._output.format is not safetensors:
-            dropped.update(checksums.KEYS)
-        return {key: value for key, value in merged(tables).items() if key not in dropped}
+        kept = fitting_metadata(self._output, merged(tables))
+        return {key: value for key, value in kept.items() if key not in self._choices.dropped}
 
     def _checked(self, contents: Contents, replaced: Iterable[str]) -> Contents:
-        problem = loss(self._output, contents, set(replaced))
-        if problem and not self._force:
-            raise FileError(self._output.path, f"{problem}; --force replaces all of it")
-        return contents._replace(wipes=problem is not None)
+        return checked(self._output, contents, set(replaced), self._force)
 
     def _checkpoint(self) -> tuple[str, Input]:
         found = [
@@ -198,7 +192,7 @@ class _Job:
         ]
         if len(found) != 1:
             raise ArgumentError(
-                "--each needs exactly one input that is a whole .npz, .safetensors or Zarr group, "
+                "--each needs exactly one input that is a whole checkpoint or group, "
                 f"and there are {len(found)}"
             )
         if found[0][0] not in self._expression.names:
@@ -214,17 +208,8 @@ class _Job:
     def _results(
         self, program: FilePlan, members: Mapping[str, Member], names: list[str]
     ) -> list[Result]:
-        return [self._choices.apply(x) for x in self._described(program, members, names)]
-
-    def _described(
-        self, program: FilePlan, members: Mapping[str, Member], names: list[str]
-    ) -> list[Result]:
-        pipeline = Pipeline(program, members, self._context)
-        self.nbytes += pipeline.nbytes
-        return [
-            describe(result, lineage, members, self._choices.dropped)
-            for result, lineage in zip(pipeline.results(names), program.lineages, strict=True)
-        ]
+        results = Pipeline(program, members, self._context).results(names, self._choices.dropped)
+        return [self._choices.apply(result) for result in results]
 
 
 def _numbered(name: str, program: FilePlan) -> list[str]:

@@ -2,9 +2,10 @@
 
 import io
 import math
+import re
 import tokenize
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -14,9 +15,11 @@ from numpy.lib import format as npy
 from restride._files.flat import FlatFile
 from restride._files.meaning import check_is_plain
 from restride._files.store import Contents, FileError, Member, Result, Scratch, extra_type
-from restride._plan.box import Shape
+from restride._plan.box import Shape, dense_strides
 
 _MAX_HEADER = 1 << 20
+# Python 2 wrote lengths as 3L, which NumPy reads only with a warning. Strings stay as they are.
+_LONG_SUFFIX = re.compile(rb"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|(?<=\d)L""")
 
 
 class Header(NamedTuple):
@@ -24,6 +27,10 @@ class Header(NamedTuple):
     fortran: bool
     dtype: np.dtype[Any]
     nbytes: int  # its own
+
+    @property
+    def strides(self) -> Shape | None:
+        return dense_strides(self.shape[::-1])[::-1] if self.fortran else None
 
     def store(self, path: Path, start: int) -> FlatFile:
         shape = self.shape[::-1] if self.fortran else self.shape
@@ -42,9 +49,9 @@ def read_header(file: IO[bytes], size: int, label: str) -> Header:
             raise FileError(label, "it is truncated, within its header")
         if major == 3:  # NumPy has no public reader for this one, which differs only in encoding
             text = text.decode().encode("latin-1", "backslashreplace")
-        with warnings.catch_warnings(action="ignore"):
-            stream = io.BytesIO(len(text).to_bytes(4, "little") + text)
-            shape, fortran, dtype = npy.read_array_header_2_0(stream, _MAX_HEADER)
+        text = _LONG_SUFFIX.sub(rb"\1", text)
+        stream = io.BytesIO(len(text).to_bytes(4, "little") + text)
+        shape, fortran, dtype = npy.read_array_header_2_0(stream, _MAX_HEADER)
         np.broadcast_shapes(shape[:32], ())
         if min(shape, default=0) < 0 or dtype.shape:
             raise ValueError(f"shape {shape} of {dtype}")
@@ -75,16 +82,19 @@ class Reader:
     def member(self, name: str) -> Member:
         header = self._header
         return Member(
-            header.shape, header.dtype, lambda _: header.store(self.path, 0), header.fortran
+            header.shape, header.dtype, lambda _: header.store(self.path, 0), header.strides
         )
 
 
-def write(path: Path, contents: Contents, scratch: Scratch) -> None:
+@contextmanager
+def writing(path: Path, contents: Contents, scratch: Scratch) -> Iterator[None]:
     if len(contents.results) != 1:
         count = len(contents.results)
         raise FileError(path, f"a .npy holds one array, and there are {count}; write a .npz")
     check_fits(path, contents.results[0])
-    scratch.publish(write_scratch(contents.results[0], scratch, final=True), path)
+    unfinished = write_scratch(contents.results[0], scratch, final=True)
+    yield
+    scratch.publish(unfinished, path)
 
 
 def check_fits(path: Path, result: Result) -> None:

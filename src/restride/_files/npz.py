@@ -11,15 +11,13 @@ from typing import IO, Any
 
 from restride._files import npy
 from restride._files.store import Contents, FileError, Member, Scratch, Store, refusing
+from restride._files.trees import sync_path
 
 _PIECE = 1 << 20
 _DAMAGED = "it is truncated, damaged or no .npz"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the name and the extra field
 _FINDER = "__MACOSX/"  # where macOS adds a file of attributes for each one that it zips
-_OTHER_ZIPS = {
-    "data.pkl": "it is a PyTorch pickle, which restride never loads; save it as .safetensors",
-    **dict.fromkeys(("zarr.json", ".zarray", ".zgroup"), "it is Zarr in a zip; unzip it first"),
-}
+_OF_ZARR = ("zarr.json", ".zarray", ".zgroup")
 
 
 class Reader:
@@ -35,10 +33,9 @@ class Reader:
             for info in self._zip.infolist()
             if not info.is_dir() and not info.filename.startswith(_FINDER)
         }
-        for name in self._zip.namelist():
-            if problem := _OTHER_ZIPS.get(name.rpartition("/")[2]):
-                self.close()
-                raise FileError(path, problem)
+        if any(name.rpartition("/")[2] in _OF_ZARR for name in self._zip.namelist()):
+            self.close()
+            raise FileError(path, "it is Zarr in a zip; unzip it first")
         arrays = set(self.infos.values())
         self.others = [info for info in self._zip.infolist() if info not in arrays]
         self.names = list(self.infos)
@@ -60,7 +57,7 @@ class Reader:
             header.shape,
             header.dtype,
             lambda scratch: self._open(name, header, scratch),
-            header.fortran,
+            header.strides,
         )
 
     def _open(self, name: str, header: npy.Header, scratch: Scratch) -> Store:
@@ -79,12 +76,18 @@ class Reader:
         if info.compress_type != zipfile.ZIP_STORED:
             return header.store(path, 0)
         with self.path.open("rb") as file:
-            file.seek(info.header_offset)
-            lengths = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
-            return header.store(self.path, file.tell() + sum(lengths))
+            return header.store(self.path, data_offset(file, info))
 
 
-def write(path: Path, contents: Contents, scratch: Scratch) -> None:
+def data_offset(file: IO[bytes], info: zipfile.ZipInfo) -> int:
+    """Where a member's bytes start in its zip."""
+    file.seek(info.header_offset)
+    name, extra = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+    return int(file.tell() + name + extra)
+
+
+@contextmanager
+def writing(path: Path, contents: Contents, scratch: Scratch) -> Iterator[None]:
     """A zip is written in order and blocks are not, so each array passes through a scratch file."""
     for result in contents.results:
         npy.check_fits(path, result)
@@ -109,6 +112,8 @@ def write(path: Path, contents: Contents, scratch: Scratch) -> None:
             for info in base.others:
                 with base.stream(info) as data:
                     _add(archive, copy(info), data)
+    sync_path(unfinished)
+    yield
     scratch.publish(unfinished, path)
 
 

@@ -1,7 +1,7 @@
 """From an expression and its inputs' headers to results that can be streamed."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,21 +16,23 @@ from restride._files.blocks import BlockMaker
 from restride._files.engine import Workers, stream
 from restride._files.flat import FlatFile
 from restride._files.lineage import Lineage, lineages
-from restride._files.store import Member, Result, Scratch, Store
+from restride._files.meaning import describe
+from restride._files.store import FileError, Member, Result, Scratch, Store
 from restride._frontend.expressions import Expression
 from restride._frontend.program import finish
 from restride._frontend.readings import trace_expression
-from restride._graph.graph import Graph
+from restride._graph.graph import Graph, Value
 from restride._graph.stages import schedule
 from restride._libraries.numpy import NUMPY
-from restride._plan.box import Plan, Shape, dense_strides, reach
+from restride._plan.box import Plan, Shape, reach
 from restride._plan.chunked.chunking import natural_chunks, split_to
 from restride._plan.chunked.grid import Grid, largest, regular_chunks
 from restride._plan.chunked.patches import to_patches
 from restride._plan.chunked.regions import whole
 from restride._plan.chunked.windows import Window
 from restride._plan.compose import OverBudget
-from restride._plan.layout import Layout
+from restride._support.dtypes import name_of
+from restride._support.optional import require
 from restride._support.pytree import leaves
 
 _MAX_INDEX_BYTES = 1 << 30
@@ -47,10 +49,27 @@ class FilePlan(NamedTuple):
     lineages: list[Lineage]  # one for each output
 
 
+class Progress:
+    """Counts the bytes that are written, scratch files included."""
+
+    def __init__(self, show: Callable[[float, int], None] = lambda done, total: None) -> None:
+        self.total, self._done, self._show = 0, 0.0, show
+
+    def advance(self, nbytes: float) -> None:
+        self._done += nbytes
+        self._show(min(self._done, self.total), self.total)
+
+
 class Context(NamedTuple):
     scratch: Scratch
     workers: Workers
-    advance: Callable[[float], None]  # takes bytes made
+    progress: Progress
+    force: bool = False  # whether a cast may lose values
+
+
+def load_types_named_in(expression: str) -> None:
+    if "bfloat16" in expression or "float8_" in expression:
+        require("ml_dtypes", "files")  # importing it teaches NumPy their names
 
 
 def compile_program(
@@ -87,7 +106,11 @@ def _load(member: Member, scratch: Scratch) -> Host:
         zero = (0,) * len(store.frame)
         window = Window(zero, (), zero, tuple([length - 1 for length in store.frame]))
         store.read(window, data.reshape(-1).view(np.uint8))
-    return data.T if member.fortran else data
+    if member.strides is None:
+        return data.reshape(member.shape)
+    return np.ndarray(
+        member.shape, data.dtype, data, 0, [s * data.itemsize for s in member.strides]
+    )
 
 
 def _trace(
@@ -98,16 +121,27 @@ def _trace(
     def bind(graph: Graph) -> dict[str, Any]:
         names = {}
         for name, member in members.items():
-            shape, dtype, fortran = member.shape, member.dtype, member.fortran
-            check_copyable(dtype)
-            strides = dense_strides(shape[::-1])[::-1] if fortran else dense_strides(shape)
-            value = graph.add_input(Layout(shape, strides, 0, 0, dtype), dtype.itemsize or 1)
+            value = add_member(graph, name, member)
             inputs[value.layout.source], names[name] = name, graph.wrap(value)
             if name in known:
                 graph.known[value.layout.source] = known[name]
         return names
 
     _, graph, returned = trace_expression(expression, bind)
+    return to_program(graph, returned, inputs, members)
+
+
+def add_member(graph: Graph, name: str, member: Member) -> Value:
+    if member.is_packed:
+        raise FileError(name, f"type {name_of(member.dtype)} can be kept but not rearranged")
+    check_copyable(member.dtype)
+    return graph.add_input(member.layout(0), member.dtype.itemsize or 1)
+
+
+def to_program(
+    graph: Graph, returned: Any, inputs: dict[int, str], members: Mapping[str, Member]
+) -> FilePlan:
+    """Ends a trace. `inputs` names the graph's buffers that are `members`."""
     _, outputs = finish(graph, returned)
     is_sequence = isinstance(returned, tuple | list | dict)
     for leaf in leaves(returned):
@@ -130,9 +164,16 @@ def _trace(
     )
 
 
-def copy_program(member: Member, name: str) -> FilePlan:
-    """The program that only changes an array's format."""
-    return _trace(Expression(name, None, [name]), {name: member}, {})
+def carried(name: str, member: Member, context: Context, dropped: Collection[str] = ()) -> Result:
+    """An array as it is, under any name and for any format."""
+    check_copyable(member.dtype)
+    axes = tuple([frozenset([(name, axis)]) for axis in range(len(member.shape))])
+    steps = {1: BlockStep(member.layout(0).plan(), member.dtype)}
+    program = FilePlan(
+        steps, {0: name}, {}, (1,), None, False, [Lineage({name: frozenset()}, axes)]
+    )
+    (result,) = Pipeline(program, {name: member}, context).results([name], dropped)
+    return result._replace(stored=member.stored)
 
 
 class Pipeline:
@@ -144,26 +185,28 @@ class Pipeline:
         self._stores: dict[int, Store] = {}
         self._left = set(program.outputs)
 
-    @property
-    def nbytes(self) -> int:
-        """All that it will write, scratch files included."""
-        steps = self._program.steps
-        read = {source for step in steps.values() for source in step.plan.sources}
-        twice = [steps[number] for number in self._program.outputs if number in read]
-        return sum(map(_nbytes, [*steps.values(), *twice]))
+    def results(self, names: Sequence[str], dropped: Collection[str] = ()) -> list[Result]:
+        """With what their inputs say about them, but for the attributes in `dropped`."""
+        program = self._program
+        steps = [program.steps[number] for number in (*program.outputs, *self._intermediates())]
+        self._context.progress.total += sum(map(_nbytes, steps))
+        results = []
+        for name, number, lineage in zip(names, program.outputs, program.lineages, strict=True):
+            fill, chunk = partial(self._fill_output, number), partial(self._chunk, number)
+            step = program.steps[number]
+            result = Result(name, step.shape, step.result_dtype, fill, chunk)
+            results.append(describe(result, lineage, self._members, dropped))
+        return results
 
-    def results(self, names: list[str]) -> list[Result]:
-        steps = self._program.steps
-        return [
-            Result(
-                name,
-                steps[number].shape,
-                steps[number].result_dtype,
-                partial(self._fill_output, number),
-                partial(self._chunk, number),
-            )
-            for name, number in zip(names, self._program.outputs, strict=True)
-        ]
+    def _intermediates(self) -> set[int]:
+        """The steps that go to scratch files on the way to the outputs."""
+        steps, waiting = self._program.steps, list(self._program.outputs)
+        read: set[int] = set()
+        while waiting:
+            new = {source for source in steps[waiting.pop()].plan.sources if source in steps} - read
+            read |= new
+            waiting += new
+        return read
 
     def _fill_output(self, number: int, sink: Store) -> None:
         self._fill(number, sink)
@@ -173,9 +216,10 @@ class Pipeline:
                 self._context.scratch.discard(store.path)
 
     def _fill(self, number: int, sink: Store) -> None:
-        step, (_, workers, advance) = self._program.steps[number], self._context
-        maker = BlockMaker(step, {s: self._store(s) for s in step.plan.sources}, sink)
-        stream(maker, self._chunk(number), workers, lambda share: advance(share * _nbytes(step)))
+        step, (_, workers, progress, force) = self._program.steps[number], self._context
+        maker = BlockMaker(step, {s: self._store(s) for s in step.plan.sources}, sink, force)
+        nbytes = _nbytes(step)
+        stream(maker, self._chunk(number), workers, lambda share: progress.advance(share * nbytes))
 
     def _store(self, number: int) -> Store:
         program, scratch = self._program, self._context.scratch

@@ -1,5 +1,6 @@
 """What the streaming engine needs from a file format."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,8 +14,10 @@ from restride._errors import Error
 from restride._plan.box import Shape
 from restride._plan.chunked.regions import Region
 from restride._plan.chunked.windows import Window
+from restride._plan.layout import Layout
 
 Names = tuple[str | None, ...]  # of an array's axes
+_LFS = b"version https://git-lfs"
 
 
 class FileError(Error, ValueError):
@@ -35,6 +38,15 @@ def refusing(label: object, problem: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise
         raise FileError(str(label), f"{problem} ({error})") from None
+
+
+def first_bytes(path: Path) -> bytes:
+    """Enough of a file to tell its format."""
+    with open(path, "rb") as file:
+        start = file.read(1024)
+    if start.startswith(_LFS):
+        raise FileError(path, "it is a Git LFS pointer, not the data; run `git lfs pull`")
+    return start
 
 
 def extra_type(dtype: np.dtype[Any]) -> str | None:
@@ -64,6 +76,26 @@ class Store(Protocol):
     def write(self, region: Region, data: Host) -> None: ...
 
 
+def chunks_touched(corner: Sequence[int], lengths: Shape, chunk: Shape) -> int:
+    return math.prod(
+        (start + length - 1) // size - start // size + 1
+        for start, length, size in zip(corner, lengths, chunk, strict=False)
+    )
+
+
+def rectangles(window: Window, shape: Shape) -> Iterator[tuple[tuple[slice, ...], tuple[Any, ...]]]:
+    """For each rectangle of a window, the part of an array that it covers, and where that part
+    goes in the window's buffer."""
+    for index in window.indices():
+        source, target = [], []
+        for start, n, length in zip(window.corner(index), window.rectangle, shape, strict=True):
+            low, high = max(start, 0), min(start + n, length)
+            source.append(slice(low, high))
+            target.append(slice(low - start, high - start))
+        if all(span.start < span.stop for span in source):
+            yield tuple(source), (*index, *target)
+
+
 class Scratch(Protocol):
     """Where unfinished files go."""
 
@@ -73,27 +105,52 @@ class Scratch(Protocol):
     def publish(self, path: Path, output: Path) -> None: ...
 
 
+class Stored(NamedTuple):
+    """Where an array's little-endian bytes lie in C order, so that they can simply be copied."""
+
+    path: Path
+    start: int
+    nbytes: int
+
+
 class Member(NamedTuple):
-    """An array of which only the header has been read. A Fortran-ordered one opens transposed."""
+    """An array of which only the header has been read."""
 
     shape: Shape
     dtype: np.dtype[Any]
     open: Callable[[Scratch], Store]
-    fortran: bool = False
+    strides: Shape | None = None  # in its store, unless it is in C order
     chunk: Shape | None = None
     shard: Shape | None = None
     attributes: Mapping[str, Any] = {}
     axes: Names | None = None
     zarr: Any = None  # zarr-python's array, which says how it is stored
+    stored: Stored | None = None
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether its elements are smaller than a byte."""
+        return bool(self.stored and self.stored.nbytes < math.prod(self.shape))
+
+    def layout(self, source: int) -> Layout:
+        dense = Layout.dense(self.shape, source, self.dtype)
+        return dense if self.strides is None else dense._replace(strides=self.strides)
 
 
 class Archive(Protocol):
     """An input file. A .npy has one member, with an empty name."""
 
-    path: Path
-    names: Sequence[str]
-    metadata: Mapping[str, Any]  # what describes the whole file, and no array of it
-    sizes: Mapping[str, int]  # the bytes to copy to keep a member, where that is quickly known
+    @property
+    def path(self) -> Path: ...
+    @property
+    def names(self) -> Sequence[str]: ...
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """What describes the whole file, and no array of it."""
+
+    @property
+    def sizes(self) -> Mapping[str, int]:
+        """The bytes to copy to keep a member, where that is quickly known."""
 
     def member(self, name: str) -> Member: ...
 
@@ -120,6 +177,7 @@ class Result(NamedTuple):
     follows: tuple[int | None, ...] = ()  # for each axis, which of the model's it is
     fill_value: Any = None  # the one that was chosen for a Zarr input, in this type
     storage: Storage = Storage()
+    stored: Stored | None = None  # if it is an input, unchanged
 
 
 class Contents(NamedTuple):
@@ -133,6 +191,8 @@ class Contents(NamedTuple):
     wipes: bool = False  # whether all that is in the output's place is to be removed
     named: bool = False  # whether a lone result still needs its name
     advance: Callable[[float], None] = lambda nbytes: None  # told of the bytes that are kept
+    folder: Any = None  # the model folder whose other files go with the results
+    shard_size: int | None = None
 
     @property
     def is_bare(self) -> bool:

@@ -11,6 +11,7 @@ from restride._files.trees import remove, sync_path
 from restride._support.atomic import UNFINISHED, replacing, unfinished_name
 
 _OWN_FILES = Path("/proc/self/fd")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Workspace:
@@ -22,7 +23,8 @@ class Workspace:
     def __init__(self, output: Path, shared: bool, verify: Callable[[], None]) -> None:
         """`verify` may refuse a finished output, just before it is published."""
         self._shared, self.verify = shared, verify
-        self._folder = Path(os.path.realpath(output.parent))
+        self._folder = Path(os.path.realpath(output.parent if output.name else output / ".."))
+        self._output = output
         self._open: dict[Path, int] = {}
 
     def file(self, nbytes: int) -> Path:
@@ -52,10 +54,18 @@ class Workspace:
             if path.parent != _OWN_FILES:
                 path.unlink(missing_ok=True)
 
-    def owns(self, name: object) -> bool:
-        """Whether a name in an error is one of those that mean nothing to the user."""
-        path = Path(str(name))
-        return path.parent == _OWN_FILES or any(map(UNFINISHED.fullmatch, path.parts))
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """A failure is reported under the output's name, since unfinished files have none that
+        would mean anything to the user."""
+        self.close()
+        if isinstance(error, OSError) and not hasattr(error, "is_named"):
+            path = Path(str(error.filename))
+            is_ours = path.parent == _OWN_FILES or any(map(UNFINISHED.fullmatch, path.parts))
+            if is_ours or error.errno in _NO_ROOM:
+                error.filename, vars(error)["is_named"] = str(self._output), True
 
     def close(self) -> None:
         for path in list(self._open):

@@ -3,6 +3,6 @@
 from restride._files.zarr.folders import is_group, is_store, swapped_for
 from restride._files.zarr.library import limited
 from restride._files.zarr.reader import Reader
-from restride._files.zarr.writer import write
+from restride._files.zarr.writer import writing
 
-__all__ = ["Reader", "is_group", "is_store", "limited", "swapped_for", "write"]
+__all__ = ["Reader", "is_group", "is_store", "limited", "swapped_for", "writing"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from restride._backends.interface import Host
-from restride._files.store import FileError, refusing
+from restride._files.store import FileError, chunks_touched, rectangles, refusing
 from restride._files.zarr.library import AT_ONCE, settling
 from restride._plan.box import Shape
 from restride._plan.chunked.regions import Region, shape_of, slices_of, tiles
@@ -35,10 +35,7 @@ class Chunks:
         self.overhead = 3 * AT_ONCE * self._chunk_bytes  # raw, decoded and a spare of each
 
     def _cost(self, corner: Sequence[int], lengths: Shape) -> float:
-        count: int = math.prod(
-            (start + length - 1) // chunk - start // chunk + 1
-            for start, length, chunk in zip(corner, lengths, self.gaps, strict=False)
-        )
+        count = chunks_touched(corner, lengths, self.gaps)
         return float(_CHUNK_CALL + count * (_CHUNK_CALL + _CODEC * self._chunk_bytes))
 
     def read_cost(self, window: Window) -> float:
@@ -51,18 +48,9 @@ class Chunks:
             buffer[...] = self._array[...]
             return
         wrap = require("zarr.buffer.cpu", "files").NDBuffer.from_numpy_array
-        for index in window.indices():
-            source, target = [], []
-            for start, n, length in zip(
-                window.corner(index), window.rectangle, self.shape, strict=True
-            ):
-                low, high = max(start, 0), min(start + n, length)
-                source.append(slice(low, high))
-                target.append(slice(low - start, high - start))
-            if all(span.start < span.stop for span in source):
-                with refusing(self._label, "a chunk cannot be read"), settling():
-                    out = wrap(buffer[(*index, *target, ...)])
-                    self._array.get_basic_selection(tuple(source), out=out)
+        for source, target in rectangles(window, self.shape):
+            with refusing(self._label, "a chunk cannot be read"), settling():
+                self._array.get_basic_selection(source, out=wrap(buffer[(*target, ...)]))
 
     def write_cost(self, region: Region) -> float:
         return self._cost([span.start for span in region], shape_of(region))

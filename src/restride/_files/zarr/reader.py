@@ -1,6 +1,5 @@
 """The arrays of a Zarr store."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,7 @@ class Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
         zarr = library()
-        # It warns about files that are not Zarr's, and codecs that only Python reads.
-        with refusing(path, "it is not valid Zarr"), warnings.catch_warnings(action="ignore"):
+        with refusing(path, "it is not valid Zarr"):
             store = zarr.storage.LocalStore(path.absolute(), read_only=True)
             nodes = {"": zarr.open(store, mode="r")}
             if isinstance(nodes[""], zarr.Group):

@@ -1,8 +1,8 @@
 """Writing a store, or a member of a group, as a new folder that is then swapped in."""
 
 import os
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -28,11 +28,13 @@ from restride._files.zarr.library import library, limited, settling
 from restride._files.zarr.reader import Reader
 
 
-def write(path: Path, contents: Contents, scratch: Scratch) -> None:
+@contextmanager
+def writing(path: Path, contents: Contents, scratch: Scratch) -> Iterator[None]:
     change = _Change(path, contents)
     with limited(), replacing_folder(change.root) as folder, settling():
         change.build(folder)
         sync_tree(folder)
+        yield
         scratch.verify()
 
 
@@ -101,24 +103,21 @@ class _Change:
         layers = self._layers(folder)
         for layer in layers:
             layer.carry()
-        # Its warnings are about codecs, types and metadata that the input had already.
-        with warnings.catch_warnings(action="ignore"):
-            if not self._contents.is_bare:
-                self._describe(within(self._at))
-            sinks = {}
-            for place, result in sorted(self._results.items()):
-                for parent in reversed(place.parents):
-                    if parent.is_relative_to(self._at):
-                        self._group(within(parent))
-                sinks[place] = self._create(within(place), result)
+        if not self._contents.is_bare:
+            self._describe(within(self._at))
+        sinks = {}
+        for place, result in sorted(self._results.items()):
+            for parent in reversed(place.parents):
+                if parent.is_relative_to(self._at):
+                    self._group(within(parent))
+            sinks[place] = self._create(within(place), result)
         for place, result in self._results.items():
             result.fill(sinks[place])
         stale = {group for layer in layers for group in layer.consolidated if is_group(group)}
         if self._wants_consolidating():
             stale.add(within(self._at))
-        with warnings.catch_warnings(action="ignore"):  # that version 3 does not specify it
-            for group in sorted(stale, reverse=True):
-                library().consolidate_metadata(group, zarr_format=version_of(group))
+        for group in sorted(stale, reverse=True):
+            library().consolidate_metadata(group, zarr_format=version_of(group))
         origins = {place: place for place in self._results} | {
             self._at / result.name: self._at / name
             for name, results in self._contents.replaced.items()
