@@ -2,9 +2,10 @@
 #pragma once
 
 #include <Python.h>
-#include <unistd.h>
 
+#include <chrono>
 #include <exception>
+#include <thread>
 
 namespace restride {
 
@@ -15,7 +16,7 @@ void call_python(const Call& call) {
     struct Park {
         bool unwinding = true;
         ~Park() {
-            while (unwinding) pause();
+            while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
         }
     } park;
     call();

@@ -3,6 +3,10 @@
 #include <stdexcept>
 #include <utility>
 
+#ifdef __x86_64__
+#include "system/x86.h"
+#endif
+
 namespace restride {
 
 extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;
@@ -13,14 +17,14 @@ using Choices = std::vector<std::pair<std::string, const Kernels*>>;
 
 Choices detect() {
 #ifdef __x86_64__
+    const Cpuid has = read_cpuid();
     Choices found;
-    if (__builtin_cpu_supports("ssse3")) found.emplace_back("baseline", &baseline_kernels);
-    if (__builtin_cpu_supports("avx2")) found.emplace_back("avx2", &avx2_kernels);
+    if (has.ssse3) found.emplace_back("baseline", &baseline_kernels);
+    if (has.avx2) found.emplace_back("avx2", &avx2_kernels);
 #ifdef RESTRIDE_EMULATE_AVX512
-    if (__builtin_cpu_supports("avx2")) found.emplace_back("avx512", &avx512_kernels);
+    if (has.avx2) found.emplace_back("avx512", &avx512_kernels);
 #else
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi"))
-        found.emplace_back("avx512", &avx512_kernels);
+    if (has.avx512) found.emplace_back("avx512", &avx512_kernels);
 #endif
     return found;
 #else
@@ -49,7 +53,7 @@ const Kernels& kernels_for(const std::string& instruction_set) {
 
 bool is_intel() {
 #ifdef __x86_64__
-    return __builtin_cpu_is("intel");
+    return read_cpuid().intel;
 #else
     return false;
 #endif

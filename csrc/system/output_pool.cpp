@@ -1,25 +1,25 @@
 #include "system/output_pool.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <new>
+
+#include "system/pages.h"
+#include "system/process.h"
 
 namespace restride::pool {
 
 namespace {
 
-constexpr std::size_t kGrain = 64 << 10;  // a multiple of any page size
-constexpr std::size_t kHugePage = 2 << 20;
 constexpr std::size_t kMaxIdle = 64;
 
 struct alignas(64) Header {
     std::size_t size;  // with the header; a block of kSmallest or more is its own mapping
 };
+
+constexpr std::align_val_t kAligned{alignof(Header)};
 
 // In a mapping, the header lies at the end of the first page, so that the data starts a page. Other
 // libraries' arrays start just after a page boundary, and a load waits for a recent store to the
@@ -27,7 +27,7 @@ struct alignas(64) Header {
 // at half the speed on Emerald Rapids.
 constexpr std::size_t kMargin = 4096 - sizeof(Header);
 
-void unmap(Header* block) { munmap(reinterpret_cast<char*>(block) - kMargin, block->size); }
+void unmap(Header* block) { unmap_pages(reinterpret_cast<char*>(block) - kMargin, block->size); }
 
 std::size_t capacity(const Header& block) {
     return block.size - sizeof(Header) - (block.size < kSmallest ? 0 : kMargin);
@@ -57,28 +57,14 @@ Header* reuse(std::size_t size) {
     return best < idle_count ? take(best) : nullptr;
 }
 
-// A large block is aligned to a huge page, which saves up to 500 page faults on its first use.
 Header* map(std::size_t size) {
-    const std::size_t slack = size >= 2 * kHugePage ? kHugePage : 0;
-    void* memory =
-        mmap(nullptr, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) return nullptr;
-    char* start = static_cast<char*>(memory);
-    if (slack) {
-        const std::size_t before = -reinterpret_cast<std::uintptr_t>(start) % kHugePage;
-        if (before) munmap(start, before);
-        start += before;
-        munmap(start + size, slack - before);
-#ifdef MADV_HUGEPAGE
-        madvise(start, size, MADV_HUGEPAGE);
-#endif
-    }
-    return new (start + kMargin) Header{size};
+    char* start = map_pages(size);
+    return start ? new (start + kMargin) Header{size} : nullptr;
 }
 
 // A forked child would copy each idle page before writing to it, so it starts with none.
-[[maybe_unused]] const int registered = pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); },
-                                                       [] { shrink(0, 0), mutex.unlock(); });
+[[maybe_unused]] const int registered =
+    on_fork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { shrink(0, 0), mutex.unlock(); });
 
 }  // namespace
 
@@ -87,11 +73,12 @@ void* allocate(std::size_t bytes) {
     const std::size_t size = bytes + sizeof(Header);
     Header* block;
     if (size < kSmallest) {
-        void* memory;
-        if (posix_memalign(&memory, alignof(Header), size)) return nullptr;
+        void* memory = ::operator new(size, kAligned, std::nothrow);
+        if (!memory) return nullptr;
         block = new (memory) Header{size};
     } else {
-        const std::size_t grain = size >= 8 * kHugePage ? kHugePage : kGrain;  // wastes under 1/8
+        const std::size_t grain =
+            size >= 8 * kHugePage ? kHugePage : kPageGrain;  // wastes under 1/8
         const std::size_t pages = (size + kMargin + grain - 1) / grain * grain;
         if (!(block = reuse(pages)) && !(block = map(pages))) {
             clear();
@@ -114,7 +101,7 @@ void* reallocate(void* data, std::size_t bytes) {
 void release(void* data) {
     if (!data) return;
     Header* block = static_cast<Header*>(data) - 1;
-    if (block->size < kSmallest) return std::free(block);
+    if (block->size < kSmallest) return ::operator delete(block, kAligned);
     const std::lock_guard lock(mutex);
     if (block->size > limit) return unmap(block);
     shrink(limit - block->size, kMaxIdle - 1);

@@ -1,8 +1,5 @@
 #include "system/thread_pool.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -13,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "system/process.h"
 #include "tuning.h"
 
 namespace restride {
@@ -69,15 +67,11 @@ class Pool {
 
     void start_workers(int count) {
         if (workers_ >= count) return;
-        sigset_t signals, before;  // workers block signals, so that the program's threads get them
-        sigfillset(&signals);
-        for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&signals, fault);
-        pthread_sigmask(SIG_BLOCK, &signals, &before);
+        [[maybe_unused]] const SignalsBlocked blocked;
         try {
             for (; workers_ < count; ++workers_) std::thread([this] { serve(); }).detach();
         } catch (const std::exception&) {  // at the system's limit, fewer threads do the same work
         }
-        pthread_sigmask(SIG_SETMASK, &before, nullptr);
     }
 
     void serve() {
@@ -120,7 +114,7 @@ class Pool {
 // Never destroyed: its threads may outlive the interpreter. A forked child has none of them, and
 // the lock may have been held, so it starts a new pool.
 Pool* pool = new Pool;
-[[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+[[maybe_unused]] const int registered = on_fork(nullptr, nullptr, [] { pool = new Pool; });
 std::atomic<int> threads{1};
 
 }  // namespace

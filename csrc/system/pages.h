@@ -1,0 +1,14 @@
+// Memory straight from the operating system. A page costs nothing until it is touched.
+#pragma once
+
+#include <cstddef>
+
+namespace restride {
+
+constexpr std::size_t kPageGrain = 64 << 10;  // a multiple of any page size
+constexpr std::size_t kHugePage = 2 << 20;
+
+char* map_pages(std::size_t size);  // of a multiple of kPageGrain; null on failure
+void unmap_pages(char* start, std::size_t size);
+
+}  // namespace restride
