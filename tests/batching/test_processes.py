@@ -264,14 +264,14 @@ def small_shm():
 def test_a_full_dev_shm_is_an_error_and_never_a_sigbus(small_shm):
     code = """
         import numpy as np, restride as rs
-        from restride._batching import segment
+        from restride._batching import linux
         first = rs.ConcatBuffer(5, (1, 2**20), "u1", shared=True)
         for _ in range(2):
             try:
                 rs.ConcatBuffer(5, (1, 2**20), "u1", shared=True)
             except rs.Error as error:
                 print(error)
-            segment._check_space = lambda size: None  # as if the space went just after the check
+            linux._check_space = lambda size: None  # as if the space went just after the check
         with open("/dev/shm/rest", "wb", buffering=0) as rest:
             rest.write(bytes(8 << 20))
         for i in range(5):

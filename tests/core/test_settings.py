@@ -7,7 +7,6 @@ import pytest
 
 import restride as rs
 from restride._backends.cpu.settings import stream_bytes_for
-from restride._batching import segment
 from restride._support.machine import cache_bytes, free_memory, quota_cores
 
 
@@ -71,9 +70,10 @@ def test_the_tightest_memory_limit_counts(tmp_path, files, free):
     assert free_memory(container(tmp_path, files)) == free
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs control groups")
 def test_shared_memory_is_refused_past_the_containers_limit(tmp_path, monkeypatch):
     root = container(tmp_path, {"memory.max": "2000", "memory.swap.max": "0"})
-    monkeypatch.setattr(segment, "free_memory", lambda: free_memory(root))
+    monkeypatch.setattr("restride._batching.linux.free_memory", lambda: free_memory(root))
     with pytest.raises(MemoryError, match="container, has 2,000 free"):
         rs.ConcatBuffer(4, (1, 1000), "u1", shared=True)
 

@@ -180,8 +180,8 @@ class ConcatBuffer:
 
 
 def _shared_slots() -> Callable[..., Slots]:
-    if sys.platform != "linux":
-        raise SharedMemoryError("ConcatBuffer: shared=True needs Linux")
+    if sys.platform not in ("linux", "win32"):
+        raise SharedMemoryError("ConcatBuffer: shared=True needs Linux or Windows")
     from restride._batching.shared import SharedSlots
 
     return SharedSlots
