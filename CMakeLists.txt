@@ -24,6 +24,7 @@ set(engine
   csrc/select/box_kernel.cpp
   csrc/select/interleave.cpp
   csrc/system/cpu_features.cpp
+  csrc/system/pages.cpp
   csrc/system/thread_pool.cpp)
 
 if(RESTRIDE_REPLAY)
@@ -36,6 +37,7 @@ else()
   nanobind_add_module(_core NOMINSIZE ${engine} csrc/system/output_pool.cpp
     csrc/python/answer.cpp csrc/python/arrays.cpp csrc/python/frame_slots.c csrc/python/keys.cpp csrc/python/module.cpp
     csrc/python/watch.cpp)
+  target_sources(_core PRIVATE csrc/python/instruction_events.cpp)
   target_link_libraries(_core PRIVATE Python::NumPy)
 endif()
 target_include_directories(_core PRIVATE csrc)

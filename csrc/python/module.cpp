@@ -5,7 +5,6 @@
 
 #include "answer.h"
 #include "arrays.h"
-#include "frame_slots.h"
 #include "gil.h"
 #include "jobs/gather.h"
 #include "keys.h"
@@ -95,7 +94,7 @@ NB_MODULE(_core, m) {
     m.attr("Answer") = make_answer_type();
     m.def("watch", watch);
     m.def("stop_watching", stop_watching);
-    m.attr("CAN_WATCH") = bool(restride_has_frame_slots());
+    m.attr("CAN_WATCH") = prepare_watching();
     m.def("instruction_sets", instruction_sets);
     m.def("is_intel", is_intel);
     m.def("set_threads", set_threads);

@@ -6,6 +6,7 @@
 
 #include "frame_slots.h"
 #include "gil.h"
+#include "instruction_events.h"
 
 namespace restride {
 
@@ -95,28 +96,19 @@ class Watcher {
         Verdict verdict;
     };
 
-    static void report_instructions(nb::handle frame, bool on) {
-        static PyObject* opcodes = PyUnicode_InternFromString("f_trace_opcodes");
-#if PY_VERSION_HEX >= 0x030D0000  // where only a frame with a trace function may ask for them
-        static PyObject* trace = PyUnicode_InternFromString("f_trace");
-        nb::setattr(frame, trace, on ? placeholder() : Py_None);
-#endif
-        nb::setattr(frame, opcodes, on ? Py_True : Py_False);
-    }
-
     void enter(PyFrameObject* frame) {
         if (!levels_.empty() && levels_.back().verdict == kIgnore) return;
         const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
         const nb::object held = nb::borrow(reinterpret_cast<PyObject*>(frame));
         const nb::object table = call(sites_of_, code.ptr());
         levels_.push_back({frame, held, table, table.is_none() ? kIgnore : kFollow});
-        if (!table.is_none()) report_instructions(held, true);
+        if (!table.is_none()) report_instructions(frame, true);
     }
 
     void leave() {
         const Level level = std::move(levels_.back());
         levels_.pop_back();
-        if (!level.table.is_none()) report_instructions(level.held, false);
+        if (!level.table.is_none()) report_instructions(level.frame, false);
     }
 
     bool is_value(PyObject* x, int depth = 0) const {
@@ -250,6 +242,8 @@ int trace(PyObject*, PyFrameObject* frame, int event, PyObject*) {
 }
 
 }  // namespace
+
+bool prepare_watching() { return restride_has_frame_slots() && prepare_instruction_events(trace); }
 
 nb::object watch(nb::handle supervisor, nb::handle function, const nb::tuple& args) {
     Watcher watcher(supervisor);

@@ -8,6 +8,7 @@ namespace restride {
 
 namespace nb = nanobind;
 
+bool prepare_watching();  // called once; says whether `watch` can be used
 nb::object watch(nb::handle supervisor, nb::handle function, const nb::tuple& args);
 void stop_watching();
 

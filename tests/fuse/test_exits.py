@@ -120,6 +120,7 @@ NUMPY_EXITS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Setting the shape:DeprecationWarning")  # from NumPy 2.5
 @pytest.mark.parametrize("name", NUMPY_EXITS)
 def test_an_array_has_its_values_wherever_it_goes(name):
     def make():

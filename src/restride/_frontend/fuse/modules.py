@@ -17,7 +17,8 @@ def fused_module(module: Any, fused: Any) -> Any:
     cls = _subclasses.get(id(base)) or _subclasses.setdefault(id(base), _subclass_of(base))
     result: Any = object.__new__(cls)
     object.__setattr__(result, "__dict__", vars(module))
-    object.__setattr__(result, "_restride_fused", fused)
+    # In a tuple, since the compiler of torch 2.10 would bind it like a method.
+    object.__setattr__(result, "_restride_fused", (fused,))
     return result
 
 
@@ -45,7 +46,7 @@ def _subclass_of(base: type) -> type:
 
 
 def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    fused = getattr(self, "_restride_fused", None)
+    (fused,) = getattr(self, "_restride_fused", (None,))
     if fused is None:  # one of DataParallel's copies, which has parameters of its own
         return self._restride_base.__call__(self, *args, **kwargs)
     if torch.compiler.is_compiling():  # which looks for the parameters under this object
@@ -54,11 +55,11 @@ def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _plan(self: Any) -> Any:
-    return vars(self).get("plan", self._restride_fused.plan)
+    return vars(self).get("plan", self._restride_fused[0].plan)
 
 
 def _reduce(self: Any, protocol: int) -> Any:
-    fused = self._restride_fused
+    (fused,) = self._restride_fused
     return fused_module, (fused.__wrapped__, fused)
 
 

@@ -134,7 +134,7 @@ def _may_watch(setting: str, report: Report | None) -> bool:
     if setting == "never":
         return _remark(report, "RESTRIDE_FUSE is never")
     if not _core.CAN_WATCH:
-        return _remark(report, "restride does not know this version of Python")
+        return _remark(report, "this Python is too new, or its sys.monitoring is full")
     if sys.gettrace() is not None:
         return _remark(report, "a debugger or a coverage tool holds Python's trace hook")
     if next(_watched) >= _MAX_WATCHED:

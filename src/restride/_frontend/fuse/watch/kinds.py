@@ -20,7 +20,8 @@ class Kind(IntEnum):
     OTHER = 3
 
 
-_NUMPY_VALUES = {*np.sctypeDict.values(), *[getattr(np.dtypes, name) for name in np.dtypes.__all__]}
+_DTYPES = [getattr(np.dtypes, name) for name in np.dtypes.__all__ if name.endswith("DType")]
+_NUMPY_VALUES = {*np.sctypeDict.values(), *_DTYPES}
 # The core reads these two sets, by exact type. Each array library adds its own.
 VALUES: set[type] = {
     type(None), type(...), type(NotImplemented), bool, int, float, complex, str, bytes, range, type,
