@@ -17,6 +17,7 @@ import restride as rs
 from restride._dispatch.operators import OPERATORS
 from restride._figures import draw_answers
 from restride._frontend.shapes import trace
+from tests.tensors.examples import arrays_of, with_arrays
 
 
 def example_calls(name):
@@ -41,12 +42,8 @@ def example_calls(name):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_every_operators_example(name):
     for first, args, kwargs in example_calls(name):
-        joins = isinstance(first, list)
-        shapes = {f"x{i}": x.shape for i, x in enumerate(first if joins else [first])}
-
-        def call(*xs, joins=joins, args=args, kwargs=kwargs):
-            return getattr(rs, name)(list(xs) if joins else xs[0], *args, **kwargs)
-
+        shapes = {f"x{i}": x.shape for i, x in enumerate(arrays_of(first, args))}
+        call = with_arrays(name, first, args, kwargs)
         inputs = numbered(shapes)
         assert_shows(rs.draw(call, shapes), inputs | named(call(*inputs.values())))
 

@@ -31,15 +31,32 @@ class _Listener:
         return call
 
 
-def _example(name, x, args, kwargs):
+def arrays_of(x, args):
+    """The arrays of a docstring's call. Its indices are always lists."""
+    return [*(x if isinstance(x, list) else [x]), *[a for a in args if isinstance(a, np.ndarray)]]
+
+
+def with_arrays(name, x, args, kwargs):
+    """The call as a function of `arrays_of` it."""
     operator, joins = getattr(rs, name), isinstance(x, list)
+    second = [isinstance(a, np.ndarray) for a in args]
+    args = [None if is_array else a for a, is_array in zip(args, second, strict=True)]
 
     def call(*xs):
-        result = operator(list(xs) if joins else xs[0], *args, **kwargs)
+        others = [xs[1] if second[i] else a for i, a in enumerate(args)]
+        return operator(list(xs) if joins else xs[0], *others, **kwargs)
+
+    return call
+
+
+def _example(name, x, args, kwargs):
+    alone = with_arrays(name, x, args, kwargs)
+
+    def call(*xs):
+        result = alone(*xs)
         return result if isinstance(result, tuple) else (result,)
 
-    shapes = [array.shape for array in (x if joins else [x])]
-    return Example(call, [ramp(shape, 100 * i) for i, shape in enumerate(shapes)])
+    return Example(call, [ramp(a.shape, 100 * i) for i, a in enumerate(arrays_of(x, args))])
 
 
 def ramp(shape, start=0):

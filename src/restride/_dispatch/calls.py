@@ -1,12 +1,13 @@
 """The general path of a call: on real, traced or symbolic arrays of any library."""
 
+import functools
 import gc
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from restride._backends.interface import NO_VIEWS, Library, Spec, View
 from restride._backends.runner import Runner
-from restride._dispatch.arrays import graph_of, is_array, record_call
+from restride._dispatch.arrays import graph_of, inspect_array, is_array, record_call
 from restride._dispatch.cache import SymbolicArgument, prepare_once
 from restride._dispatch.prepare import PreparedResult
 from restride._errors import ArgumentTypeError, Error, TraceError, add_context
@@ -15,6 +16,8 @@ from restride._libraries import (
     find_library,
     library_of,
 )
+from restride._plan.box import Shape
+from restride._plan.layout import Layout
 from restride._plan.operator import Operator
 
 DECLARED: dict[str, Operator] = {}  # by name, the private ones too
@@ -53,6 +56,8 @@ def call_operator(
         library = library_of(arrays)
         if library.symbolic:
             return _call_symbolic(operator, arrays if operator.joins else first, args, kwargs, out)
+        if operator.views and operator.joins:
+            return _view_each(operator, arrays, args, kwargs)
         if operator.views:
             specs = [library.inspect(first)]
             prepared = prepare_once(operator, library.ways(first), specs, args, kwargs, key)
@@ -79,6 +84,28 @@ def call_operator(
             add_context(error, operator.name, [spec[0] for spec in specs])
         raise
     return _call_symbolic(operator, arrays if operator.joins else first, args, kwargs, out)
+
+
+def _view_each(operator: Operator, arrays: Sequence[Any], args: Any, kwargs: Any) -> Any:
+    """Each result is a view of its own input, so each is made by a call on that array alone."""
+    shapes = tuple([inspect_array(x).shape for x in arrays])
+    alone = _for_one_array(operator)
+    return tuple(
+        [
+            call_operator(alone, x, (i, shapes, *args), kwargs, None, None)
+            for i, x in enumerate(arrays)
+        ]
+    )
+
+
+@functools.cache
+def _for_one_array(operator: Operator) -> Operator:
+    def define(x: Layout, i: int, shapes: Sequence[Shape], /, *args: Any, **kwargs: Any) -> Any:
+        layouts = [x if j == i else Layout.dense(n, 0, x.dtype) for j, n in enumerate(shapes)]
+        views: Any = operator.apply(layouts, args, kwargs)
+        return views[i]
+
+    return Operator(operator.name, define, views=True)
 
 
 def _call_symbolic(operator: Operator, first: Any, args: Any, kwargs: Any, out: Any) -> Any:

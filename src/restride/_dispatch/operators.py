@@ -28,6 +28,7 @@ P = ParamSpec("P")
 
 OPERATORS: dict[str, Operator] = {}
 WRAPPERS: list[Callable[..., Any]] = []  # public functions that act as an operator does on arrays
+_NOT_ARRAYS = (int, float, complex, str, bytes, tuple, list, np.generic)
 
 
 class ViewOperator(Protocol[P]):
@@ -36,6 +37,10 @@ class ViewOperator(Protocol[P]):
 
 class CutOperator(Protocol[P]):
     def __call__(self, x: A, /, *args: P.args, **kwargs: P.kwargs) -> tuple[A, ...]: ...
+
+
+class EachOperator(Protocol[P]):
+    def __call__(self, xs: Iterable[A], /, *args: P.args, **kwargs: P.kwargs) -> tuple[A, ...]: ...
 
 
 class CopyOperator(Protocol[P]):
@@ -72,6 +77,27 @@ def joining(
 ) -> Callable[[Callable[Concatenate[Sequence[Layout], P], Plan]], JoinOperator[P]]:
     """Declares a copying operator on a sequence of arrays."""
     return lambda define: _declare(Operator(define.__name__, define, True, promotes))
+
+
+def updating(define: Callable[Concatenate[Layout, P], Work]) -> CopyOperator[P]:
+    """Declares a copying operator on `(x, indices, values)`. `values` is a number, or a second
+    array, which `define` gets as a layout."""
+    joined = _declare(Operator(define.__name__, define, joins=True, updates=True))
+
+    def call(x: Any, /, indices: Any, values: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(values, _NOT_ARRAYS):
+            return joined([x], indices, values, *args, **kwargs)
+        return joined([x, values], indices, *args, **kwargs)
+
+    call.__code__ = call.__code__.replace(co_name=define.__name__)
+    return functools.update_wrapper(call, joined)  # type: ignore[return-value]
+
+
+def viewing_each(
+    define: Callable[Concatenate[Sequence[Layout], P], list[Layout]],
+) -> EachOperator[P]:
+    """Declares an operator that returns one view of each of several arrays."""
+    return _declare(Operator(define.__name__, define, joins=True, views=True))  # type: ignore[no-any-return]
 
 
 def _declare(operator: Operator) -> Any:

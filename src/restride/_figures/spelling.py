@@ -17,7 +17,7 @@ _AXIS = ("axis", "dim")
 def spell_call(call: Call, name: Namer) -> str:
     if call.operator is None:
         return f"cast({name(call.operands[0])}, {call.args[0]})"
-    args = [list(call.operands) if call.operator.joins else call.operands[0], *call.args]
+    args = call.operator.as_written(list(call.operands), call.args)
     arguments = _arguments(inspect.signature(call.operator.define), args, call.kwargs, name)
     return f"{call.operator.name.lstrip('_')}({', '.join(arguments)})"
 

@@ -16,6 +16,7 @@ from restride._plan.box import Box, Plan, Shape, dense_strides, digits, spaced_s
 from restride._plan.layout import Layout
 from restride._plan.lookup import Lookup
 from restride._plan.operator import Outcome
+from restride._plan.scatter import Scatter
 
 _Axis = frozenset[tuple[str, int]]  # the inputs' axes that one axis is; several after a join
 _Match = list[int | None]  # for each axis of a result, the operand's axis that it is
@@ -74,7 +75,9 @@ def _matches(call: Call) -> list[list[_Match]]:
 
 def _read(outcome: Outcome, probes: Sequence[Layout]) -> list[_Match]:
     if isinstance(outcome, Layout):
-        return [_viewed(probes[0].shape, outcome.strides)]
+        return [
+            _viewed(x.shape, outcome.strides) if x.source == outcome.source else [] for x in probes
+        ]
     assert not isinstance(outcome, list)
     if read := _READERS.get(type(outcome)):
         return read(outcome, probes)
@@ -96,8 +99,16 @@ def _read_plan(plan: Plan, probes: Sequence[Layout]) -> list[_Match]:
     return [_copied(x.shape, plan.shape, boxes[x.source]) for x in probes]
 
 
+def _read_scatter(scatter: Scatter, probes: Sequence[Layout]) -> list[_Match]:
+    return _read_plan(scatter.base, probes[:1])
+
+
 # After any other kind of work, no axis is known to be an operand's.
-_READERS: Mapping[type, Callable[..., list[_Match]]] = {Plan: _read_plan, Lookup: _read_lookup}
+_READERS: Mapping[type, Callable[..., list[_Match]]] = {
+    Plan: _read_plan,
+    Lookup: _read_lookup,
+    Scatter: _read_scatter,
+}
 
 
 def _reshaped(before: Shape, after: Shape) -> _Match:

@@ -95,7 +95,8 @@ class Graph:
         outcome = operator.apply([x.layout for x in operands], args, kwargs)
         result: Value | list[Value]
         if isinstance(outcome, list):
-            result = [Value(self, layout, operands[0].exact) for layout in outcome]
+            exact = all(x.exact for x in operands)
+            result = [Value(self, layout, exact) for layout in outcome]
         elif isinstance(outcome, Layout):
             result = Value(self, outcome, operands[0].exact)
         else:

@@ -107,3 +107,9 @@ class _HostAlgebra(NumPy):
 
     def index_add(self, total: Host, axis: int, indices: Host, x: Host) -> None:
         np.add.at(np.moveaxis(total, axis, 0), indices, np.moveaxis(x, axis, 0))
+
+    def index_select(self, x: Host, axis: int, indices: Host) -> Host:
+        return x.take(indices, axis)
+
+    def index_copy(self, total: Host, axis: int, indices: Host, x: Host) -> None:
+        np.moveaxis(total, axis, 0)[indices] = np.moveaxis(x, axis, 0)

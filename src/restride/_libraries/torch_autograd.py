@@ -12,6 +12,7 @@ from restride._autodiff.gradient import NAMED, Derivative, Gradient, gradient_of
 from restride._backends.interface import Library, Runnable, Spec
 from restride._libraries import compiled_call, compiling, is_symbolic, library_of
 from restride._plan.box import Shape
+from restride._plan.work import Indices
 from restride._support.dtypes import name_of
 
 _transforming = torch._C._are_functorch_transforms_active
@@ -57,9 +58,18 @@ class _TorchAlgebra:
     def flip(self, x: Any, axes: Shape) -> Any:
         return x.flip(axes)
 
-    def index_add(self, total: Any, axis: int, indices: np.ndarray[Any, Any], x: Any) -> None:
-        upload = getattr(self.library, "upload", torch.from_numpy)  # a GPU's own does not wait
-        total.index_add_(axis, upload(indices.copy()), x)
+    def index_select(self, x: Any, axis: int, indices: Indices) -> Any:
+        return x.index_select(axis, self._uploaded(indices))
+
+    def index_add(self, total: Any, axis: int, indices: Indices, x: Any) -> None:
+        total.index_add_(axis, self._uploaded(indices), x)
+
+    def index_copy(self, total: Any, axis: int, indices: Indices, x: Any) -> None:
+        total.index_copy_(axis, self._uploaded(indices), x)
+
+    def _uploaded(self, indices: Indices) -> Any:
+        # A GPU's adapter has an `upload` that does not wait for the device.
+        return getattr(self.library, "upload", torch.from_numpy)(indices.copy())
 
 
 class _ScheduleRun:

@@ -146,8 +146,8 @@ def per_axis(value: Any, name: str, count: int, least: int | None = None) -> tup
     return values * count if len(values) == 1 else values
 
 
-def pairs(value: Any, name: str, count: int) -> list[tuple[int, int]]:
-    """Exactly `count` rows of (before, after), none negative."""
+def pairs(value: Any, name: str, count: int, least: int | None = 0) -> list[tuple[int, int]]:
+    """Exactly `count` rows of (before, after)."""
     value = check_axes(value, name)
     if not is_sequence(value):
         raise ArgumentTypeError(f"{name} must have shape [{count}, 2], not be {shown(value)}")
@@ -156,7 +156,7 @@ def pairs(value: Any, name: str, count: int) -> list[tuple[int, int]]:
         is_sequence(row) and len(row) == 2 and not any(map(is_sequence, row)) for row in rows
     ):
         raise ArgumentError(f"{name} must have shape [{count}, 2], got {shown(value)}")
-    return [(integer(before, name, 0), integer(after, name, 0)) for before, after in rows]
+    return [(integer(before, name, least), integer(after, name, least)) for before, after in rows]
 
 
 def axis_of(value: Any, rank: int, name: str = "axis") -> int:

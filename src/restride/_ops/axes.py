@@ -1,11 +1,14 @@
 """Views that reorder, repeat or pair up axes."""
 
-from restride._dispatch.operators import view
-from restride._errors import ArgumentError
-from restride._ops.arguments import Int, Ints, axes_of, axis_integers, axis_of, integer
-from restride._plan.layout import Layout
+from collections.abc import Sequence
 
-__all__ = ["broadcast_to", "diagonal", "moveaxis", "permute_dims", "swapaxes"]
+from restride._dispatch.operators import view, viewing_each
+from restride._errors import ArgumentError
+from restride._ops.arguments import Int, Ints, axes_of, axis_integers, axis_of, integer, one_of
+from restride._plan.layout import Layout
+from restride._plan.limits import check_shape
+
+__all__ = ["broadcast_to", "diagonal", "meshgrid", "moveaxis", "permute_dims", "swapaxes"]
 
 
 @view
@@ -80,3 +83,30 @@ def diagonal(x: Layout, /, offset: Int = 0, axis1: Int = 0, axis2: Int = 1) -> L
     others = [pair for i, pair in enumerate(x.axes) if i not in (a, b)]
     start = row * x.strides[a] + column * x.strides[b] if length else 0
     return x.with_axes([*others, (length, x.strides[a] + x.strides[b])], start)
+
+
+@viewing_each
+def meshgrid(xs: Sequence[Layout], /, *, indexing: str) -> list[Layout]:
+    """Spreads N vectors over a grid of N axes: each runs along its own axis, and is repeated along
+    the others. Nothing is copied.
+
+    With `indexing="ij"` vector i runs along axis i. With "xy" the first two axes are exchanged. It
+    is required, because frameworks' defaults disagree.
+
+    >>> rs.meshgrid([np.array([1, 2]), np.array([3, 4, 5])], indexing="ij")
+    (array([[1, 1, 1],
+           [2, 2, 2]]), array([[3, 4, 5],
+           [3, 4, 5]]))
+    """
+    order = list(range(len(xs)))
+    if one_of(indexing, "indexing", ("ij", "xy")) == "xy":
+        order[:2] = order[1::-1]
+    for i, x in enumerate(xs):
+        if x.ndim != 1:
+            raise ArgumentError(f"xs[{i}] has shape {x.shape}; it must have one axis")
+    shape = tuple([xs[i].shape[0] for i in order])
+    check_shape(shape, max((x.dtype.itemsize for x in xs), default=1))
+    return [
+        x.with_axes((n, x.strides[0] if j == i else 0) for j, n in zip(order, shape, strict=True))
+        for i, x in enumerate(xs)
+    ]

@@ -1,17 +1,26 @@
 """Padding, with a constant or with the array's own edges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from restride._dispatch.operators import copying
+from restride._dispatch.operators import copying, joining
 from restride._errors import ArgumentError
-from restride._ops.arguments import Ints, Pairs, check_axes, is_sequence, one_of, pairs, plain
-from restride._plan.box import Plan, dense_strides
+from restride._ops.arguments import (
+    Ints,
+    Pairs,
+    axis_integers,
+    check_axes,
+    is_sequence,
+    one_of,
+    pairs,
+    plain,
+)
+from restride._plan.box import Box, Plan, dense_strides
 from restride._plan.fill import encode_fill
 from restride._plan.layout import Layout
 from restride._plan.separable import AxisMap, AxisPiece, blocked, kept, product
 
-__all__ = ["pad"]
+__all__ = ["pad", "pad_stack"]
 
 MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
@@ -19,7 +28,7 @@ MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 @copying
 def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: Any = 0) -> Plan:
     """Adds `(before, after)` elements to each axis, first axis first. One pair or one number
-    serves for every axis.
+    serves for every axis. A negative width removes elements, before any are added.
 
     The modes are NumPy's. "constant" fills with `value`; "edge" repeats the last element;
     "reflect" mirrors without it and "symmetric" with it; "wrap" goes on from the other end.
@@ -28,8 +37,12 @@ def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: An
     array([0, 1, 2, 3, 0, 0])
     >>> rs.pad(np.array([1, 2, 3]), (1, 2), "reflect")
     array([2, 1, 2, 3, 2, 1])
+    >>> rs.pad(np.array([1, 2, 3]), (-1, 2))
+    array([2, 3, 0, 0])
     """
-    mode, pads = one_of(mode, "mode", MODES), read_widths(widths, x.ndim)
+    mode, pads = one_of(mode, "mode", MODES), read_widths(widths, x.ndim, None)
+    if any(before < 0 or after < 0 for before, after in pads):
+        x, pads = _cropped(x, pads), [(max(before, 0), max(after, 0)) for before, after in pads]
     fill = encode_fill(value, x.dtype)
     shape = tuple([before + n + after for n, (before, after) in zip(x.shape, pads, strict=True)])
     axes = list(zip(x.axes, pads, dense_strides(shape), strict=True))
@@ -43,14 +56,62 @@ def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: An
     return product(x, shape, [_extended(*axis, p, dst, mode) for axis, p, dst in axes])
 
 
-def read_widths(widths: Any, rank: int) -> list[tuple[int, int]]:
+def _cropped(x: Layout, pads: Sequence[tuple[int, int]]) -> Layout:
+    for axis, (before, after) in enumerate(pads):
+        start, length = max(-before, 0), x.shape[axis]
+        left = length - start - max(-after, 0)
+        if left < 0:
+            raise ArgumentError(f"widths remove more than axis {axis} has, which is {length}")
+        x = x.sliced(axis, start, left)
+    return x
+
+
+@joining(promotes=True)
+def pad_stack(
+    xs: Sequence[Layout], /, shape: Ints | None = None, *, side: str = "end", value: Any = 0
+) -> Plan:
+    """Stacks arrays of one rank and different lengths on a new first axis. Each is padded with
+    `value` to the longest on every axis, or to `shape`, in which -1 stands for the longest.
+
+    `side` is "end" or "start": where the padding goes. Mixed dtypes promote as their library does.
+
+    >>> rs.pad_stack([np.array([1, 2, 3]), np.array([4])])
+    array([[1, 2, 3],
+           [4, 0, 0]])
+    """
+    if not xs:
+        raise ArgumentError("xs is empty; it needs at least one array")
+    rank, at_end = xs[0].ndim, one_of(side, "side", ("end", "start")) == "end"
+    for i, x in enumerate(xs):
+        if x.ndim != rank:
+            raise ArgumentError(f"xs[{i}] has {x.ndim} axes and xs[0] {rank}; they must be equal")
+    longest = tuple([max(x.shape[axis] for x in xs) for axis in range(rank)])
+    wanted = longest if shape is None else axis_integers(shape, "shape", -1)
+    if len(wanted) != rank or any(-1 < n < m for n, m in zip(wanted, longest, strict=True)):
+        raise ArgumentError(f"shape {wanted} cannot hold the inputs, which need {longest}")
+    item = tuple([m if n == -1 else n for n, m in zip(wanted, longest, strict=True)])
+    fill, (step, *steps) = encode_fill(value, xs[0].dtype), dense_strides((len(xs), *item))
+    boxes = []
+    for i, x in enumerate(xs):
+        maps = [
+            blocked(n, src, (0, total - n) if at_end else (total - n, 0), 1, (dst, 0))
+            for (n, src), total, dst in zip(x.axes, item, steps, strict=True)
+        ]
+        padded = product(x, item, maps, fill).boxes
+        boxes += [Box(source, src, dst + i * step, loops) for source, src, dst, loops in padded]
+    return Plan((len(xs), *item), tuple(boxes))
+
+
+def read_widths(widths: Any, rank: int, least: int | None = 0) -> list[tuple[int, int]]:
     """Broadcasts to (rank, 2), as NumPy does."""
     rows = check_axes(widths, "widths")
     rows = [plain(row) for row in rows] if is_sequence(rows) else [rows]
     if rows and not any(map(is_sequence, rows)):
         rows = [rows]
     rows = [list(row) * 2 if is_sequence(row) and len(row) == 1 else row for row in rows]
-    return pairs(rows, "widths", 1) * rank if len(rows) == 1 else pairs(rows, "widths", rank)
+    if len(rows) == 1:
+        return pairs(rows, "widths", 1, least) * rank
+    return pairs(rows, "widths", rank, least)
 
 
 def _extended(length: int, src: int, pads: tuple[int, int], dst: int, mode: str) -> AxisMap:

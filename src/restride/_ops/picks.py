@@ -18,17 +18,18 @@ from restride._ops.arguments import (
     shown,
     span_of,
 )
+from restride._ops.indices import positions
 from restride._plan.box import Plan, Shape, dense_strides, reach
 from restride._plan.layout import Layout
 from restride._plan.limits import check_shape
 from restride._plan.lookup import Lookup
 from restride._plan.separable import AxisMap, kept, product
+from restride._plan.work import Indices
 
 __all__ = ["repeat", "strided_slice", "take", "tile"]
 
-_Indices = np.ndarray[Any, np.dtype[np.int64]]
 _Run = tuple[int, int, int]  # first index, count, step
-_MAX_RUNS = 32  # evenly spaced runs become boxes, which fuse; more than this become a table
+MAX_RUNS = 32  # evenly spaced runs become boxes, which fuse; more than this become a table
 
 
 @copying
@@ -64,7 +65,7 @@ def _select(x: Layout, /, key: Any) -> Layout:
             axes.append((count, stride * step if step != 1 and count > 1 else stride))
             shift += start * stride if count else 0
         else:
-            index = integer(entry, "key, besides slices, None and ...,")
+            index = _index(entry)
             if not -length <= index < length:
                 raise BoundsError(f"key: index {index} is outside axis {axis}, of length {length}")
             shift += index % length * stride
@@ -72,6 +73,17 @@ def _select(x: Layout, /, key: Any) -> Layout:
 
 
 select = view(_select)  # the same as a view, for the dialects' x[key]
+
+
+def _index(entry: Any) -> int:
+    try:
+        return integer(entry, "key")
+    except TraceError:
+        raise
+    except ArgumentTypeError:
+        raise ArgumentTypeError(
+            f"each entry of key must be an integer, a slice, None or ..., not {shown(entry)}"
+        ) from None
 
 
 def _span(entry: slice, length: int) -> tuple[int, int, int]:
@@ -96,18 +108,10 @@ def take(x: Layout, /, indices: Any, axis: Int | None) -> Plan | Lookup:
     """
     if (late := value_of(indices)) and late.graph.library.symbolic:
         return _take_late(x, late, axis)
-    table = integer_array(indices, "indices")
     axis = None if axis is None else axis_of(axis, x.ndim)
-    length = x.size if axis is None else x.shape[axis]
-    if table.size:
-        low, high = int(table.min()), int(table.max())
-        if low < -length or high >= length:
-            index = low if low < -length else high
-            raise BoundsError(f"indices holds {index}, outside an axis of length {length}")
-        if low < 0:
-            table = table % length
+    table = positions(indices, x.size if axis is None else x.shape[axis])
     shape = table.shape if axis is None else (*x.shape[:axis], *table.shape, *x.shape[axis + 1 :])
-    return _pick(x, axis, table.ravel(), shape)
+    return pick(x, axis, table.ravel(), shape)
 
 
 def _take_late(x: Layout, indices: Value, axis: Int | None) -> Lookup:
@@ -144,14 +148,14 @@ def repeat(x: Layout, /, repeats: Ints, axis: Int | None = None) -> Plan | Looku
     each = int(counts.max(initial=0))
     if (counts == each).all():
         return x.expanded(x.ndim if axis is None else axis + 1, each).plan(shape(length * each))
-    if length <= _MAX_RUNS and (axis is not None or x.ndim == 1):
+    if length <= MAX_RUNS and (axis is not None or x.ndim == 1):
         runs = [(i, count, 0) for i, count in enumerate(counts.tolist()) if count]
-        return _from_runs(x, axis or 0, runs, shape(sum(counts.tolist())))
+        return from_runs(x, axis or 0, runs, shape(sum(counts.tolist())))
     if each * length >= 2**60:
         raise ArgumentError(f"repeats holds {each}, which is too large")
     check_shape(shape(int(counts.sum())), x.dtype.itemsize)
     table = np.repeat(np.arange(length, dtype=np.int64), counts)
-    return _pick(x, axis, table, shape(table.size))
+    return pick(x, axis, table, shape(table.size))
 
 
 @copying
@@ -170,17 +174,17 @@ def tile(x: Layout, /, repetitions: Ints) -> Plan:
     return woven.plan(tuple(count * axis[0] for count, axis in axes))
 
 
-def _pick(x: Layout, axis: int | None, table: _Indices, shape: Shape) -> Plan | Lookup:
+def pick(x: Layout, axis: int | None, table: Indices, shape: Shape) -> Plan | Lookup:
     if 0 in shape:
         return Plan(shape, ())
     if axis is None:
         x, table = _flat(x, table)
         axis = 0
     runs = _runs(table)
-    return _from_runs(x, axis, runs, shape) if runs else Lookup(shape, x, axis, table.tobytes())
+    return from_runs(x, axis, runs, shape) if runs else Lookup(shape, x, axis, table.tobytes())
 
 
-def _flat(x: Layout, table: _Indices) -> tuple[Layout, _Indices]:
+def _flat(x: Layout, table: Indices) -> tuple[Layout, Indices]:
     """One axis that has all the elements, and where in it those of C order are."""
     if flat := x.reshaped((x.size,)):
         return flat, table
@@ -189,11 +193,11 @@ def _flat(x: Layout, table: _Indices) -> tuple[Layout, _Indices]:
     return x.with_axes([(high - low + 1, 1)], low), offsets - low
 
 
-def _runs(table: _Indices) -> list[_Run] | None:
+def _runs(table: Indices) -> list[_Run] | None:
     """The table as a few evenly spaced runs, if it is."""
     steps = np.diff(table)
     changes = np.flatnonzero(np.diff(steps)) + 1
-    if len(changes) > 2 * _MAX_RUNS:
+    if len(changes) > 2 * MAX_RUNS:
         return None
     runs, start = [], 0
     for end in [*changes.tolist(), len(steps)]:  # the steps before `end` are equal
@@ -202,10 +206,10 @@ def _runs(table: _Indices) -> list[_Run] | None:
             start = end + 1
     if start < len(table):
         runs.append((int(table[start]), 1, 0))
-    return runs if len(runs) <= _MAX_RUNS else None
+    return runs if len(runs) <= MAX_RUNS else None
 
 
-def _from_runs(x: Layout, axis: int, runs: Sequence[_Run], shape: Shape) -> Plan:
+def from_runs(x: Layout, axis: int, runs: Sequence[_Run], shape: Shape) -> Plan:
     total = sum(count for _, count, _ in runs)
     steps = dense_strides((*x.shape[:axis], total, *x.shape[axis + 1 :]))
     maps = [kept(*pair, step) for pair, step in zip(x.axes, steps, strict=True)]

@@ -24,6 +24,15 @@ class Operator:
     joins: bool = False  # it takes a sequence of arrays
     promotes: bool = False  # mixed dtypes are first cast as their library would
     views: bool = False  # it returns views where it can, and so takes no `out`
+    # Its third parameter, `values`, is a number or a second array. Inside restride it counts as a
+    # join of one array or two, and a second array is not among the other arguments.
+    updates: bool = False
+
+    def as_written(self, operands: Sequence[Any], args: Sequence[Any]) -> tuple[Any, ...]:
+        """The positional arguments of a call, with the operands where a user writes them."""
+        if self.updates:
+            return operands[0], args[0], *operands[1:], *args[1:]
+        return operands if self.joins else operands[0], *args
 
     def apply(
         self, operands: Sequence[Layout], args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -34,7 +43,7 @@ class Operator:
                 _CALL_STEPS + rank * rank // 4 + (_OPERAND_STEPS + rank // 4) * len(operands)
             )
         try:
-            outcome = self._call(operands if self.joins else operands[0], args, kwargs)
+            outcome = self._call(self.as_written(operands, args), kwargs)
             if not isinstance(outcome, list):
                 check_shape(outcome.shape, operands[0].dtype.itemsize)
         except Error as error:
@@ -42,12 +51,12 @@ class Operator:
             raise
         return outcome
 
-    def _call(self, first: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Outcome:
+    def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Outcome:
         try:
-            return self.define(first, *args, **kwargs)
+            return self.define(*args, **kwargs)
         except TypeError:
             try:
-                inspect.signature(self.define).bind(first, *args, **kwargs)
+                inspect.signature(self.define).bind(*args, **kwargs)
             except TypeError as mismatch:
                 raise ArgumentTypeError(str(mismatch)) from None
             raise

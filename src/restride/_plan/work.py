@@ -1,7 +1,8 @@
 """The interface of a stage's work, which is what one pass over memory does.
 
 Every kind of work has two parts. It reads elements through a plan, and then it may do something
-to them: `Plan` does nothing more, `Lookup` picks by a table, and `Cast` converts.
+to them: `Plan` does nothing more, `Lookup` picks by a table, `Scatter` overwrites, and `Cast`
+converts.
 
 A new kind is one hashable class with the members of `Work`. Each back end has a table from kinds
 to kernels. A kind that is not in the table runs as the simpler kinds that `restated` gives.
@@ -41,7 +42,9 @@ class Algebra(Protocol):
     def zeros(self, shape: Shape, dtype: np.dtype[Any]) -> Any: ...
     def strided(self, dense: Any, offset: int, shape: Shape, strides: Shape) -> Any: ...
     def flip(self, x: Any, axes: Shape) -> Any: ...
+    def index_select(self, x: Any, axis: int, indices: Indices) -> Any: ...
     def index_add(self, total: Any, axis: int, indices: Indices, x: Any) -> None: ...
+    def index_copy(self, total: Any, axis: int, indices: Indices, x: Any) -> None: ...
 
 
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:

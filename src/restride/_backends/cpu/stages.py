@@ -7,6 +7,7 @@ import numpy as np
 
 from restride import _core
 from restride._backends.cpu.copy import Copy, Gather, Kernel
+from restride._backends.cpu.scatter import ScatterKernel
 from restride._backends.interface import Host, Library
 from restride._backends.loop import KernelTable, StageLoop, kernels_for
 from restride._backends.targets import check_targets, store
@@ -14,9 +15,10 @@ from restride._graph.stages import Schedule
 from restride._plan.box import Plan
 from restride._plan.cast import Cast
 from restride._plan.lookup import Lookup
+from restride._plan.scatter import Scatter
 
 # Each is called with the work, its dtype, the numbers of its inputs, and the schedule's units.
-_KERNELS: Mapping[type, Any] = {Plan: Copy, Lookup: Gather}
+_KERNELS: Mapping[type, Any] = {Plan: Copy, Lookup: Gather, Scatter: ScatterKernel}
 
 
 class _LibraryCast:

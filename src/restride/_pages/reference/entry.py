@@ -19,6 +19,7 @@ from restride._pages.reference.samples import (
     prose_of,
     public,
     sample_of,
+    takes_sequence,
 )
 from restride._support.language import SPACE, Phrase, listed, sentence, words_of
 
@@ -35,6 +36,10 @@ _VIEW = Phrase(
 _VIEWS = Phrase(
     "A tuple of views of `x`, or of copies where its library has no views.",
     "由 `x` 的视图组成的元组；所属的库不支持视图时为副本。",
+)
+_VIEW_OF_EACH = Phrase(
+    "A tuple with a view of each input, or a copy where its library has no views.",
+    "由各输入的视图组成的元组；所属的库不支持视图时为副本。",
 )
 _ANY_DTYPE = Phrase(
     "Elements are moved as bytes, so other types of fixed width, such as bfloat16, work too.",
@@ -91,7 +96,7 @@ def entry_of(name: str, lang: str) -> Entry:
         prose = paragraphs(own["zh"]) if "zh" in own else [_UNTRANSLATED.zh, *prose]
     kind = _COPY if parameters[-1].name == "out" else _VIEW
     if samples and isinstance(samples[0].run(), tuple):
-        kind = _VIEWS
+        kind = _VIEW_OF_EACH if OPERATORS[name].joins else _VIEWS
     family = OPERATORS[name].define.__module__.rpartition(".")[2]
     meanings = words["parameters"] | own.get("parameters", {})
     return Entry(
@@ -116,7 +121,7 @@ def _argument(
     if is_optional:
         texts.append(_DEFAULT(lang, value=repr(parameter.default).replace("'", '"')))
     if is_first or parameter.name == "out":
-        kind = "Sequence[Array]" if is_first and OPERATORS[operator].joins else "Array"
+        kind = "Sequence[Array]" if is_first and takes_sequence(operator) else "Array"
     else:
         kind = _type(parameter.annotation)
     text = SPACE(lang).join(texts) or Phrase("See above.", "见上文。")(lang)
@@ -144,7 +149,7 @@ def _raises(
 ) -> list[tuple[str, str]]:
     """Only what a call was seen to raise, under the class that it had."""
     first, *others = parameters
-    joins = OPERATORS[sample.name].joins
+    joins = takes_sequence(sample.name)
     trials = [(sample.with_argument(first.name, "None"), _NOT_ARRAYS if joins else _NOT_ARRAY)]
     trials += [(sample.with_argument(first.name, "[]"), _NO_INPUTS)] * joins
     found = [(trial.refusal(), text(lang, name=first.name)) for trial, text in trials]

@@ -66,6 +66,10 @@ def public(name: str) -> Any:
     return getattr(restride, name, None) or define.__globals__[name]
 
 
+def takes_sequence(name: str) -> bool:
+    return OPERATORS[name].joins and not OPERATORS[name].updates
+
+
 def sample_of(name: str, line: str) -> Sample:
     """From "arguments | shape of x | shape of y"."""
     arguments, *shapes = [part.strip() for part in line.split("|")]
@@ -90,11 +94,13 @@ def examples_of(name: str) -> list[Sample]:
 
 def _numbered(name: str, node: ast.Call, names: dict[str, Any]) -> Sample:
     given = eval(ast.unparse(node.args[0]), names)
-    arrays = list(given) if OPERATORS[name].joins else [given]
+    arrays = list(given) if takes_sequence(name) else [given]
+    others = [ast.unparse(each) for each in [*node.args[1:], *node.keywords]]
+    if OPERATORS[name].updates and isinstance(values := eval(others[1], names), np.ndarray):
+        arrays, others[1] = [given, values], _NAMES[1]
     labels = _NAMES if len(arrays) <= len(_NAMES) else [f"x{i}" for i in range(len(arrays))]
     shapes = {label: np.shape(x) for label, x in zip(labels, arrays, strict=False)}
-    first = f"[{', '.join(shapes)}]" if OPERATORS[name].joins else "x"
-    others = [ast.unparse(each) for each in [*node.args[1:], *node.keywords]]
+    first = f"[{', '.join(shapes)}]" if takes_sequence(name) else "x"
     return Sample(name, ", ".join([first, *others]), shapes)
 
 
