@@ -26,6 +26,9 @@ VIEWS = {
     "split": lambda x: rs.split(x, sizes=[1, 2], axis=3),
     "unstack": lambda x: rs.unstack(x, 2),
     "unstack, to scalars": lambda x: rs.unstack(rs.unstack(rs.unstack(rs.unstack(x)[1])[2])[1]),
+    "meshgrid": lambda x: rs.meshgrid(
+        rs.unstack(rs.unstack(rs.unstack(x)[1], 1)[0], 1), indexing="xy"
+    ),
 }
 COPIES = {
     "reshape, copying": lambda x: rs.reshape(rs.swapaxes(x, 0, 3), (-1,)),
@@ -54,7 +57,6 @@ COPIES = {
     "triu": lambda x: rs.triu(x, 1, value=1),
     "diag": lambda x: rs.diag(rs.reshape(x, (8, 12)), 1),
     "diag_embed": lambda x: rs.diag_embed(x, -1, 0, 2),
-    "meshgrid": lambda x: rs.meshgrid(rs.unstack(rs.reshape(x, (24, 4)))[:3], indexing="xy"),
     "pad_stack": lambda x: rs.pad_stack(rs.tensor_split(x, [1], 1), value=1),
     "pad, negative": lambda x: rs.pad(x, ((-1, 1), (0, -2), (0, 0), (0, 0))),
     "col2im": lambda x: rs.col2im(rs.reshape(x, (2, 8, 6)), (4, 8), 2, stride=(2, 3)),
