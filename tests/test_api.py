@@ -1,13 +1,27 @@
-"""The public names and signatures. A line may be added to api.txt, but never changed or removed."""
+"""The names and calls that the user's manual shows, pinned in api.txt.
+
+A released line may change only with an upgrade step in CHANGELOG.md.
+"""
 
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import restride as rs
+from restride._dispatch.operators import OPERATORS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [p for p in (ROOT / "docs").glob("*.md") if p.stem not in ("design", "contributing")]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *PAGES])
+
+
+def is_shown(name):
+    """Whether the manual names it as code."""
+    return bool(re.search(rf"[`.]{name}\b", MANUAL))
 
 
 def signature(function):
@@ -20,7 +34,7 @@ def members(name, kind):
         [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     )
     for member in sorted({*vars(kind), *fields}):
-        if not member.startswith("_") or member == "__call__":
+        if member == "__call__" or (not member.startswith("_") and is_shown(member)):
             value = getattr(kind, member, None)
             yield f"{name}.{member}{signature(value) if inspect.isfunction(value) else ''}"
 
@@ -37,6 +51,12 @@ def public():
 
 def test_the_public_api_is_as_pinned():
     assert list(public()) == Path(__file__).with_name("api.txt").read_text().splitlines()
+
+
+def test_the_manual_shows_every_public_function():
+    """Each operator has a generated page. The classes of results are shown by their members."""
+    others = [name for name in rs.__all__ if name not in OPERATORS and name.islower()]
+    assert [name for name in others if not is_shown(name)] == []
 
 
 def test_nothing_else_looks_public():
