@@ -42,6 +42,7 @@ nav:
       - large.md
       - accelerators.md
   - Port:
+      - checking.md
       - dialects.md
       - comparing.md
       - translating.md

@@ -14,6 +14,7 @@ _COMMANDS = {
     "convert": "convert a whole checkpoint by a recipe, or back",
     "draw": "draw an operator or a chain",
     "translate": "rewrite a call for another framework",
+    "check": "find and mend the calls in torch source that port wrongly",
     "compare": "check that a port does what its original does",
     "pages": "write reference and mapping pages",
 }

@@ -19,7 +19,9 @@ def _window_is_too_long(a: Mapping[str, Any]) -> bool:
     sides = (each(sides, 2) * 2)[:4]
     padded = [n + sum(sides[i::2]) for i, n in enumerate(shape_of(x)[2:])]
     spans = zip(each(sizes, 2), each(dilations, 2), padded, strict=False)
-    return any((size - 1) * dilation >= length for size, dilation, length in spans)
+    return len(padded) == 2 and any(
+        (size - 1) * dilation >= length for size, dilation, length in spans
+    )
 
 
 LONG_WINDOW = Trap(

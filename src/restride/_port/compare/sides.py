@@ -195,7 +195,7 @@ class _Function(Side):
         self._process: process.Process | None = None
         self._start: process.Start | None = None
         if isinstance(target, _InFile):
-            python, path = _interpreter(target.python), os.path.abspath(target.path)
+            python, path = interpreter(target.python), os.path.abspath(target.path)
             self._start = process.script(python, framework, path, target.name)
         elif framework in _NO_FORK:
             self._function, self._module = target, worker.load_framework(framework)
@@ -257,7 +257,7 @@ class _Function(Side):
         return reply
 
 
-def _interpreter(python: Any) -> str:
+def interpreter(python: Any) -> str:
     """A program, or a virtual environment's folder."""
     given = os.fspath(python or sys.executable)
     found = shutil.which(os.path.join(given, "bin", "python") if os.path.isdir(given) else given)
