@@ -8,7 +8,7 @@ export RESTRIDE_FRAMEWORKS
 FRAMEWORKS := $(addprefix $(RESTRIDE_FRAMEWORKS)/,paddlepaddle mindspore tensorflow-cpu)
 CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_slots.c
 
-.PHONY: help run test lint format docs bench bench-gpu test-frameworks test-ascend test-native \
+.PHONY: help run test lint format docs bench bench-gpu test-frameworks test-translate test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
 	bench-beside bench-convert test-recipes \
 	bench-assemble bench-files test-cuda test-files census test-compilers test-browser test-numpy
@@ -79,6 +79,10 @@ test-recipes: $(VENV)/.restride $(VENV)/.test $(addprefix $(RESTRIDE_FRAMEWORKS)
 docs: $(VENV)/.restride $(VENV)/.docs  ## build the manual into site/
 	$(BIN)/restride pages -o docs/reference
 	$(BIN)/mkdocs build --strict
+
+test-translate: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS) $(RESTRIDE_FRAMEWORKS)/census  ## translate on timm's and transformers' statements
+	$(RESTRIDE_FRAMEWORKS)/census/bin/python -m checks.port.harvest build/harvest.jsonl
+	$(BIN)/python -m checks.port.translate_harvest build/harvest.jsonl
 
 test-frameworks: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## against the real frameworks
 	$(BIN)/python -m checks.dialects.live

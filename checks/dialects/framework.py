@@ -27,7 +27,9 @@ def interpreter(name):
 class Framework:
     """A context manager. `ask` gives an answer in the form of a conformance record."""
 
-    def __init__(self, name, timeout=30):
+    def __init__(self, name, timeout=30, program=None):
+        """`program` has the interpreter's arguments, for a worker other than the usual one."""
+        self._program = program or [Path(__file__).with_name("worker.py").absolute()]
         self.name, self.timeout, self.version = name, timeout, None
         self._python, self._process = interpreter(name), None
 
@@ -46,11 +48,14 @@ class Framework:
             for name, spec in inputs.items()
         }
         request = {"call": call, "inputs": specs}
+        return request | self.exchange(request)
+
+    def exchange(self, request):
         used = self._process is not None
         reply = self._exchange(request)
         if used and "crashes" in reply:  # an earlier call may have done the damage
             reply = self._exchange(request)
-        return request | reply
+        return reply
 
     def stop(self):
         """The next call starts a fresh process."""
@@ -75,13 +80,18 @@ class Framework:
         log = Path(self._folder.name, "log")
         with log.open("w") as errors:
             self._process = subprocess.Popen(
-                [self._python, Path(__file__).with_name("worker.py").absolute(), self.name],
+                [self._python, *self._program, self.name],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 text=True,
                 cwd=self._folder.name,
-                env=os.environ | {"OMP_NUM_THREADS": "1", "TF_CPP_MIN_LOG_LEVEL": "3"},
+                env=os.environ
+                | {
+                    "OMP_NUM_THREADS": "1",
+                    "TF_CPP_MIN_LOG_LEVEL": "3",
+                    "PYTHONPATH": str(Path(__file__).absolute().parents[2]),
+                },
             )
         try:
             self.version = self._read(_START_SECONDS)["version"]

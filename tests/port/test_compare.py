@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import resource
+import runpy
 import signal
 import subprocess
 import sys
@@ -156,7 +157,7 @@ def test_lengths_are_tried_around_settings_outside_the_function(tmp_path):
         (lambda x: np.array(x, object), {"x": 3}, None, "objects"),
         (lambda x: torch.clone(x).to_sparse(), {"x": 3}, None, "cannot be read"),
         ("x.ndim", {"x": 3}, None, "not an array"),
-        ("x", {"x": "B,2*H"}, None, "not a shape"),
+        ("x", {"x": "B,H-1"}, None, "not a shape"),
         ("x", {"x": (1,) * 65}, None, "65 axes"),
         ("x", {0: 3}, None, "names as keys"),
         ("x", {"x": 3}, "int32", "dtypes must be a dict"),
@@ -291,3 +292,62 @@ def test_the_command(command, tmp_path):
 def test_trouble_is_exit_2(command, arguments, words):
     code, out, err = command(arguments[0], "x", "x=4", *arguments[1:])
     assert (code, out) == (2, "") and words in err and err.count("\n") == 1
+
+
+WINDOWED = """
+import numpy as np
+
+class Config:
+    window: int = 4 * 1024
+
+class Old:
+    def __init__(self):
+        self.config = Config()
+
+    def __call__(self, x):
+        rows = x.reshape(len(x), -1) * 1
+        if rows.shape[1] > self.config.window:
+            rows = rows[:, 1:]
+        return rows
+
+def new(x):
+    return x.reshape(len(x), -1) * 1
+"""
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_shapes_are_chosen_from_the_comparisons_in_the_code(is_live, tmp_path):
+    """The threshold is computed, is read from a setting, and is on a product of lengths."""
+    path = tmp_path / "windowed.py"
+    path.write_text(WINDOWED)
+    sides = f"{path}:Old", f"{path}:new"
+    if is_live:
+        names = runpy.run_path(str(path))
+        sides = names["Old"](), names["new"]
+    result = rs.compare(*sides, {"x": "2,N,3"}, min_size=1, tries=20)
+    assert (result.kind, result.shapes) == ("shape", {"x": (2, 1366, 3)})
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "length"),
+    [
+        ("np.roll(x, min(len(x), 5000) // 2)", "np.roll(x, len(x) // 2)", 5002),
+        ("np.flip(x)[:70000]", "np.flip(x)", 70001),
+        ("np.flip(x) if len(x) * 3 == 6303 else x", "np.copy(x)", 2101),
+    ],
+)
+def test_a_branch_beyond_the_usual_lengths_is_found(a, b, length):
+    result = rs.compare(a, b, {"x": "N"}, min_size=1)
+    assert not result and length <= result.shapes["x"][0] < 2 * length
+
+
+def test_a_branch_that_is_too_large_to_try_is_named():
+    result = rs.compare("np.copy(x)[:500000]", "np.copy(x)", {"x": "N,100"}, tries=5)
+    assert result and any("too large to try" in warning for warning in result.warnings)
+
+
+def test_a_length_may_be_a_formula():
+    result = rs.compare(
+        "torch.chunk(x, 2, 1)", "paddle.chunk(x, 2, 1)", {"x": "N,2*H+2"}, min_size=1
+    )
+    assert result and not rs.compare("torch.chunk(x, 2)", "paddle.chunk(x, 2)", {"x": "2*H+1,"})

@@ -9,6 +9,7 @@ import pytest
 import restride as rs
 from restride._dialects import ROOTS
 from restride._frontend.shapes import trace
+from restride._port.translate.calls import RESULTS
 from restride._port.translate.targets import target_named
 from tests.dialects.conformance import FRAMEWORKS, is_faulty, ramps, records
 from tests.port.translations import chain_case, described, ramp, run
@@ -70,6 +71,7 @@ def test_compositions(call, shape, to):
     assert described(run(code, to, x)) == described(rs.evaluate(call, x))
     names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
     assert names <= {"x", ROOTS[to][0], "float", "t1", "t2"}
+    assert ":=" not in code
 
 
 @pytest.mark.parametrize(
@@ -78,9 +80,13 @@ def test_compositions(call, shape, to):
         ("torch.tensor_split(x, sections=3, dim=1)", "paddle", "paddle.tensor_split(x, 3, axis=1)"),
         ("x.flip(2, 3)", "paddle", "paddle.flip(x, [2, 3])"),
         ("paddle.split(x, 2, 1)", "torch", "torch.chunk(x, 2, dim=1)"),
-        ("torch.flatten(x)", "mindspore", "mindspore.ops.flatten(x, start_dim=0)"),
+        ("torch.flatten(x)", "mindspore", "mindspore.mint.flatten(x)"),
         ("F.pixel_shuffle(x, 2)", "paddle", "paddle.nn.functional.pixel_shuffle(x, 2)"),
         ("F.unfold(x, 2, 2)", "paddle", "paddle.nn.functional.unfold(x, 2, dilations=2)"),
+        ("torch.cat([a, b], 1)", "mindspore", "mindspore.mint.cat([a, b], dim=1)"),
+        ("torch.stack([a, b], 1)", "mindspore", "mindspore.ops.stack([a, b], axis=1)"),  # no kernel
+        ("qkv.chunk(3, -1)", "paddle", "paddle.chunk(qkv, 3, axis=-1)"),
+        ("qkv.chunk(3, -1)", "tensorflow", "tf.split(qkv, 3, axis=-1)"),
         ("torch.cat(xs, 1)", "tensorflow", "tf.concat(xs, axis=1)"),
         ("paddle.reshape(x, [0, -1])", "numpy", "np.reshape(x, (x.shape[0], -1))"),
     ],
@@ -136,10 +142,16 @@ def test_batch_to_space_for_torch_takes_any_rank_and_an_empty_batch():
 
 
 def test_a_threshold_in_the_expression_is_not_missed():
-    with pytest.raises(ValueError, match="give the shape of x"):
-        rs.translate("torch.flip(x, [0]) if len(x) > 1000 else torch.roll(x, 1, 0)", to="paddle")
-    with pytest.raises(ValueError, match="give the shape of x"):
-        rs.translate("np.roll(x, min(len(x) // 2, 300), 0)", to="torch")
+    call = "torch.flip(x, [0]) if len(x) > 1000 else torch.roll(x, min(len(x) // 2, 300), 0)"
+    code = rs.translate(call, to="numpy").code
+    for x in map(ramp, [(5,), (700,), (1001,)]):
+        assert described(run(code, "numpy", {"x": x})) == torch_itself(call, x)
+
+
+def test_a_call_that_would_kill_mindspore_is_not_written():
+    code = rs.translate("paddle.flip(x, [0])", to="mindspore", shapes={"x": (3, 0)}).code
+    assert "flip" not in code and "reverse" not in code
+    assert run(code, "mindspore", {"x": ramp((3, 0))}).shape == (3, 0)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +188,7 @@ def test_a_dtype_without_a_kernel_is_composed():
 
 
 def test_a_wrong_rule_is_never_emitted(monkeypatch):
+    RESULTS.clear()
     rules = target_named("paddle").by_step
     wrong = [lambda x, axis: iter([f"paddle.flip({x}, {axis[0]})"])]
     monkeypatch.setitem(rules, "flip", wrong + rules["flip"])
@@ -218,16 +231,21 @@ def test_huge_shapes_need_no_memory():
         ("np.flip(x)", {"to": None}, ValueError, "no dialect"),
         ("np.flip(x", {}, ValueError, "cannot read"),
         ("torch.flp(x, [0])", {}, ValueError, "did you mean torch.flip"),
-        ("np.flip(x) + 1", {}, TypeError, "arithmetic"),
+        ("np.pad(x, 1, 'mean')", {}, TypeError, "not layout"),
         ("x.shape", {"shapes": {"x": (2,)}}, ValueError, "not an array"),
         ("np.flip(x, 3)", {"shapes": {"x": (2,)}}, IndexError, "out of range"),
-        ("np.stack([x, y])", {"shapes": {"x": (2,)}}, ValueError, "y has no shape"),
+        ("x.narrow(d, 0, 1)", {"to": "tf", "dialect": "torch"}, ValueError, "the value of d"),
+        ("x.flip(**options)", {"to": "tf"}, ValueError, "write out its"),
+        ("x.view(n)", {"values": {"n": object()}}, TypeError, "a number or a tuple"),
+        ("torch = x.T; torch[0]", {}, ValueError, "rename it"),
+        ("y = x.view(2, 3); y[0, 0] = 1", {"to": "paddle"}, ValueError, "writes to a view"),
+        ("tf.reshape(x, tf.shape(x) * 1)", {}, ValueError, "whole shape tensor"),
         ("np.flip(x)", {"shapes": {"x": (-2,)}}, ValueError, "at least 0"),
         ("np.flip(x)", {"shapes": (2, 3)}, TypeError, "dict"),
         ("np.flip(x)", {"dtypes": {"x": "flot"}}, TypeError, "'flot' is not a dtype"),
         ("np.flip(x)", {"dtypes": {"x": "(2,"}}, TypeError, "is not a dtype"),
         ("np.flip(x)", {"dtypes": {"y": "int8"}}, ValueError, "y, which is not an input"),
-        ("np.flip(x)", {"shapes": {"x": ("H", "2*H")}}, ValueError, "not a shape"),
+        ("np.flip(x)", {"shapes": {"x": ("H", "H/2")}}, ValueError, "not a shape"),
         (
             "np.reshape(x, [1] * 10)",
             {"to": "paddle", "shapes": {"x": ()}},

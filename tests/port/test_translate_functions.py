@@ -67,8 +67,9 @@ def counted(x):
 def either(x):
     return x.transpose(0, 1).reshape(int(np.prod(x.shape)))
 
-def leaves(x):
-    raise SystemExit(0)
+class Leaves:
+    def __init__(self):
+        raise SystemExit(0)
 """
 
 
@@ -142,7 +143,7 @@ def test_a_framework_that_was_imported_for_real_gets_its_stand_in():
 
 
 def test_a_function_that_exits_is_no_success(capsys):
-    assert main(["translate", "mixed.py:leaves", "x=1", "--to", "tf"]) == 2
+    assert main(["translate", "mixed.py:Leaves", "x=1", "--to", "tf"]) == 2
     assert "raised SystemExit" in capsys.readouterr().err
 
 
@@ -197,7 +198,9 @@ def test_an_expression_prints_its_code_and_its_notes_apart(capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["model.py:windows"], "give x=..."),
+        (["model.py:windows", "a=1,", "b=1,", "c=1,"], "has no parameter c"),
+        (["absent.module:f"], "no module absent.module"),
+        (["x.view(s)", "--value", "s=2,y"], "a number or a tuple"),
         (["model.py:window", "x=1"], "did you mean windows"),
         (["model.py:picky", "x=3"], "a matrix is needed"),
         (["absent.py:f", "x=1"], "absent.py: No such file"),

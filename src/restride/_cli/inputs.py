@@ -12,7 +12,7 @@ def split_inputs(arguments: Iterable[str]) -> dict[str, str]:
         # Only the name is tidied: the value may be a file's name.
         at = next((i for i, c in enumerate(argument) if c in "=\uff1d"), 0)
         name = plain_punctuation(argument[:at]).strip()
-        if not name.isidentifier():
+        if not all(part.isidentifier() for part in name.split(".")):
             raise ArgumentError(f"an input is NAME=VALUE, as x=2,4,6 or x=in.npy, not {argument!r}")
         if name in inputs:
             raise ArgumentError(f"input {name} is given twice")

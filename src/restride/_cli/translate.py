@@ -1,29 +1,46 @@
-"""Rewrites a call, or a function in a file, for another framework."""
+"""Rewrites the layout calls in statements, or in a function, for another framework."""
 
 import argparse
+import ast
 import json
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 from restride._cli.inputs import split_inputs
 from restride._dialects import FRAMEWORKS
 from restride._errors import ArgumentError
-from restride._port.loading import loaded, named_function
+from restride._port.loading import named_function
 from restride._port.translate import translate
 from restride._support.atomic import replacing
+from restride._support.user_text import plain_punctuation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     parser.epilog = 'example: restride translate "torch.tensor_split(x, 3, dim=1)" --to paddle'
-    add("call", help="an expression in any dialect, or a function as model.py:f")
-    add("inputs", nargs="*", metavar="NAME=SHAPE", help="as x=2,4,6; in x=B,3,H,W a name is free")
+    add(
+        "call",
+        help="statements, or a function as model.py:f, model.py:Class.method or module:f",
+    )
+    add(
+        "inputs",
+        nargs="*",
+        metavar="NAME=SHAPE",
+        help="as x=2,4,6 or x=B,3,2*H,W, where a name is free; or a number, as n_rep=4",
+    )
     add("--to", required=True, metavar="FRAMEWORK", help=", ".join(FRAMEWORKS))
     add("--from", "--dialect", dest="dialect", help="whose methods x.view(...) means")
     add("--dtype", action="append", default=[], metavar="NAME=DTYPE", help="default: float32")
+    add("--value", action="append", default=[], metavar="NAME=VALUE", help="a number or a tuple")
     add("--json", action="store_true", help="print the code and the notes as one object")
     add("-o", "--output", type=Path, metavar="FILE", help="write the code as a function to a file")
+
+
+def _value(name: str, text: str) -> object:
+    try:
+        return ast.literal_eval(plain_punctuation(text).strip())
+    except (ValueError, TypeError, SyntaxError):
+        raise ArgumentError(f"{name} needs a number or a tuple such as 2,3, not {text!r}") from None
 
 
 def main(args: argparse.Namespace) -> int:
@@ -31,8 +48,10 @@ def main(args: argparse.Namespace) -> int:
     shapes, dtypes = split_inputs(args.inputs), split_inputs(args.dtype)
     if source and args.output and args.output.exists() and args.output.samefile(source.path):
         raise ArgumentError(f"-o would replace {source.path}, which holds the original")
-    with loaded(*source) if source else nullcontext(args.call) as call:
-        result = translate(call, to=args.to, shapes=shapes, dtypes=dtypes, dialect=args.dialect)
+    values = {name: _value(name, text) for name, text in split_inputs(args.value).items()}
+    result = translate(
+        args.call, to=args.to, shapes=shapes, dtypes=dtypes, dialect=args.dialect, values=values
+    )
     if args.output:
         with replacing(args.output) as temporary:
             temporary.write_text(result.module, encoding="utf-8")

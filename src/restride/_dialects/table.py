@@ -7,6 +7,7 @@ means to the translator.
 import importlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -23,6 +24,7 @@ from restride._dispatch.arrays import graph_of, inspect_array, is_array
 from restride._errors import ArgumentTypeError, Error, add_context, fact_of
 from restride._graph.graph import Graph, snapshot
 from restride._libraries import compiled_call, compiling, is_symbolic
+from restride._ops.picks import select
 from restride._plan.limits import METER
 from restride._support.language import Phrase
 
@@ -31,6 +33,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # a constant, such as `np.array([1, 2])`.
 Role = Literal["function", "method", "property", "layer", "factory"]
 Refusals = Mapping[type[Error], type[Error]]
+# While it is set, a cast or a detach is recorded even if it changes nothing for the traced inputs.
+KEEP_CONVERSIONS = ContextVar("keep_conversions", default=False)
 _CALL_STEPS = 35  # for matching and reading the arguments
 _MAX_COPIED = 4096  # elements of an argument: a larger array may be data, and is never spelled out
 
@@ -58,6 +62,10 @@ class Overload:
     @property
     def meanings(self) -> tuple[Meaning, ...]:
         return read_meanings(self.means)
+
+    @property
+    def converts(self) -> bool:
+        return any(meaning.step in ("cast", "detach") for meaning in self.meanings)
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -103,12 +111,13 @@ class Use(NamedTuple):
     traps: Sequence[Trap]  # those that apply
     calls: range  # the canonical calls that it made, in the graph
 
-    def beyond_limits(self, graph: Graph, lang: str = "en") -> str | None:
+    def beyond_limits(self, graph: Graph, lang: str = "en", any_rank: bool = False) -> str | None:
         """Why the real framework would refuse this call on the CPU."""
         if self.api.dtypes.get("CPU") == ():
             return f"{self.api.path} {NO_KERNEL(lang)}"
         calls = graph.calls[self.calls.start : self.calls.stop]
         for limit in self.api.limits:
+            limit = limit._replace(max_rank=None) if any_rank else limit
             if reason := limit.exceeded_by(self.arguments, calls):
                 return f"{self.api.path} {reason(lang)}"
         return None
@@ -123,6 +132,7 @@ class Api:
     traps: list[Trap] = field(default_factory=list)
     dtypes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # documented, by platform
     limits: list[Limit] = field(default_factory=list)  # observed, on the CPU
+    is_layout: bool = True  # False if most calls of it compute values, or move them to a device
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self.role == "layer":
@@ -131,6 +141,16 @@ class Api:
 
     def __repr__(self) -> str:
         return f"<restride's {self.path}>"
+
+    def written(self, arguments: Sequence[str]) -> str:
+        """The code of a call, from the code of its arguments."""
+        first, others = arguments[0], ", ".join(arguments[1:])
+        if self.role == "layer":
+            return f"{self.path}({others})({first})"
+        if self.role not in ("method", "property"):
+            return f"{self.path}({', '.join(arguments)})"
+        member = f"{first}.{self.path.rpartition('.')[2]}"
+        return member if self.role == "property" else f"{member}({others})"
 
     def run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """A refusal's `traps` attribute lists those that apply to the call."""
@@ -150,6 +170,8 @@ class Api:
                 return overload.define(*bound.args, **bound.kwargs)
             calls, uses = len(graph.calls), len(graph.uses)
             result = overload.define(*bound.args, **bound.kwargs)
+            if len(graph.calls) == calls and KEEP_CONVERSIONS.get() and overload.converts:
+                result = select(result, ...)
             made = range(calls, len(graph.calls))
             if made or traps:  # an entry that calls other entries is still one use
                 read, args, kwargs = snapshot((bound.arguments, args, kwargs), _MAX_COPIED)
@@ -224,6 +246,8 @@ class Dialect:
     constants: dict[str, Any] = field(default_factory=dict)  # such as "np.newaxis"
     dtype_names: dict[str, str] = field(default_factory=dict)  # "torch.half" to "float16"
     limits: Sequence[Limit] = ()  # those of every entry
+    sequence: type = tuple  # in which its users write a shape
+    preferred: str = ""  # the start of the paths that translations use where they can
 
     def api(
         self,
@@ -236,6 +260,7 @@ class Dialect:
         limits: Sequence[Limit] = (),
         means: str = "",
         spells: str = "",
+        is_layout: bool = True,
     ) -> Callable[[F], F]:
         """Adds the function as an overload of each path below the root. ".name" is a method.
 
@@ -255,6 +280,7 @@ class Dialect:
                 api.refusals = {**api.refusals, **(refusals or {})}
                 api.traps += [trap for trap in traps if trap not in api.traps]
                 api.dtypes = dtypes or api.dtypes
+                api.is_layout &= is_layout
             return define
 
         return add

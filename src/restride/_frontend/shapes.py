@@ -16,6 +16,7 @@ from restride._dialects.dtypes import DTYPES
 from restride._errors import ArgumentError, ArgumentTypeError, ExpressionError, TraceError
 from restride._frontend.bytecode import names_in
 from restride._frontend.expressions import Expression
+from restride._frontend.guess import likely_frameworks
 from restride._frontend.program import finish
 from restride._frontend.readings import trace_expression, trace_function
 from restride._graph.graph import Graph, Value
@@ -128,8 +129,7 @@ def _graph_for(dialect: str) -> Graph:
 
 
 def dialects_of(function: Any) -> list[str]:
-    """Whose tensors a function may be written for, likeliest first: the frameworks that it names,
-    or else those that its module imports, or else all."""
+    """Whose tensors a function may be written for, likeliest first."""
     function = inspect.unwrap(function)
     if isinstance(function, functools.partial):
         return dialects_of(function.func)
@@ -142,28 +142,12 @@ def dialects_of(function: Any) -> list[str]:
     if not inspect.isfunction(function):
         return ["numpy"]
     names = names_in(function.__code__)
-    words = names.attributes | names.texts
     cells = inspect.getclosurevars(function).nonlocals.values()
     values = [*map(function.__globals__.get, names.globals), *cells]
     named = _frameworks_of([*values, *function.__annotations__.values()])
-    if others := [name for name in named if name != "numpy"]:
-        return others
-    # Naming NumPy settles nothing, since it may only be doing sums on shapes.
     imported = _frameworks_of([*function.__globals__.values(), *cells])
-    others = [name for name in imported if name != "numpy"]
-    if (
-        not named
-        and not imported
-        and any(dialect_named(name).member(m) for name in FRAMEWORKS for m in words)
-    ):
-        return list(dict.fromkeys(["numpy", *FRAMEWORKS]))
-    if others and not named and "numpy" not in imported:
-        return others
-    numpy = dialect_named("numpy")
-    foreign = [m for m in words if not (numpy.member(m) or (named and m in vars(np)))]
-    if any(dialect_named(name).member(m) for name in others for m in foreign):
-        return [*others, "numpy"]
-    return ["numpy", *others]
+    words = names.attributes | names.texts
+    return likely_frameworks(named, imported, words - vars(np).keys() if named else words)
 
 
 def _frameworks_of(values: Iterable[Any]) -> list[str]:

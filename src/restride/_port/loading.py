@@ -14,32 +14,34 @@ from typing import Any, NamedTuple
 from restride._dialects import dialect_named
 from restride._dialects.table import Dialect
 from restride._errors import ArgumentError, Error, TraceError
+from restride._port.definitions import file_of
 from restride._port.importing import imported, member
 from restride._support.user_text import suggestion
 
 # Their functions take only their own tensors, so in a trace their dialects stand in for them.
 _CLOSED = ("paddle", "mindspore", "tensorflow")
+_COMPILERS = ("tf.function", "mindspore.jit", "paddle.jit.to_static")
 
 
 class _StandIn:
     """A dotted name in a framework. Any name can be looked up, but only the table's be called."""
 
     def __init__(self, dialect: Dialect, path: str) -> None:
-        self._dialect, self._path = dialect, path
+        self._dialect, self._stands_for = dialect, path
         self.__module__ = dialect.name  # by which `dialects_of` knows the framework
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        path = f"{self._path}.{name}"
+        path = f"{self._stands_for}.{name}"
         return self._dialect.constant(path, _StandIn(self._dialect, path))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if api := self._dialect.apis.get(self._path):
+        if api := self._dialect.apis.get(self._stands_for):
             return api(*args, **kwargs)
-        if self._path.rpartition(".")[2] in ("function", "jit", "to_static"):  # compilers
+        if self._stands_for in _COMPILERS:
             return args[0] if args else lambda function: function
-        raise TraceError(f"{self._path} is not a layout function that restride knows")
+        raise TraceError(f"{self._stands_for} is not a layout function that restride knows")
 
     def __mro_entries__(self, bases: Any) -> tuple[type, ...]:
         return ()  # so that the file's own layers can be defined
@@ -70,9 +72,13 @@ class InFile(NamedTuple):
 
 
 def named_function(text: str) -> InFile | None:
-    """Reads model.py:f. An expression gives None."""
+    """Reads model.py:f or package.module:f. An expression gives None."""
     if match := re.fullmatch(r"(.+\.py)\s*[:：]\s*([\w.]+)\s*", text):
         return InFile(*match.groups())
+    if match := re.fullmatch(r"\s*([\w.]+)[:：]([\w.]+)\s*", text):
+        if not (path := file_of(match[1])):
+            raise ArgumentError(f"there is no module {match[1]} with a source file")
+        return InFile(path, match[2])
     if re.fullmatch(r"[^(\[]+\.py", text):
         raise ArgumentError(f"name the function too, as in {text}:f")
     return None

@@ -12,7 +12,7 @@ from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, integers, is_sequence, plain, shown
 
-DIALECT = Dialect("mindspore", "mindspore", "mindspore.Tensor")
+DIALECT = Dialect("mindspore", "mindspore", "mindspore.Tensor", preferred="mindspore.mint.")
 api = DIALECT.api
 NO_CPU: dict[str, Sequence[str]] = {"CPU": ()}  # the dtypes of an entry that has no kernel for it
 

@@ -169,7 +169,7 @@ def flatten_layer(x: Tensor, start_dim: Int = 1, end_dim: Int = -1) -> Any:
     return rs.flatten(x, start_dim, end_dim)
 
 
-@api(".transpose", means="swapaxes(axis1=dim0, axis2=dim1)")
+@api(".transpose", spells="swapaxes(axis1=dim0, axis2=dim1)")
 def swap(input: Tensor, /, dim0: Int, dim1: Int) -> Any:
     """Two integers are swapped, so `x.transpose(0, 1)` of a matrix is not the identity."""
     if not rank_of(input) and {dim0, dim1} <= {0, -1}:

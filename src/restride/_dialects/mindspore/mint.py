@@ -199,7 +199,7 @@ for _count in (1, 2, 3):
     _pad_layers(_count)
 
 
-@api("mint.einsum", "ops.einsum", dtypes=NO_CPU)
+@api("mint.einsum", "ops.einsum", dtypes=NO_CPU, is_layout=False)
 def einsum(equation: Text, *operands: Any) -> Any:
     return common.reorder_by_equation(equation, operands)
 

@@ -74,7 +74,7 @@ def permute(input: Tensor, axis: IntSequence) -> Any:
     return rs.permute_dims(input, axis)
 
 
-@api("ops.swapaxes", ".swapaxes", spells="swapaxes(axis1=axis0, axis2=axis1)")
+@api("ops.swapaxes", ".swapaxes", means="swapaxes(axis1=axis0, axis2=axis1)")
 def swapaxes(input: Tensor, axis0: PlainInt, axis1: PlainInt) -> Any:
     return rs.swapaxes(input, axis0, axis1)
 

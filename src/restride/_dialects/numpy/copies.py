@@ -164,12 +164,12 @@ def roll(a: Array, shift: Any, axis: OptionalIndices = None) -> Any:
     return rs.roll(a, _truncated(shift), axis)
 
 
-@api("fft.fftshift")
+@api("fft.fftshift", means="roll_halves(axis=axes, sign=1)")
 def fftshift(x: Array, axes: OptionalIndices = None) -> Any:
     return _roll_halves(x, axes, 1)
 
 
-@api("fft.ifftshift")
+@api("fft.ifftshift", means="roll_halves(axis=axes, sign=-1)")
 def ifftshift(x: Array, axes: OptionalIndices = None) -> Any:
     return _roll_halves(x, axes, -1)
 

@@ -16,7 +16,11 @@ from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import integer, shown
 
 DIALECT = Dialect(
-    "paddle", "paddle", "paddle.Tensor", limits=[Limit("uint16 uint32 uint64", max_rank=9)]
+    "paddle",
+    "paddle",
+    "paddle.Tensor",
+    limits=[Limit("uint16 uint32 uint64", max_rank=9)],
+    sequence=list,
 )
 api = DIALECT.api
 

@@ -131,7 +131,7 @@ def to(x: Tensor, device: Any = None, dtype: OptionalDType = None, blocking: Any
     return cast(x, dtype or dtype_of(x))
 
 
-api(".cpu")(lambda x: x)
+api(".cpu", is_layout=False)(lambda x: x)
 
 
 def _conversion(name: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects.common import rank_of, shape_of
+from restride._dialects.common import detach, rank_of, shape_of
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.graph_ops import DType, OptionalDType, dtype_names
 from restride._dialects.indexing import index
@@ -73,6 +73,11 @@ def getitem(tensor: Tensor, key: Any, /) -> Any:
 @api("identity", spells="copy()")
 def identity(input: Tensor, name: Any = None) -> Any:
     return rs.copy(input)
+
+
+@api("stop_gradient", spells="detach()")
+def stop_gradient(input: Tensor, name: Any = None) -> Any:
+    return detach(input)
 
 
 @api("cast", spells="cast(dtype)")

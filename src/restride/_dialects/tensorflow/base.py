@@ -24,6 +24,7 @@ DIALECT = Dialect(
     "tf",
     "tf.Tensor",
     refusals=dict.fromkeys((ArgumentError, AxisError, BoundsError), InvalidArgumentError),
+    sequence=list,
 )
 DIALECT.constants["tf.errors.InvalidArgumentError"] = InvalidArgumentError
 api = DIALECT.api

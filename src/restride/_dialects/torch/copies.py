@@ -256,13 +256,13 @@ def diagonal_scatter(
     return scatter.into_diagonal(input, cast(src, dtype_of(input)), offset, dim1, dim2)
 
 
-def _spectrum_shift(name: str, shift: Callable[[int], int]) -> None:
-    @api(f"fft.{name}")
+def _spectrum_shift(name: str, sign: int) -> None:
+    @api(f"fft.{name}", means=f"roll_halves(axis=dim, sign={sign})")
     def shifted(input: Tensor, dim: OptionalInts = None) -> Any:
         dims = tuple(range(rank_of(input))) if dim is None else dim
         lengths = [shape_of(input)[axis_of(each, rank_of(input), "dim")] for each in dims]
-        return roll(input, tuple(map(shift, lengths)), dims)
+        return roll(input, tuple([sign * (length // 2) for length in lengths]), dims)
 
 
-_spectrum_shift("fftshift", lambda length: length // 2)
-_spectrum_shift("ifftshift", lambda length: (length + 1) // 2)
+_spectrum_shift("fftshift", 1)
+_spectrum_shift("ifftshift", -1)

@@ -173,8 +173,8 @@ def unfold(
     return result if len(shape) == 4 else rs.squeeze(result, 0)
 
 
-@python_api("nn.functional.interpolate")
-@python_api("nn.Upsample", role="layer")
+@python_api("nn.functional.interpolate", is_layout=False)
+@python_api("nn.Upsample", role="layer", is_layout=False)
 def interpolate(
     input: Tensor,
     size: Any = None,
@@ -211,7 +211,7 @@ def _repeats_exactly(length: int, times: int, mode: str) -> bool:
     return bool((np.floor(ends.astype(np.float32) * np.float32(1 / times)) == sources).all())
 
 
-@python_api("nn.functional.dropout")
+@python_api("nn.functional.dropout", is_layout=False)
 def dropout(input: Tensor, p: Number = 0.5, training: Any = True, inplace: Any = False) -> Any:
     """A module in eval mode may hold one, which then does nothing."""
     if training and p:

@@ -175,7 +175,7 @@ def _stay(x: Any, device: Any) -> None:
         refuse(f"moving a tensor from {here} to {there}")
 
 
-@api(".cpu")
+@api(".cpu", is_layout=False)
 def cpu(input: Tensor) -> Any:
     return _to_device(input, "cpu")
 

@@ -135,7 +135,7 @@ def _permute_spread(input: Tensor, *dims: Spread) -> Any:
     return permute(input, dims)
 
 
-@python_api("einsum")
+@python_api("einsum", is_layout=False)
 def einsum(equation: Text, *operands: Any) -> Any:
     return common.reorder_by_equation(equation, operands)
 

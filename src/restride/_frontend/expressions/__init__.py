@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from restride._backends.interface import Library
-from restride._dialects import dialect_named, dialect_of, frameworks_with
+from restride._dialects import dialect_named, dialect_of
 from restride._dialects.proxy import Proxy
 from restride._dialects.table import Dialect
 from restride._dispatch.arrays import as_value, is_array
@@ -15,6 +15,7 @@ from restride._errors import ArgumentError
 from restride._frontend.expressions.interpret import Interpreter
 from restride._frontend.expressions.names import dialects_in, methods_in
 from restride._frontend.expressions.parse import names_in, parse
+from restride._frontend.guess import likely_frameworks
 from restride._frontend.program import FinishedTrace, add_input
 from restride._graph.graph import Graph
 from restride._libraries import compiled_call, compiling, find_library, is_symbolic, library_of
@@ -35,9 +36,8 @@ class Expression:
         """The frameworks whose methods it may use, where neither its text nor `dialect` says."""
         if not self._methods or self._dialects not in ([], ["numpy"]):
             return []
-        found = frameworks_with(self._methods)
-        # Beside methods that NumPy lacks, `np` only makes constants.
-        return [] if self._dialects and "numpy" in found else found
+        found = likely_frameworks(self._dialects, (), self._methods)
+        return [] if found == self._dialects else found
 
     def dialects(self, library: Library) -> list[Dialect]:
         return [*map(dialect_named, self._dialects)] or [dialect_of(library)]

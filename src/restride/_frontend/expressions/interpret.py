@@ -42,7 +42,7 @@ _ALWAYS_QUICK = _ARITHMETIC.keys() - {ast.Pow}  # on integers, which then need n
 _BUILTINS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (len, range, slice, list, tuple, reversed, zip, min, max, abs, int, float, bool)
-}
+} | {"isinstance": isinstance}
 _LAZY = (range, reversed, zip)
 _FAULTS = (TypeError, ValueError, LookupError, ArithmeticError, RuntimeError)
 
@@ -108,6 +108,8 @@ class Interpreter:
                 return self._attribute(self.value(base), name, node)
             case ast.Subscript(base, key):
                 return self._subscript(self.value(base), self.value(key), node)
+            case ast.Call(ast.Lambda(parameters, body), args, []):
+                return self._bound(node, parameters, self._items(args), body)
             case ast.Call():
                 return self._call(node)
             case ast.UnaryOp(sign, operand):
@@ -173,6 +175,19 @@ class Interpreter:
             self.names.pop(name, None)
         self.names |= hidden
         return results
+
+    def _bound(self, node: ast.expr, given: ast.arguments, args: list[Any], body: ast.expr) -> Any:
+        """A lambda that is called where it stands, which is how a translation names a value."""
+        names = [parameter.arg for parameter in given.args]
+        if not names or ast.unparse(given) != ", ".join(names):
+            raise unsupported(node)
+        outer = self.names
+        self._budget.spend(len(outer))
+        self.names = outer | dict(zip(names, args, strict=True))
+        try:
+            return self.value(body)
+        finally:
+            self.names = outer
 
     def _loop(self, item: ast.expr, loops: list[ast.comprehension], results: list[Any]) -> None:
         loop, *inner = loops

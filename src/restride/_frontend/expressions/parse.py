@@ -12,8 +12,8 @@ _MAX_LENGTH = 200_000
 MAX_DEPTH = 200
 
 
-def parse(text: str) -> list[ast.Assign | ast.Expr]:
-    """One expression, perhaps after assignments. The last statement's value is the result."""
+def parse_module(text: str) -> ast.Module:
+    """Any statements, from text as people paste it."""
     if not isinstance(text, str):
         raise ArgumentTypeError(f"the expression must be a string, not {type(text).__name__}")
     if len(text) > _MAX_LENGTH:
@@ -38,15 +38,20 @@ def parse(text: str) -> list[ast.Assign | ast.Expr]:
         raise too_deep()
     if not source.isascii():
         _restore_names(tree, source)
+    if not tree.body:
+        raise ExpressionError("the expression is empty")
+    return tree
+
+
+def parse(text: str) -> list[ast.Assign | ast.Expr]:
+    """One expression, perhaps after assignments. The last statement's value is the result."""
     statements: list[ast.Assign | ast.Expr] = []
-    for statement in tree.body:
+    for statement in parse_module(text).body:
         if isinstance(statement, ast.Return) and statement.value:
             return [*statements, ast.Expr(statement.value)]
         if not isinstance(statement, ast.Assign | ast.Expr):
             raise unsupported(statement)
         statements.append(statement)
-    if not statements:
-        raise ExpressionError("the expression is empty")
     return statements
 
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from restride._dialects import dialect_named
 from restride._dialects.table import Api, Overload, Trap
-from restride._errors import ArgumentTypeError, Error, fact_of
+from restride._errors import Error, fact_of
 from restride._frontend.expressions import evaluate
 from restride._frontend.shapes import trace
+from restride._port.answers import Answer, AnswerArray, refusal_of
 
 MAKERS = {"torch": "torch.tensor", "paddle": "paddle.to_tensor", "mindspore": "mindspore.Tensor"}
 
@@ -25,25 +26,6 @@ class Input(NamedTuple):
 
 
 Inputs = tuple[Input, ...]
-
-
-class AnswerArray(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: str
-    values: tuple[float, ...] | None  # None where they are whatever the memory held
-
-
-class Answer(NamedTuple):
-    pieces: tuple[AnswerArray, ...] = ()
-    is_sequence: bool = False
-    refusal: str | None = None  # in the dialect's words
-    is_type_error: bool = False
-    traps: tuple[Trap, ...] = ()
-    crashes: bool = False
-
-    def agrees(self, other: "Answer") -> bool:
-        is_same = (self.pieces, self.is_sequence) == (other.pieces, other.is_sequence)
-        return is_same and self.refusal is None and other.refusal is None
 
 
 class Call(NamedTuple):
@@ -105,15 +87,14 @@ class Call(NamedTuple):
         try:
             overload, bound = self.api.resolve(args, kwargs)
         except Error as error:
-            return Answer(refusal=fact_of(error), is_type_error=True)
+            return Answer("refusal", fact_of(error), is_type_error=True)
         if self.framework == "torch" and overload is not self.overload:
-            return Answer(refusal="it belongs to another overload")
+            return Answer("refusal", "it belongs to another overload")
         traps = tuple([trap for trap in self.api.traps if trap.applies(bound.arguments)])
         try:
             return _answer(overload.define(*bound.args, **bound.kwargs), traps)
         except Error as error:
-            is_type_error = isinstance(error, ArgumentTypeError)
-            return Answer(refusal=fact_of(error), is_type_error=is_type_error, traps=traps)
+            return refusal_of(error, fact_of(error))._replace(traps=traps)
 
 
 class Example(NamedTuple):
@@ -131,7 +112,7 @@ def run(framework: str, code: str, inputs: Inputs) -> Example:
         result = evaluate(code, _ramps(inputs), dialect=framework)
         answer = _answer(result, tuple([trap for use in uses for trap in use.traps]))
     except Error as error:
-        answer = Answer(refusal=fact_of(error), traps=tuple(getattr(error, "traps", ())))
+        answer = refusal_of(error, fact_of(error))
     return Example(framework, code, inputs, answer)
 
 
@@ -194,5 +175,5 @@ def _value(text: str, inputs: Inputs) -> Any:
 def _answer(result: Any, traps: tuple[Trap, ...]) -> Answer:
     is_sequence = isinstance(result, list | tuple)
     arrays = [np.asarray(x) for x in (result if is_sequence else [result])]
-    pieces = [AnswerArray(x.shape, x.dtype.name, tuple(x.ravel().tolist())) for x in arrays]
-    return Answer(tuple(pieces), is_sequence, traps=traps)
+    pieces = [AnswerArray(x, x.dtype.name) for x in arrays]
+    return Answer("result", "", tuple(pieces), is_sequence, traps=traps)

@@ -6,20 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from restride._dialects.table import Api, Trap
-from restride._pages.mapping.calls import (
-    MAKERS,
-    Answer,
-    Call,
-    Example,
-    Input,
-    bind,
-    example_of,
-    run,
-)
+from restride._pages.mapping.calls import MAKERS, Call, Example, Input, bind, example_of, run
 from restride._pages.mapping.observed import NAMES
 from restride._pages.mapping.pairing import Pairing
 from restride._pages.mapping.probes import Probe, change_of
 from restride._pages.mapping.rewrites import Rewrite
+from restride._port.answers import Answer
 from restride._support.language import Phrase, words_of
 
 _WHEN = Phrase("When {when}", "{when}时")
@@ -80,11 +72,11 @@ def _culprit(family: Sequence[Probe], pairing: Pairing) -> str:
 
 def _finding(probe: Probe, parameter: str, ported: Call, answer: Answer) -> tuple[str, Finding]:
     name = NAMES[ported.framework]
-    fact = f"{probe.call.api.path.rpartition('.')[2]}: {answer.refusal or 'differs'}"
+    fact = f"{probe.call.api.path.rpartition('.')[2]}: {answer.message or 'differs'}"
     words = words_of(__package__)["conditions"]
     known: dict[str, Any] = next((entry for entry in words if re.search(entry["match"], fact)), {})
     when = known["when"] if known else probe.change or change_of(probe.call, parameter)
-    outcome = (_SILENT if answer.refusal is None else _REFUSES).filled(name=name)
+    outcome = (_SILENT if answer.is_result else _REFUSES).filled(name=name)
     if "why" in known:
         why = known["why"].filled(name=name)
         outcome = Phrase(f"{outcome.en} {why.en}", outcome.zh + why.zh)
@@ -112,7 +104,7 @@ def copied(
         theirs = run(framework, code, call.inputs)
         if theirs.answer.traps or probe.answer.traps or probe.answer.agrees(theirs.answer):
             continue
-        is_silent = theirs.answer.refusal is None
+        is_silent = theirs.answer.is_result
         outcome = (_SILENT if is_silent else _REFUSES).filled(name=NAMES[framework])
         difference = Difference(_UNCHANGED, outcome, (example_of(call), theirs))
         if is_silent:

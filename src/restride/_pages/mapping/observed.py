@@ -8,7 +8,10 @@ import json
 from importlib import resources
 from typing import Any
 
-from restride._pages.mapping.calls import Answer, AnswerArray, Example
+import numpy as np
+
+from restride._pages.mapping.calls import Example
+from restride._port.answers import Answer, AnswerArray
 
 NAMES = {"torch": "PyTorch", "paddle": "Paddle", "mindspore": "MindSpore"}
 
@@ -40,12 +43,12 @@ def real_answer(example: Example) -> Answer | None:
     if seen is None:
         return None
     if "outputs" not in seen:
-        return Answer(refusal="", crashes="crashes" in seen)
+        return Answer("crash" if "crashes" in seen else "refusal")
     pieces = [
-        AnswerArray(tuple(x["shape"]), "", None if x["values"] is None else tuple(x["values"]))
+        AnswerArray(np.resize(x["values"] or 0, x["shape"]), "", is_defined=x["values"] is not None)
         for x in seen["outputs"]
     ]
-    return Answer(tuple(pieces), seen["sequence"])
+    return Answer("result", "", tuple(pieces), seen["sequence"])
 
 
 def shows_trap(example: Example) -> bool:
@@ -53,4 +56,4 @@ def shows_trap(example: Example) -> bool:
     real = real_answer(example)
     if real is None:
         return bool(example.answer.traps)
-    return real.crashes or real.refusal is None or example.answer.refusal is None
+    return real.kind == "crash" or real.is_result or example.answer.is_result

@@ -8,8 +8,9 @@ from inspect import Parameter
 
 from restride._dialects import dialect_named
 from restride._dialects.table import Api, Overload
-from restride._pages.mapping.calls import Answer, Call, api_named, literal, spread
+from restride._pages.mapping.calls import Call, api_named, literal, spread
 from restride._pages.mapping.probes import Probe, data
+from restride._port.answers import Answer
 
 _IGNORED = ("name",)  # Paddle's label for a node of its graph
 
@@ -40,7 +41,7 @@ class Pairing:
 
     def answer(self, call: Call) -> Answer:
         ported = self.port(call)
-        return ported.answer() if ported else Answer(refusal="")
+        return ported.answer() if ported else Answer("refusal")
 
     def agreements(self, probes: Sequence[Probe]) -> int:
         return sum(probe.answer.agrees(self.answer(probe.call)) for probe in probes)

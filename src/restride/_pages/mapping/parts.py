@@ -10,13 +10,14 @@ import numpy as np
 
 from restride._dialects.table import Api, Overload
 from restride._pages.mapping.blocks import Block, Mapping
-from restride._pages.mapping.calls import MAKERS, Answer, AnswerArray, Example, Input
+from restride._pages.mapping.calls import MAKERS, Example, Input
 from restride._pages.mapping.differences import Difference
 from restride._pages.mapping.observed import NAMES, is_unlisted, real_answer, version_of
 from restride._pages.mapping.pairing import lacks_cpu, namesake, namesake_paths
 from restride._pages.mapping.rewrites import Rewrite
 from restride._pages.mapping.rows import Row, parameters_of
 from restride._pages.text import NOTICE, fence
+from restride._port.answers import Answer, AnswerArray
 from restride._support.language import SPACE, Phrase, listed, sentence, words_of
 
 _PIECE = Phrase("shape {shape}: {values}", "形状 {shape}：{values}")
@@ -196,8 +197,8 @@ def _inputs(framework: str, inputs: Sequence[Input]) -> Iterator[str]:
 
 
 def _said(answer: Answer, lang: str) -> list[str]:
-    if answer.refusal is not None:
-        return [(_CRASHES if answer.crashes else _RAISES)(lang)]
+    if not answer.is_result:
+        return [(_CRASHES if answer.kind == "crash" else _RAISES)(lang)]
     lines = [_PIECE(lang, shape=piece.shape, values=_values(piece)) for piece in answer.pieces]
     wrapped = [
         part for line in lines for part in textwrap.wrap(line, _WIDTH, subsequent_indent="  ")
@@ -206,10 +207,9 @@ def _said(answer: Answer, lang: str) -> list[str]:
 
 
 def _values(piece: AnswerArray) -> str | Phrase:
-    if piece.values is None:
+    if not piece.is_defined:
         return _UNDEFINED
-    values = np.array(piece.values, np.int64)
-    return str(values.reshape(piece.shape).tolist()) if values.size else "[]"
+    return str(piece.values.astype(np.int64).tolist()) if piece.values.size else "[]"
 
 
 def purpose(api: Api, lang: str) -> str:

@@ -9,8 +9,9 @@ from inspect import Parameter
 from typing import Any, NamedTuple
 
 from restride._dialects.table import Api, Overload
-from restride._pages.mapping.calls import Answer, Call, Input, Inputs, bind, literal
+from restride._pages.mapping.calls import Call, Input, Inputs, bind, literal
 from restride._pages.text import parse_arguments
+from restride._port.answers import Answer
 from restride._support.language import Phrase
 
 _AXIS = re.compile(r"(start_|end_)?(dim|axis)(s|\d|ension)?|source|destination")
@@ -54,9 +55,9 @@ def probes_of(api: Api, overload: Overload) -> list[list[Probe]]:
         inputs = tuple([Input(name, literal(shape.strip())) for name, shape in named])
         sample = Call(api, overload, arguments, inputs)
         probes = [Probe(sample, sample.answer(), is_edge=_is_degenerate(inputs))]
-        if probes[0].answer.refusal is None:
+        if probes[0].answer.is_result:
             for call, parameter, change, is_edge in _variants(sample):
-                if (answer := call.answer()).refusal is None:
+                if (answer := call.answer()).is_result:
                     is_edge = is_edge or _is_degenerate(call.inputs)
                     probes.append(Probe(call, answer, parameter, change, is_edge))
             families.append(probes)

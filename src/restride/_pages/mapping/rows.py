@@ -132,7 +132,7 @@ class Table:
             verdicts.append(self._add(ours, _BY_POSITION, rewrites.renamed(by_position, pairing)))
         for fault in faults:
             category = max(category, Category.TYPES if fault.is_type else Category.USAGE)
-            text = _DIFFERS if fault.difference.examples[1].answer.refusal is None else _FAILS
+            text = _DIFFERS if fault.difference.examples[1].answer.is_result else _FAILS
             remarks.append(text.filled(name=name, when=fault.when.spaced()))
             rewrite = rewrites.translated(fault.probe.call, self._target)
             verdicts.append(self._add(ours, fault.when, rewrite))

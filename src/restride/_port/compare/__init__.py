@@ -1,8 +1,9 @@
 """`compare`: running an original and its port, to find the smallest input that they differ on."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -12,19 +13,24 @@ from restride._errors import ArgumentError, ArgumentTypeError, OperationError
 from restride._frontend.shapes import read_dtypes
 from restride._ops.arguments import integer, one_of
 from restride._plan.box import Shape
-from restride._port.compare import search
+from restride._port import sampling
+from restride._port.answers import Answer
+from restride._port.compare.branches import turning_lengths
 from restride._port.compare.comparison import Comparison, describe
 from restride._port.compare.difference import Difference, difference, warnings_on
 from restride._port.compare.numbering import check_countable, numberings
-from restride._port.compare.search import Sizes
-from restride._port.compare.sides import Answer, Inputs, Side, side_of
+from restride._port.compare.sides import Inputs, Side, side_of
 from restride._port.patterns import Pattern, filled, free_axes, read_pattern
+from restride._port.sampling import Sizes
 from restride._support.user_text import check_names
 
 __all__ = ["Comparison", "compare"]
 
 _MOST_ELEMENTS = 1 << 26
 _SEARCHED_ELEMENTS = 1 << 20
+_BRANCH_ELEMENTS = 1 << 23  # for the few shapes at which the code takes another branch
+_MOST_TURNS = 8  # on one axis; the longest are kept, since the search has tried the short ones
+_TOO_LARGE = "which is too large to try"
 _RENUMBERED = 5  # shapes that are tried again with other numbers
 _OTHER_FIRST = 1002  # where those start: no usual fill value
 _LONGEST_TIMEOUT = 1e6  # seconds
@@ -104,16 +110,25 @@ class _Trials:
         self.warnings: dict[str, None] = {}
 
     def search(self, tries: int, least: int) -> Comparison:
-        lengths = search.lengths_for({n for side in self.sides for n in side.numbers}, least)
+        lengths = sampling.lengths_for({n for side in self.sides for n in side.numbers}, least)
         # Large fixed lengths must still leave room for the first few lengths of each free axis.
         modest = self.size((lengths[4],) * len(self.axes))
         room = min(max(_SEARCHED_ELEMENTS, 4 * modest), _MOST_ELEMENTS)
-        for sizes in search.candidates(len(self.axes), lengths, self.accepted):
+        for sizes in sampling.candidates(len(self.axes), lengths, self.accepted):
             if self.size(sizes) <= room and self.fails(sizes):
                 smallest = self.smallest(sizes, lengths)
                 return self.report(smallest, self.failures[smallest])
             if len(self.outcomes) >= tries:
                 break
+        for sizes in self.at_branches(lengths):
+            if self.size(sizes) > max(room, _BRANCH_ELEMENTS):
+                where = describe(self.shapes(sizes))
+                if not any(text.endswith(_TOO_LARGE) for text in self.warnings):
+                    self.warnings[f"the code branches near {where}, {_TOO_LARGE}"] = None
+            elif self.fails(sizes):
+                near = {n + by for n in sizes for by in (-1, 0) if n + by >= least}
+                smallest = self.smallest(sizes, sorted({*lengths, *near}))
+                return self.report(smallest, self.failures[smallest])
         if self.example is None:
             raise ArgumentError(f"compare: the inputs may have at most {_MOST_ELEMENTS} elements")
         if not self.accepted:
@@ -125,6 +140,34 @@ class _Trials:
             self.warnings[text] = None
         return self.report(*self.example)
 
+    def at_branches(self, lengths: Sequence[int]) -> Iterator[Sizes]:
+        """Sizes on either side of each length at which a comparison in the code changes."""
+        usual = [sizes for sizes in self.accepted if min(sizes, default=0) > 1] or self.accepted
+        base = min(usual, key=self.size, default=(lengths[2],) * len(self.axes))
+        # One axis at a time, and then all together, for a comparison that needs several to be long.
+        lines = [{axis} for axis in range(len(base))] + [{*range(len(base))}] * (len(base) > 1)
+        for line in lines:
+
+            def along(length: int, line: set[int] = line) -> Sizes:
+                return tuple([length if axis in line else n for axis, n in enumerate(base)])
+
+            def signs(length: int) -> dict[Any, int]:
+                shapes = self.shapes(along(length))
+                found = self.sides[0].signs(shapes), self.sides[1].signs(self.for_b(shapes))
+                return {(i, key): sign for i in (0, 1) for key, sign in found[i].items()}
+
+            step = max(base[min(line)], 1)  # the code may take only its multiples
+            for turn in sorted(set(turning_lengths(signs)))[-_MOST_TURNS:]:
+                if len(line) == 1 or self.size(along(turn)) <= _BRANCH_ELEMENTS:
+                    near = turn - 1, turn, turn + 1, (turn // step + 1) * step, turn + turn // 3
+                    yield from (along(length) for length in near if length >= lengths[0])
+
+    def for_b(self, shapes: dict[str, Shape]) -> dict[str, Shape]:
+        return {
+            n: self.moved(np.broadcast_to(False, shape), 1).shape if self.move else shape
+            for n, shape in shapes.items()
+        }
+
     def smallest(self, first: Sizes, lengths: Sequence[int]) -> Sizes:
         def fails(sizes: Sizes) -> bool:
             kinds = list(self.outcomes.values())
@@ -133,10 +176,10 @@ class _Trials:
 
         # An empty input or a refusal may be the smallest failure, and hide the one that matters.
         kind = self.outcomes[first]
-        alike = search.shrink(
+        alike = sampling.shrink(
             first, lengths, lambda s: all(s) and fails(s) and self.outcomes[s] == kind
         )
-        least = search.shrink(alike, lengths, fails)
+        least = sampling.shrink(alike, lengths, fails)
         if least != alike and (found := self.failures[alike].difference):
             where = describe(self.shapes(alike))
             self.warnings[f"they also differ on {where}: {found.message}"] = None
@@ -181,7 +224,9 @@ class _Trials:
     def run_on(self, inputs: Inputs) -> _Trial:
         theirs = {name: self.moved(x, 1).copy(order="C") for name, x in inputs.items()}
         a, b = self.sides[0].answer(inputs), self.sides[1].answer(theirs)
-        b = b._replace(pieces=[p._replace(values=self.moved(p.values, -1)) for p in b.pieces])
+        b = b._replace(
+            pieces=tuple([replace(p, values=self.moved(p.values, -1)) for p in b.pieces])
+        )
         return _Trial((inputs, theirs), (a, b), difference(a, b, inputs))
 
     def moved(self, x: Any, direction: int) -> Any:

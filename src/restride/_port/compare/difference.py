@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from restride._plan.box import Shape
-from restride._port.compare.sides import Answer, Inputs, Piece
+from restride._port.answers import Answer, AnswerArray
+from restride._port.compare.sides import Inputs
 
 _VERBS = {"refusal": "refuses", "crash": "crashes", "hang": "hangs"}
 _MOST_SHOWN = 8  # pieces
@@ -91,7 +92,7 @@ def _between_results(a: Answer, b: Answer, inputs: Inputs) -> Difference | None:
     return None
 
 
-def _first_unequal(number: int, x: Piece, y: Piece, inputs: Inputs) -> Element | None:
+def _first_unequal(number: int, x: AnswerArray, y: AnswerArray, inputs: Inputs) -> Element | None:
     p, q = x.values, y.values
     unequal = np.asarray((p != q) & ~((p != p) & (q != q)))
     if not unequal.any():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from restride._dialects import dialect_named
+from restride._dialects import FRAMEWORKS, dialect_named
 from restride._dialects.table import Trap
 from restride._errors import (
     AmbiguityError,
@@ -28,7 +28,10 @@ from restride._frontend.program import RESULT, runner_for
 from restride._frontend.readings import ambiguity
 from restride._frontend.shapes import Traced, trace
 from restride._graph.graph import Input
+from restride._plan.box import Shape
+from restride._port.answers import Answer, AnswerArray, refusal_of
 from restride._port.compare import process, source, worker
+from restride._port.compare.branches import Code, Signs, signs_on
 from restride._port.loading import named_function
 from restride._support.pytree import map_leaves
 
@@ -40,26 +43,17 @@ _NO_FORK = ("tensorflow", "mindspore", "jax")
 _VIEWS_IN_NUMPY = ("np.flip", "np.fliplr", "np.flipud", "np.rot90")  # which the dialect copies
 
 
-class Piece(NamedTuple):
-    path: str  # where it is in the result, as [0]['mask']
-    values: Array
-    dtype: str
-    view: bool | None  # None where it is not known, or no write could tell
-
-
-class Answer(NamedTuple):
-    kind: str  # "result", "refusal", "crash" or "hang"
-    message: str = ""
-    pieces: Sequence[Piece] = ()
-    is_sequence: bool = False
-    blanks: Sequence[str] = ()  # the parts of a result that hold no piece
-    traps: Sequence[Trap] = ()  # for an expression, which cannot say what the real call would give
-
-
 class Side(ABC):
     label: str
     runs_on: str
     numbers: set[int]  # those in its source, as far as known
+    code: Code | None  # its body, where that could be found
+    framework: str
+
+    def signs(self, shapes: Mapping[str, Shape]) -> Signs:
+        """How each comparison in it turns out on these shapes."""
+        dialect = self.framework if self.framework in FRAMEWORKS else "numpy"
+        return signs_on(self.code, dialect, shapes) if self.code else {}
 
     @abstractmethod
     def answer(self, inputs: Inputs) -> Answer: ...
@@ -139,6 +133,8 @@ class _Expression(Side):
         self.numbers = source.numbers_in(statements)
         self._names = [dialect] if dialect else dialects_in(names_in(statements))
         self.runs_on = f"the {' and '.join(self._names)} dialect" if self._names else "restride"
+        self.framework = next(iter(self._names), "torch")
+        self.code = Code(sorted(names_in(statements)), statements, lambda name: None)
 
     def answer(self, inputs: Inputs) -> Answer:
         try:
@@ -146,7 +142,7 @@ class _Expression(Side):
         except (ExpressionError, TraceError, MissingExtraError):
             raise
         except Error as error:
-            return Answer("refusal", str(error), traps=getattr(error, "traps", ()))
+            return refusal_of(error, str(error))
         arrays = [*inputs.values(), *graph.captured.values()]
         results = runner_for(graph, outputs).run(graph.library, arrays) if outputs else ()
         unknown = not {"tensorflow", "mindspore", "cann"}.isdisjoint([*self._names, reading])
@@ -160,12 +156,14 @@ class _Expression(Side):
         except worker.Trouble as trouble:
             raise OperationError(f"{self.label}: {trouble}") from None
         pieces = [
-            Piece(path, y, y.dtype.name, None if unknown else is_view.get(id(y)))
+            AnswerArray(y, y.dtype.name, path, None if unknown else is_view.get(id(y)))
             for path, y in found
         ]
         traps = [trap for use in graph.uses for trap in use.traps]
         is_sequence = isinstance(whole, tuple | list | dict)
-        return Answer("result", "", pieces, is_sequence, [*worker.blanks(whole)], traps)
+        return Answer(
+            "result", "", tuple(pieces), is_sequence, tuple(worker.blanks(whole)), tuple(traps)
+        )
 
     def traps(self, inputs: Inputs) -> Sequence[Trap]:
         return _traps_in(self.label, inputs, self._dialect)
@@ -186,10 +184,10 @@ class _Function(Side):
         timeout: float,
         target: _InFile | Callable[..., Any],
     ) -> None:
-        self.label, self._code, self._timeout = label, code, timeout
-        self.numbers = code.numbers
+        self.label, self._source, self._timeout = label, code, timeout
+        self.numbers, self.code = code.numbers, code.code
         self._is_unnamed = framework is None and not code.names_a_framework()
-        self.runs_on = self._framework = framework = framework or code.framework(label)
+        self.runs_on = self.framework = framework = framework or code.framework(label)
         if framework not in source.FRAMEWORKS:
             raise ArgumentError(f"{label} cannot run in {framework}, which is only a dialect")
         self._process: process.Process | None = None
@@ -218,18 +216,19 @@ class _Function(Side):
         if "outputs" not in reply:
             return Answer(*next(iter(reply.items())))
         pieces = [
-            Piece(path, worker.decode(y), y["name"], y["view"]) for path, y in reply["outputs"]
+            AnswerArray(worker.decode(y), y["name"], path, y["view"])
+            for path, y in reply["outputs"]
         ]
-        return Answer("result", "", pieces, reply["sequence"], reply["blanks"])
+        return Answer("result", "", tuple(pieces), reply["sequence"], tuple(reply["blanks"]))
 
     def traps(self, inputs: Inputs) -> Sequence[Trap]:
         """Found by reading a plain function's body as an expression."""
-        if self._framework == "jax" or not (read := self._as_expression(inputs)):
+        if self.framework == "jax" or not (read := self._as_expression(inputs)):
             return ()
-        return _traps_in(*read, self._framework)
+        return _traps_in(*read, self.framework)
 
     def _as_expression(self, inputs: Inputs) -> tuple[str, Inputs] | None:
-        if not (read := self._code.as_expression()):
+        if not (read := self._source.as_expression()):
             return None
         parameters, body = read
         if not inputs.keys() <= set(parameters):
@@ -249,7 +248,7 @@ class _Function(Side):
                 (cause,) = greeting.values()
                 hint = "; name an interpreter that has it" * ("No module named" in cause)
                 return {"trouble": f"it could not be loaded ({cause}){hint}"}
-            self.runs_on = f"{self._framework} {greeting['version']}"
+            self.runs_on = f"{self.framework} {greeting['version']}"
         self._process.send(request)
         reply = self._process.receive(self._timeout)
         if "crash" in reply or "hang" in reply:

@@ -1,19 +1,20 @@
 """What a function's source says, read without running it: its framework, and its body."""
 
 import ast
-import contextlib
 import functools
 import inspect
 import itertools
-import tokenize
 from collections.abc import Iterable, Mapping
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-from restride._dialects import dialect_named, frameworks_with
 from restride._errors import ArgumentError
 from restride._frontend.bytecode import names_in
 from restride._frontend.expressions.names import methods_in
+from restride._frontend.guess import likely_frameworks
+from restride._port.compare.branches import Code
+from restride._port.compare.settings import code_in_file, code_of
+from restride._port.definitions import FileScope, imports_in, node_of, values_in
 from restride._support.user_text import suggestion
 
 FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow", "jax")
@@ -24,31 +25,27 @@ class Source(NamedTuple):
     node: ast.AST | None  # the definition, where it could be found
     imports: Mapping[str, str]  # the module's names that come from a framework
     numbers: set[int]  # in it, and in the constants and functions that it names
+    code: Code | None
 
     def names_a_framework(self) -> bool:
         return bool(self.imports or (self.node and _imports(ast.walk(self.node))))
 
     def framework(self, label: str) -> str:
         nodes = list(ast.walk(self.node)) if self.node else []
-        if not self.names_a_framework():
-            return frameworks_with(methods_in(nodes[:1], ()))[0]
         imports = {**self.imports, **_imports(nodes)}
         named = {imports[n.id] for n in nodes if isinstance(n, ast.Name) and n.id in imports}
-        others = named - {"numpy"} or set(imports.values()) - {"numpy"}
-        if named == {"numpy"}:  # which may only be doing sums on shapes
-            methods = {
-                node.attr
-                for node in nodes
-                if isinstance(node, ast.Attribute)
-                and ast.unparse(node).partition(".")[0] not in imports
-                and not dialect_named("numpy").member(node.attr)
-            }
-            others = {f for f in others - {"jax"} if any(map(dialect_named(f).member, methods))}
-        if len(others) > 1:
-            raise ArgumentError(
-                f"{label} could be {' or '.join(sorted(others))}; name its framework"
-            )
-        return next(iter(others), "numpy")
+        methods = methods_in(nodes[:1], ()) - {
+            node.attr
+            for node in nodes
+            if isinstance(node, ast.Attribute) and ast.unparse(node).partition(".")[0] in imports
+        }
+        # NumPy runs a function only if it names nothing else, or its module imports nothing else.
+        imported = set(imports.values()) - ({"jax"} if named else {"numpy"})
+        found = likely_frameworks(sorted(named), sorted(imported), methods)
+        others = [name for name in found if name != "numpy"]
+        if len(others) > 1 and found[0] != "numpy" and imported:
+            raise ArgumentError(f"{label} could be {' or '.join(others)}; name its framework")
+        return "numpy" if imports and not imported else found[0]
 
     def as_expression(self) -> tuple[list[str], str] | None:
         """Its parameters, and its body as text for the dialects to try."""
@@ -61,7 +58,8 @@ class Source(NamedTuple):
 
 
 def of_file(path: str, name: str) -> Source:
-    tree = _parse(path)
+    scope = FileScope.of(path)
+    tree = scope.tree
     defined: dict[str, ast.AST] = {}
     for statement in tree.body:
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
@@ -77,7 +75,7 @@ def of_file(path: str, name: str) -> Source:
         nodes = ast.walk(defined[each]) if each in defined else ()
         reached += {n.id for n in nodes if isinstance(n, ast.Name)}.difference(reached)
     numbers = numbers_in(defined[each] for each in reached if each in defined)
-    return Source(defined.get(first), _imports(ast.walk(tree)), numbers)
+    return Source(defined.get(first), _imports(ast.walk(tree)), numbers, code_in_file(scope, name))
 
 
 def numbers_in(trees: Iterable[ast.AST]) -> set[int]:
@@ -99,7 +97,7 @@ def _numbers_of(x: Any, depth: int = 5) -> set[int]:
     elif inspect.ismethod(x):
         parts = x.__func__, x.__self__
     elif inspect.isfunction(x) and not _package(x.__module__):
-        scope = _scope(x)
+        scope = values_in(x)
         named = map(scope.get, (*names_in(x.__code__).globals, *x.__code__.co_freevars))
         parts = *x.__code__.co_consts, *named, x.__defaults__, x.__kwdefaults__
     elif not isinstance(x, ModuleType | type) and hasattr(x, "__dict__"):
@@ -107,66 +105,33 @@ def _numbers_of(x: Any, depth: int = 5) -> set[int]:
     return {n for part in parts if depth for n in _numbers_of(part, depth - 1)}
 
 
-def _scope(function: Any) -> dict[str, Any]:
-    scope = dict(function.__globals__)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # it is not assigned yet
-            scope[name] = cell.cell_contents
-    return scope
-
-
 def of_callable(function: Any) -> Source:
-    numbers = _numbers_of(function)
+    numbers, code = _numbers_of(function), code_of(function)
     bases = [base.__module__ for base in getattr(function, "__mro__", type(function).__mro__)]
     function = inspect.unwrap(getattr(function, "func", function))
     modules = {module: module for module in [*bases, str(getattr(function, "__module__", ""))]}
     if owner := _frameworks(modules):
-        return Source(None, owner, numbers)  # a layer, or the framework's own function
+        return Source(None, owner, numbers, code)  # a layer, or the framework's own function
     function = getattr(function, "__func__", function)
     if not inspect.isfunction(function):
-        return Source(None, {}, numbers)
+        return Source(None, {}, numbers, code)
     modules = {
         name: x.__name__ if isinstance(x, ModuleType) else str(getattr(x, "__module__", ""))
-        for name, x in _scope(function).items()
+        for name, x in values_in(function).items()
     }
-    return Source(_definition(function.__code__), _frameworks(modules), numbers)
+    return Source(_definition(function.__code__), _frameworks(modules), numbers, code)
 
 
 def _definition(code: Any) -> ast.AST:
     """Without its file, the names that the code uses stand in for it."""
-    stand_in = ast.Tuple([ast.Name(name) for name in (*code.co_names, *code.co_freevars)])
-    try:
-        tree = ast.parse("".join(inspect.findsource(code)[0]))
-    except (OSError, SyntaxError):
-        return stand_in
-    spots = [(line, column) for line, _, column, end in code.co_positions() if line and end]
-    around = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, _Definition)
-        and spots
-        and (node.lineno, node.col_offset) <= max(spots) < (node.end_lineno, node.end_col_offset)
-        and getattr(node, "name", "<lambda>") == code.co_name
-    ]
-    return around[-1] if around else stand_in
-
-
-def _parse(path: str) -> ast.Module:
-    try:
-        with tokenize.open(path) as file:
-            return ast.parse(file.read())
-    except (SyntaxError, ValueError) as error:
-        raise ArgumentError(f"{path} is not valid Python: {error}") from None
+    found = node_of(code)
+    return (
+        found[0] if found else ast.Tuple([ast.Name(n) for n in (*code.co_names, *code.co_freevars)])
+    )
 
 
 def _imports(nodes: Iterable[ast.AST]) -> dict[str, str]:
-    modules = {}
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                module = getattr(node, "module", None) or alias.name
-                modules[alias.asname or alias.name.partition(".")[0]] = module
-    return _frameworks(modules)
+    return _frameworks(imports_in(nodes))
 
 
 def _frameworks(modules: Mapping[str, str]) -> dict[str, str]:

@@ -1,37 +1,31 @@
-"""`translate`: from one framework's call to another's, through the canonical operators.
+"""`translate`: from one framework's layout calls to another's.
 
-The source is traced on the given shapes, or on samples of all that it accepts (`source`). Its calls
-become steps (`steps`), each written by the target's rules (`targets`) or composed from other steps
-(`compose`). Each step and the whole are traced in the target's dialect and compared (`drafts`).
+The source is rewritten in place (`statements`, `rewrite`), and whatever is not a layout call stays.
+Each layout call (`sites`) is read as a step (`meanings`), whose arguments are the user's own code.
+The target's entries (`entries`) or rules (`targets`) write the step, or it is composed from other
+steps (`decompose`). Each proposal is checked against the source on `samples` (`drafts`).
 """
 
+import ast
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from restride._dialects import ROOTS
-from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, TraceError
-from restride._frontend.readings import ambiguity, is_accident
-from restride._port.translate.drafts import best_draft
-from restride._port.translate.notes import notes_on, trap_text
-from restride._port.translate.running import specs_in
-from restride._port.translate.source import Case, Source
+from restride._port.translate.given import read_given
+from restride._port.translate.job import Job
+from restride._port.translate.subject import subject_of
 from restride._port.translate.symbols import UnwritableError
 from restride._port.translate.targets import target_named
-from restride._port.translate.writer import Target
-from restride._support.pytree import leaves
 
 __all__ = ["Translation", "translate"]
-
-_MAX_REREAD = 40  # samples that are traced again in each other dialect
 
 
 @dataclass(frozen=True)
 class Translation:
-    """`code` is one expression over the inputs and the target's root name. `notes` are the traps
-    nearby and the conditions under which it holds. `module` is the same code as a function, with
-    its import."""
+    """`code` is the statements for statements, and otherwise one expression over the inputs and the
+    target's root name. `notes` are the traps nearby and the conditions under which it holds.
+    `module` is the same code as a function, with its imports."""
 
     code: str
     notes: list[str]
@@ -48,83 +42,33 @@ def translate(
     shapes: Mapping[str, Any] | None = None,
     dtypes: Mapping[str, Any] | None = None,
     dialect: str | None = None,
+    values: Mapping[str, Any] | None = None,
 ) -> Translation:
-    """Rewrites an expression, or a traceable function, for another framework.
+    """Rewrites the layout calls in an expression, statements or a function for another framework.
+
+    A function may also be named, as "model.py:Block.forward" or "package.module:name". Variables,
+    arithmetic, branches and other calls stay as they are written.
 
     With `shapes` the code is for those shapes, in which a string is an axis of any length. Without
     them it is for every shape, or a note states its condition, or a ValueError asks for the shape.
-    Inputs are float32 unless `dtypes` names them. `dialect` says whose methods `x.view(...)` means.
+    Inputs are float32 unless `dtypes` names them. `values` has examples of the variables that are
+    numbers or tuples. `dialect` says whose methods `x.view(...)` means.
 
-    >>> rs.translate("torch.tensor_split(x, sections=3, dim=1)", to="paddle").code
-    'paddle.tensor_split(x, 3, axis=1)'
+    >>> rs.translate("q = self.qkv(x).view(B, N, 3, -1).unbind(2)", to="tensorflow").code
+    'q = tf.unstack(tf.reshape(self.qkv(x), [B, N, 3, -1]), axis=2)'
     """
-    target, source = target_named(to), Source(call, shapes, dtypes)
-    if (root := ROOTS[target.name][0]) in source.inputs:
-        raise ArgumentError(f"an input is named {root}, as {target.name} itself is; rename it")
-    cases = _cases(source, dialect, target)
-    results = [leaves(case.run.result) for case in cases]
-    if any(results) and not any(is_array(leaf) for result in results for leaf in result):
-        raise ArgumentError(f"the result is {cases[0].run.result!r}, which is not an array")
+    target = target_named(to)
     try:
-        draft = best_draft(cases, target)
+        subject = subject_of(call)
+        given = read_given(
+            shapes, dtypes, values, ast.parse(subject.text) if subject.text else None
+        )
+        return Translation(*Job(subject, given, target, dialect).run())
     except UnwritableError as reason:
-        if source.is_fixed:
-            raise ArgumentError(f"cannot write this for {target.name}: {reason}") from None
-        wanted = "every length" if source.patterns else "the shape"
-        hint = "" if source.patterns else " (a name in a shape, as in B,3,H,W, is any length)"
+        text = str(reason)
+        is_whole = text.startswith("cannot ")
         raise ArgumentError(
-            f"give {wanted} of {' and '.join(source.inputs)}{hint}: no one piece of {target.name} "
-            f"code was found for all shapes, since {reason}"
+            text if is_whole else f"cannot write this for {target.name}: {text}"
         ) from None
     except RecursionError:
         raise TraceError("the chain is too long to translate; do it in parts") from None
-    notes = list(dict.fromkeys(notes_on(draft, source, cases)))
-    return Translation(draft.code, notes, _module(source, target, draft.statements, notes))
-
-
-def _cases(source: Source, dialect: str | None, target: Target) -> list[Case]:
-    """Methods alone name no framework. All that take them must agree."""
-    readings = [dialect] if dialect else source.dialects
-    refusals = []
-    for i, name in enumerate(readings):
-        try:
-            cases = source.cases(name)
-        except source.refusal as refusal:
-            refusals.append(refusal)
-            continue
-        # Code that is being ported to a framework is not that framework's already.
-        for other in readings[i + 1 :]:
-            if other != target.name and _differs(source, other, cases):
-                raise ambiguity(name, other)
-        return cases
-    if traps := getattr(refusals[0], "traps", ()):
-        raise ArgumentError(f"{refusals[0]}. {trap_text('The real one', traps[0])}")
-    raise refusals[0]
-
-
-def _differs(source: Source, dialect: str | None, cases: list[Case]) -> bool:
-    run = source.runner(dialect)
-    # Frameworks part on empty arrays over almost any call, which says nothing about its meaning.
-    cases = [case for case in cases if not _has_empty(case)] or cases
-    for case in cases[:: 1 + len(cases) // _MAX_REREAD]:
-        try:
-            other = run(case.sample)
-            if not is_accident(other.graph) and other.fingerprint != case.run.fingerprint:
-                return True
-        except source.refusal:
-            continue
-    return False
-
-
-def _has_empty(case: Case) -> bool:
-    return any(0 in spec.shape for kind in case.sample.values() for spec in specs_in(kind))
-
-
-def _module(source: Source, target: Target, statements: list[str], notes: list[str]) -> str:
-    shapes = [
-        f"{name} of shape {shape}".replace("'", "") for name, shape in source.patterns.items()
-    ]
-    remarks = [f"For {' and '.join(shapes)}."] * bool(shapes) + notes
-    body = [*[f"# {' '.join(remark.split())}" for remark in remarks], *statements]
-    lines = [target.imports, "", "", f"def {source.name}({', '.join(source.inputs)}):"]
-    return "\n".join([*lines, *[f"    {line}" for line in body], ""])

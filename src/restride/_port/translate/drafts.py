@@ -1,204 +1,240 @@
-"""Writing a whole trace for the target, and finding out for which shapes the result holds."""
+"""Translating one call: finding code for it, and the conditions under which that code holds."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 from restride._dialects.table import Trap
+from restride._dispatch.arrays import is_array
+from restride._errors import TraceError
 from restride._frontend.expressions import Expression
-from restride._frontend.fingerprint import Spec
-from restride._port.translate.decompose import FALLBACKS
-from restride._port.translate.fitting import generalise
-from restride._port.translate.render import as_expression, as_statements
-from restride._port.translate.running import specs_in
-from restride._port.translate.source import Case
-from restride._port.translate.spelling import ALL, constant
-from restride._port.translate.steps import Output, Step, Steps
-from restride._port.translate.symbols import UnwritableError
-from restride._port.translate.writer import Target, Term, Writer, fault_of
-from restride._support.pytree import parts_of
+from restride._graph.graph import Input, value_of
+from restride._port.translate.decompose import rules_for
+from restride._port.translate.facts import (
+    TENSOR,
+    TENSORS,
+    Fact,
+    Free,
+    Lengths,
+    any_item,
+    of_items,
+    of_kind,
+)
+from restride._port.translate.lengths import lengths_after
+from restride._port.translate.meanings import FOR_IMAGES, read_arguments
+from restride._port.translate.notes import Failure, conditions, trap_notes
+from restride._port.translate.render import inlined
+from restride._port.translate.running import fault_of, specs_in
+from restride._port.translate.samples import Case, is_exact
+from restride._port.translate.sites import DEVICES, OPERANDS, Hole, Interpretation, Site, filled
+from restride._port.translate.steps import TraceWriter, outline
+from restride._port.translate.symbols import Indices, Spread, Symbol, UnwritableError
+from restride._port.translate.writer import MayRefuse, Target, Writer
+from restride._support.pytree import leaves
 
-Ranks = tuple[int, ...]
-_BRIEF = 80  # characters
-# Parts of the names of steps that suggest 4 axes.
-_IMAGES = ("pixel_", "depth", "channel_shuffle", "im2col", "batch", "pad")
+# The odd cases that the code is written for. Each attempt gives up one more.
+_ATTEMPTS = (("scalar", "negative", "zero"), ("negative", "zero"), ("zero",), ())
 
 
-@dataclass
-class Draft:
+class Draft(NamedTuple):
+    """Its code and its notes name the holes."""
+
     code: str
-    statements: list[str]
+    fact: Fact  # of the result
+    notes: tuple[str, ...]
+    step: str = ""
+
+
+class _Written(NamedTuple):
+    code: str
+    known: Lengths | None
+    failures: list[Failure]  # among the cases that it was written for
     avoided: list[tuple[str, Trap]]
-    is_for_images: bool
-    # What the check of the whole found. Cases with an empty input are kept apart from the others.
-    ranks: set[Ranks] = field(default_factory=set)  # at which it is never wrong
-    other_ranks: set[Ranks] = field(default_factory=set)
-    refused: list[tuple[Case, str]] = field(default_factory=list)  # within `ranks`, and why
-    when_empty: list[tuple[Case, str]] = field(default_factory=list)
-    is_loud: bool = True  # wherever it fails, it raises an error
-    fault: str = ""
-
-    @property
-    def is_usable(self) -> bool:
-        """Code for one rank among many would be a guess at what the user has."""
-        is_usual = self.is_for_images and self.is_loud
-        is_usual = is_usual and any(set(ranks) == {4} for ranks in self.ranks)
-        return bool(self.ranks) and (is_usual or len(self.ranks) >= len(self.other_ranks))
 
 
-def specs_of(case: Case) -> list[Spec]:
-    return [spec for kind in case.sample.values() for spec in specs_in(kind)]
+class Drafter:
+    """For one interpretation of a site, whose cases are given."""
 
+    def __init__(
+        self, site: Site, reading: Interpretation, cases: Sequence[Case], target: Target
+    ) -> None:
+        self.site, self.reading, self.cases, self.target = site, reading, cases, target
+        self.step = reading.meaning.step if reading.meaning else ""
+        self.is_exact = is_exact(site, reading.roles)
+        self._lowest_rank = min(max(case.ranks, default=0) for case in cases)
+        self.unranked = [
+            name
+            for name, role in reading.roles.items()
+            if role in OPERANDS and self._known(name) is None
+        ]
 
-def _ranks_of(case: Case) -> Ranks:
-    return tuple([len(specs_in(kind)[0].shape) for kind in case.sample.values()])
+    def _known(self, name: str) -> Lengths | None:
+        fact = self.site.facts[name]
+        return any_item(fact).shape if fact.items else fact.shape
 
+    def _is_high(self, case: Case) -> bool:
+        """Whether it has more axes than a real input is likely to have."""
+        return bool(self.unranked) and max(case.ranks) > max(4, self._lowest_rank + 1)
 
-def _is_empty(case: Case) -> bool:
-    return any(0 in spec.shape for spec in specs_of(case))
-
-
-def _oddness(case: Case) -> tuple[int, int]:
-    """Least for a case with four axes, none of them short."""
-    lengths = [length for spec in specs_of(case) for length in spec.shape]
-    return sum(abs(rank - 4) for rank in _ranks_of(case)), -min(lengths, default=0)
-
-
-def best_draft(cases: Sequence[Case], target: Target) -> Draft:
-    usual = sorted([case for case in cases if not _is_empty(case)] or cases, key=_oddness)
-    drafts: list[Draft] = []
-    reasons = []
-    for group in _groups(usual):
-        try:
-            draft = _write(group, target)
-        except UnwritableError as reason:
-            reasons.append(str(reason))
-            continue
-        _check(draft, cases, usual, target)
-        if not draft.other_ranks and not draft.refused:
-            is_brief = len(draft.code) < _BRIEF or not draft.is_for_images
-            if is_brief or len(draft.ranks) == 1:
-                return _plainer(draft, drafts)
-        drafts += [draft] if draft.is_usable else []
-        reasons.append(draft.fault or "it depends on the number of axes")
-    if not drafts:
-        raise UnwritableError(reasons[0])
-    return _plainer(min(drafts, key=lambda d: (len(d.other_ranks), len(d.refused))), drafts)
-
-
-def _plainer(best: Draft, others: Sequence[Draft]) -> Draft:
-    """The target's own operator for a batch of images beats a long composition for any rank,
-    provided that it refuses the other ranks."""
-    short = [d for d in others if d.is_loud and not d.refused and 2 * len(d.code) < len(best.code)]
-    return short[0] if short else best
-
-
-def _groups(cases: Sequence[Case]) -> Iterator[list[tuple[Case, Steps]]]:
-    """Cases with the same steps, for which one piece of code might do, most promising first."""
-    seen = []
-    for idioms in (True, False):
-        read = [(case, Steps(case.run, idioms)) for case in cases]
-        usual = [pair for pair in read if _ranks_of(pair[0]) == _ranks_of(cases[0])]
-        # The lowest rank is often a special case, whose calls the same code may still suit.
-        lowest = min(min(_ranks_of(case)) for case in cases)
-        higher = [pair for pair in read if min(_ranks_of(pair[0])) > lowest]
-        for chosen in filter(None, (read, higher, usual)):
-            alike = defaultdict(list)
-            for pair in chosen:
-                alike[pair[1].outline].append(pair)
-            outline, group = max(alike.items(), key=lambda entry: len(entry[1]))
-            if (key := (len(group), outline, not idioms and len(cases) == 1)) not in seen:
-                seen.append(key)
-                yield group
-
-
-def _write(group: Sequence[tuple[Case, Steps]], target: Target) -> Draft:
-    writer = Writer(target, FALLBACKS, [case.sample for case, _ in group])
-    terms: list[Term] = []
-    for steps in zip(*[steps.steps for _, steps in group], strict=True):
-        terms.append(_write_step(writer, steps, [terms[i] for i in steps[0].operands]))
-
-    def named(node: Any) -> Any:
-        if isinstance(node, Output):
-            return terms[node.step]
-        parts = parts_of(node)
-        if isinstance(parts, dict):
-            return {key: named(part) for key, part in parts.items()}
-        return node if parts is None else type(node)(map(named, parts))
-
-    result = repr(named(generalise([steps.result for _, steps in group], writer.inputs)))
-    codes = {name: term.code for name, term in writer.terms.items() if term.code}
-    return Draft(
-        as_expression(result, codes, writer.terms),
-        as_statements(result, codes, writer.terms),
-        writer.avoided,
-        any(word in step.name for step in group[0][1].steps for word in _IMAGES),
-    )
-
-
-def _write_step(writer: Writer, steps: Sequence[Step], operands: list[Term]) -> Term:
-    """`steps` has the one step as each sample makes it."""
-    name = steps[0].name
-    if name == "list":
-        return writer.listed(operands)
-    reason = UnwritableError("its arguments depend on the shape")
-    arrays = [*writer.inputs, *[x.shapes for x in operands if not x.is_input]]
-    for i in range(min(len(step.readings) for step in steps)):
-        try:
-            arguments = generalise([step.readings[i] for step in steps], arrays)
-        except UnwritableError:
-            continue
-        if name == "input":
-            return writer.terms[arguments["name"]]
-        if name == "constant":
-            return _constant(writer, arguments["values"])
-        if name == "select" and all(entry in (..., ALL) for entry in arguments["key"]):
-            return operands[0]
-        if name == "pad":
-            if not arguments:
+    def draft(self) -> Draft:
+        results = leaves(self.cases[0].run.result)
+        if results and not any(map(is_array, results)):
+            raise TraceError(f"the result of {self.site.api.path} is not an array")
+        reasons = []
+        for rank, cases, is_lenient in self._attempts():
+            try:
+                draft = self._finish(self._write(cases, rank, is_lenient), cases, rank)
+            except UnwritableError as reason:
+                reasons.append(reason)
                 continue
-            arguments["widths"] = dict(arguments["widths"])
-        try:
-            return writer.write_somehow(name, operands[0], arguments)
-        except UnwritableError as failure:
-            reason = failure
-            if writer.count == 1:
-                break
-    raise reason
+            return self._plainer(draft) if rank is None and self.step in FOR_IMAGES else draft
+        raise reasons[-1]
 
+    def _plainer(self, draft: Draft) -> Draft:
+        """The target's own operator for a batch of images is better than a long composition for
+        any rank, provided that it refuses the other ranks."""
+        images = [case for case in self.cases if case.ranks == {4} and not case.oddity]
+        if self.unranked and images:
+            with suppress(UnwritableError):
+                other = self._finish(self._write(images, 4, False), images, 4)
+                return other if 2 * len(other.code) < len(draft.code) else draft
+        return draft
 
-def _constant(writer: Writer, values: Any) -> Term:
-    distinct = {item.tobytes() for item in values.ravel()}
-    if len(distinct) > 1:
-        return writer.term(
-            constant(writer, values), [Spec(values.shape, values.dtype)] * writer.count
+    def _attempts(self) -> Iterator[tuple[int | None, list[Case], bool]]:
+        """The rank that is assumed, the cases to write for, and whether some may be refused."""
+        usual = [case for case in self.cases if not case.oddity]
+        ranks: list[int | None] = [None]
+        if self.unranked:
+            taken = {rank for case in usual for rank in case.ranks}
+            is_for_images = self.step in FOR_IMAGES or "pad" in self.step or not self.step
+            if len(taken) == 1 or (4 in taken and (len(taken) == 2 or is_for_images)):
+                ranks.append(4 if 4 in taken else min(taken))
+            # Samples of one rank say nothing about the others, unless the arguments fix the rank.
+            if len(taken) == 1 and self.step not in ("permute_dims", "pad", "tile", "rearrange"):
+                del ranks[0]
+        for is_lenient in (False, True)[: 1 + (not self.is_exact)]:
+            for rank in ranks:
+                counts = set()
+                for oddities in _ATTEMPTS[-1:] if is_lenient else _ATTEMPTS:
+                    cases = [case for case in self.cases if case.oddity in ("", *oddities)]
+                    cases = [case for case in cases if rank is None or case.ranks == {rank}]
+                    if cases and len(cases) not in counts:
+                        counts.add(len(cases))
+                        yield rank, cases, is_lenient
+
+    def _write(self, cases: Sequence[Case], rank: int | None, is_lenient: bool) -> _Written:
+        rules = partial(rules_for, self.target)
+        samples = [case.sample for case in cases]
+        writer = Writer(
+            self.target, rules, samples, self.is_exact, is_lenient, [*map(self._is_high, cases)]
         )
-    value = values.flat[0].item() if distinct else 0
-    return next(iter(writer.terms.values())).filled(values.shape, value, values.dtype)
-
-
-def _check(draft: Draft, cases: Sequence[Case], usual: Sequence[Case], target: Target) -> None:
-    expression = Expression(draft.code, target.name, ())
-    wrong: set[Ranks] = set()
-    right: set[Ranks] = set()
-    refused, empty, plain = [], [], set(map(id, usual))
-    for case in cases:
-        fault = fault_of(expression, case.sample, case.run, target)
-        if not fault:
-            right.update([_ranks_of(case)] if id(case) in plain else [])
-        elif id(case) not in plain:
-            empty.append((case, fault.reason))
-        elif fault.is_loud:
-            refused.append((case, fault.reason))
+        symbols = self._symbols(writer, rank)
+        meaning, why = self.reading.meaning, [writer.lacks(self.step or "call")]
+        if meaning is None:
+            if len({outline(case.run) for case in cases}) > 1:
+                raise UnwritableError("its steps depend on the lengths of the axes")
+            proposals: Any = [TraceWriter(writer, cases[0].run, False).tree(cases[0].run.result)]
+            known = None
         else:
-            wrong.add(_ranks_of(case))
-        if fault and len(cases) == 1:
-            draft.fault = fault.reason
-    draft.is_loud = not wrong
-    draft.ranks = right - wrong
-    draft.other_ranks = set(map(_ranks_of, usual)) - draft.ranks
-    draft.refused = [pair for pair in refused if _ranks_of(pair[0]) in draft.ranks]
-    draft.when_empty = [pair for pair in empty if _ranks_of(pair[0]) not in draft.other_ranks]
-    if draft.other_ranks and not draft.ranks and not draft.fault:
-        draft.fault = "its steps depend on the lengths of the axes"
+            arguments = read_arguments(meaning, filled(dict(self.reading.given), symbols))
+            operand, specs = self.reading.operand, [case.run.specs for case in cases]
+            if operand is None:
+                x = writer.nothing()
+                if arguments["dtype"] is None and isinstance(arguments["value"], Symbol):
+                    raise TraceError("its dtype depends on the type of its value")
+                if arguments["dtype"] is None:
+                    arguments["dtype"] = specs_in(specs[0])[0].dtype
+            elif isinstance(operand, Hole):
+                x = writer.terms[operand.name]
+            else:
+                x = writer.listed([writer.terms[hole.name] for hole in operand])
+            if self.step == "pad" and None not in arguments["widths"] and not x.has_rank:
+                x.known = (Free(),) * len(arguments["widths"])  # a row for each axis
+            known = lengths_after(self.step, x.known, arguments, specs)
+            proposals = writer.proposals(self.step, x, arguments, specs, why)
+        for proposal in proposals:
+            terms = {name: term.code for name, term in writer.terms.items() if term.code}
+            code = inlined(proposal if isinstance(proposal, str) else repr(proposal), terms)
+            may_refuse = is_lenient or isinstance(proposal, MayRefuse)
+            failures = []
+            for failure in self.failures(code, cases):
+                failures.append(failure)
+                if not (may_refuse and failure.fault.is_loud):
+                    writer.avoided += failure.fault.traps
+                    break
+            else:
+                if sum(not f.case.oddity for f in failures) < sum(not c.oddity for c in cases):
+                    return _Written(code, known, failures, writer.avoided)
+            why.append(failures[-1].fault.reason)
+        raise UnwritableError(why[-1])
+
+    def _symbols(self, writer: Writer, rank: int | None) -> dict[str, Any]:
+        symbols: dict[str, Any] = {}
+        for name, role in self.reading.roles.items():
+            values, fact = [sample[name] for sample in writer.samples], self.site.facts[name]
+            if role in OPERANDS:
+                is_assumed = rank is not None and name in self.unranked
+                term = writer.given(
+                    name, (Free(),) * rank if rank and is_assumed else self._known(name)
+                )
+                term.is_named = name in self.site.named or role == "tensors"
+                if role == "tensor":
+                    shapes = [spec.shape for spec in values]
+                    symbols[f"{name}.shape"] = (Spread(f"{name}.shape", shapes, term.has_rank),)
+                    symbols[f"{name}.dtype"] = Symbol(f"{name}.dtype", [v.dtype for v in values])
+            elif role in ("ints", "axes"):
+                symbols[name] = (Spread(name, values, fact.items is not None),)
+            else:
+                is_tensor = role in ("indices", "positions", "counts")
+                symbols[name] = (Indices if is_tensor else Symbol)(name, values)
+        return symbols
+
+    def failures(self, code: str, cases: Sequence[Case]) -> Iterator[Failure]:
+        expression = Expression(code, self.target.name, ())
+        for i, case in enumerate(cases):
+            on_views = i in (len(cases) // 2, len(cases) - 1)
+            if fault := fault_of(expression, case.sample, case.run, self._is_high(case), on_views):
+                yield Failure(case, fault)
+
+    def _finish(self, written: _Written, cases: Sequence[Case], rank: int | None) -> Draft:
+        """Checks the cases that the code was not written for, and states where it fails."""
+        seen = set(map(id, cases))
+        others = [
+            case if rank is None or case.ranks == {rank} else case._replace(oddity="rank")
+            for case in self.cases
+            if id(case) not in seen and (rank is None or case.ranks == {rank} or not case.oddity)
+        ]
+        failures = [*written.failures, *self.failures(written.code, others)]
+        if any(f.case.oddity == "rank" and not f.fault.is_loud for f in failures):
+            raise UnwritableError("it depends on the number of axes")
+        notes = [*conditions(failures, self.unranked, rank)]
+        if any(self.reading.given.get(name) is not None for name in DEVICES):
+            notes.append("A device argument is left out, so the default device is used.")
+        notes += trap_notes(self.cases, written.avoided, written.code)
+        return Draft(written.code, self._fact(written.known), tuple(notes), self.step)
+
+    def _fact(self, known: Lengths | None) -> Fact:
+        result = self.cases[0].run.result
+        is_list = isinstance(result, list | tuple)
+        if not all(map(is_array, result if is_list else [result])):
+            return Fact()
+        specs = specs_in(self.cases[0].run.specs)
+        dtype = specs[0].dtype if specs and self._settles_dtype() else None
+        run = self.cases[0].run
+        origins = [
+            run.graph.buffers[v.layout.source].origin for v in map(value_of, leaves(result)) if v
+        ]
+        shared = {"dtype": dtype, "is_view": any(isinstance(each, Input) for each in origins)}
+        if not self.is_exact:
+            return of_kind(TENSORS if is_list else TENSOR, shape=known, **shared)
+        pieces = [of_kind(TENSOR, shape=spec.shape, **shared) for spec in specs]
+        return replace(of_items(pieces), kinds=frozenset({TENSORS})) if is_list else pieces[0]
+
+    def _settles_dtype(self) -> bool:
+        """Whether everything that the result's dtype depends on is known."""
+        roles = self.reading.roles
+        names = [name for name in self.site.facts if roles[name] in (*OPERANDS, "dtype")]
+        facts = [self.site.facts[name] for name in names[self.step == "cast" :]]
+        return all(f.is_known or (any_item(f) if f.items else f).dtype is not None for f in facts)

@@ -2,66 +2,69 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from restride._dialects.table import Trap
-from restride._port.translate.drafts import Draft, Ranks, specs_of
-from restride._port.translate.source import Case, Source
+from restride._port.translate.running import Fault, specs_in
+from restride._port.translate.samples import Case
+
+
+class Failure(NamedTuple):
+    case: Case
+    fault: Fault
 
 
 def trap_text(path: str, trap: Trap) -> str:
     return f"{path} has a trap when {trap.condition.en}. {trap.summary.en}"
 
 
-def notes_on(draft: Draft, source: Source, cases: Sequence[Case]) -> Iterator[str]:
-    for name in sorted(source.sequences):
-        yield f"{name} is taken to be a list of arrays."
-    if not isinstance(source.call, str):
-        if cases[0].run.graph.captured:
-            yield "An array that is not an argument is written out, with the values it has now."
-        if not source.is_fixed:
-            yield f"The free axes' formulas are inferred from {len(cases)} traced shapes."
-    if draft.other_ranks:
-        yield f"Holds only where {_ranks_text(draft, source.inputs)}; give the shape otherwise."
-    if draft.refused:
-        yield f"Raises an error on some shapes that the original takes, {_example(draft.refused)}"
-    if draft.when_empty:
-        example = _example(draft.when_empty)
-        yield f"Holds where no axis has length 0. It fails on some empty inputs, {example}"
-    for path, trap in (pair for case in cases for pair in case.run.traps):
+def trap_notes(
+    cases: Sequence[Case], avoided: Sequence[tuple[str, Trap]], code: str
+) -> Iterator[str]:
+    for path, trap in (pair for case in cases if not case.oddity for pair in case.run.traps):
         yield f"{trap_text(path, trap)} The translation follows the documentation."
-    for path, trap in draft.avoided:
-        if f"{path}(" not in draft.code:
+    for path, trap in avoided:
+        if f"{path}(" not in code:
             yield f"{trap_text(path, trap)} The translation avoids it."
 
 
-def _example(failures: Sequence[tuple[Case, str]]) -> str:
-    def size(failure: tuple[Case, str]) -> int:
-        return sum(math.prod(n + 1 for n in spec.shape) for spec in specs_of(failure[0]))
+def conditions(
+    failures: Sequence[Failure], unranked: Sequence[str], rank: int | None
+) -> Iterator[str]:
+    """`rank` is the one that was assumed for the tensors `unranked`."""
 
-    case, reason = min(failures, key=size)
-    shapes = [
-        f"{name} of shape {[s.shape for s in kind] if isinstance(kind, list) else kind.shape}"
-        for name, kind in case.sample.items()
-    ]
-    return f"such as {' and '.join(shapes)}: {reason.removesuffix('.')}."
+    def having(oddity: str) -> list[Failure]:
+        return [failure for failure in failures if failure.case.oddity == oddity]
+
+    tensors = " and ".join(unranked) + (" have" if len(unranked) > 1 else " has")
+    if rank is not None:
+        axes = "1 axis" if rank == 1 else f"{rank} axes"
+        yield f"Holds only where {tensors} {axes}; give the shape otherwise."
+    elif having("scalar"):
+        yield f"Holds only where {tensors} 1 or more axes; give the shape otherwise."
+    zeros = dict.fromkeys(failure.case.variable for failure in having("zero"))
+    negatives = {failure.case.variable: None for failure in having("negative")}
+    for names, bound in ((zeros, "at least 1"), (negatives.keys() - zeros.keys(), "at least 0")):
+        if names:
+            yield f"Holds only where every number in {', '.join(sorted(names))} is {bound}."
+    if having(""):
+        yield f"Raises an error on some shapes that the original takes, {_example(having(''))}"
+    if having("empty"):
+        yield "Holds where no axis has length 0."
 
 
-def _ranks_text(draft: Draft, names: Sequence[str]) -> str:
-    """A range for each input if that leaves out every other case, or else a list of the cases."""
-    allowed = [{ranks[i] for ranks in draft.ranks} for i in range(len(names))]
+def _example(failures: Sequence[Failure]) -> str:
+    def size(failure: Failure) -> int:
+        specs = [spec for given in failure.case.sample.values() for spec in specs_in(given)]
+        return sum(math.prod(n + 1 for n in spec.shape) for spec in specs)
 
-    def is_allowed(ranks: Ranks) -> bool:
-        return all(rank in each for rank, each in zip(ranks, allowed, strict=True))
-
-    if any(map(is_allowed, draft.other_ranks)):
-        if all(len(set(ranks)) > 1 for ranks in draft.other_ranks):
-            return f"{' and '.join(names)} have the same number of axes"
-        listed = " or ".join(map(str, sorted(draft.ranks)))
-        return f"the numbers of axes of ({', '.join(names)}) are {listed}"
+    case, fault = min(failures, key=size)
     parts = []
-    for i, (name, each) in enumerate(zip(names, allowed, strict=True)):
-        if others := {ranks[i] for ranks in draft.other_ranks} - each:
-            is_open = len(each) > 1 and max(others) < min(each)
-            counts = f"{min(each)} or more" if is_open else " or ".join(map(str, sorted(each)))
-            parts.append(f"{name} has {counts} {'axis' if counts == '1' else 'axes'}")
-    return " and ".join(parts)
+    for name, given in case.sample.items():
+        if shapes := [spec.shape for spec in specs_in(given)]:
+            parts.append(f"{name} of shape {shapes if isinstance(given, list) else shapes[0]}")
+        elif given is not None:
+            parts.append(f"{name} = {given.tolist() if isinstance(given, np.ndarray) else given}")
+    return f"such as {', '.join(parts)}: {fault.reason.removesuffix('.')}."

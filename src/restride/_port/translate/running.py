@@ -3,18 +3,22 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from restride._dialects.table import Trap
+from restride._dialects import dialect_named
+from restride._dialects.proxy import Proxy
+from restride._dialects.table import KEEP_CONVERSIONS, Trap
 from restride._dispatch.arrays import inspect_array
+from restride._errors import Error
 from restride._frontend.expressions import Expression
 from restride._frontend.fingerprint import Spec, fingerprint
 from restride._frontend.shapes import add_input, trace
 from restride._graph.graph import Graph, Value
 from restride._libraries.numpy import NUMPY
+from restride._ops.picks import select
 
-Kind = Spec | list[Spec]  # of an array, or of a sequence of them
-Sample = Mapping[str, Kind]
+Specs = Spec | list[Spec]  # of an array, or of a sequence of them
+Sample = Mapping[str, Any]  # the Specs of each tensor, and the value of each other variable
 
 
 class Run:
@@ -31,7 +35,7 @@ class Run:
         return fingerprint(self.graph, self.result, names)
 
     @property
-    def kind(self) -> Kind:
+    def specs(self) -> Specs:
         if isinstance(self.result, list | tuple):
             return [_spec_of(piece) for piece in self.result]
         return _spec_of(self.result)
@@ -47,62 +51,107 @@ def _spec_of(x: Any) -> Spec:
     return Spec(layout.shape, layout.dtype)
 
 
-def specs_in(kind: Kind) -> list[Spec]:
-    return kind if isinstance(kind, list) else [kind]
+def specs_in(given: Any) -> list[Spec]:
+    """Of one entry of a sample. A variable that is not a tensor has none."""
+    items = given if isinstance(given, list) else [given]
+    return [item for item in items if isinstance(item, Spec)]
 
 
 def _bind(graph: Graph, sample: Sample, inputs: dict[str, Any]) -> dict[str, Any]:
-    names = {}
-    for name, kind in sample.items():
-        values = [add_input(graph, *spec) for spec in specs_in(kind)]
-        proxies = [graph.wrap(value) for value in values]
-        is_list = isinstance(kind, list)
-        inputs[name], names[name] = (values, proxies) if is_list else (values[0], proxies[0])
+    names = dict(sample)
+    for name, given in sample.items():
+        if values := [add_input(graph, *spec) for spec in specs_in(given)]:
+            proxies = [graph.wrap(value) for value in values]
+            is_list = isinstance(given, list)
+            inputs[name], names[name] = (values, proxies) if is_list else (values[0], proxies[0])
     return names
 
 
-def run_expression(expression: Expression, sample: Sample) -> Run:
+def run_call(call: Callable[[dict[str, Any]], Any], sample: Sample) -> Run:
+    """`call` is given the sample, with a proxy in place of each tensor."""
+    graph = Graph(NUMPY, functools.partial(Proxy, dialect=dialect_named("numpy")))
     inputs: dict[str, Any] = {}
-    graph, result = expression.trace(NUMPY, lambda graph: _bind(graph, sample, inputs))
-    return Run(graph, inputs, result)
+    return Run(graph, inputs, call(_bind(graph, sample, inputs)))
 
 
-class _Proxy:
-    """Enough of a proxy for the canonical operators."""
-
-    _restride_value: Any = None
-
-    def __init__(self, value: Value) -> None:
-        self._restride_value = value
-
-
-def run_step(meaning: Callable[..., Any], name: str, kind: Kind, arguments: Any) -> Run:
-    graph = Graph(NUMPY, _Proxy)
-    inputs: dict[str, Any] = {}
-    return Run(graph, inputs, meaning(_bind(graph, {name: kind}, inputs)[name], **arguments))
-
-
-def run_function(function: Callable[..., Any], dialect: str | None, sample: Sample) -> Run:
+def run_function(
+    function: Callable[..., Any], dialect: str | None, sample: Sample, values: Mapping[str, Any]
+) -> Run:
     returned = []
 
     def watched(*args: Any, **kwargs: Any) -> Any:
         returned.append(function(*args, **kwargs))
-        return returned[0]
+        return returned[-1]
 
     vars(watched).update(
         __wrapped__=function,
         __signature__=inspect.signature(getattr(function, "forward", function)),
     )
     shapes = {
-        name: [spec.shape for spec in kind] if isinstance(kind, list) else kind.shape
-        for name, kind in sample.items()
+        name: [spec.shape for spec in given] if isinstance(given, list) else given.shape
+        for name, given in sample.items()
     }
-    dtypes = {name: specs_in(kind)[0].dtype for name, kind in sample.items()}
-    traced = trace(watched, shapes, dtypes=dtypes, dialect=dialect)
+    dtypes = {name: specs_in(given)[0].dtype for name, given in sample.items()}
+    token = KEEP_CONVERSIONS.set(True)
+    try:
+        traced = trace(watched, shapes, dtypes=dtypes, dialect=dialect, constants=values)
+    finally:
+        KEEP_CONVERSIONS.reset(token)
     inputs: dict[str, Value | list[Value]] = {
-        name: [traced.inputs[f"{name}[{i}]"] for i in range(len(kind))]
-        if isinstance(kind, list)
+        name: [traced.inputs[f"{name}[{i}]"] for i in range(len(given))]
+        if isinstance(given, list)
         else traced.inputs[name]
-        for name, kind in sample.items()
+        for name, given in sample.items()
     }
     return Run(traced.graph, inputs, returned[0])
+
+
+class Fault(NamedTuple):
+    reason: str
+    is_loud: bool  # the target raises an error, and gives no wrong result
+    traps: tuple[tuple[str, Trap], ...] = ()
+
+
+def fault_of(
+    expression: Expression, sample: Sample, expected: Run, any_rank: bool, on_views: bool
+) -> Fault | None:
+    """Why the real framework would not give the expected result.
+
+    With `any_rank`, a kernel's limit on axes is ignored: samples go higher than real tensors do.
+    With `on_views`, traps are also looked for where each operand is a view of a larger tensor.
+    """
+    inputs: dict[str, Any] = {}
+    try:
+        graph, result = expression.trace(NUMPY, lambda graph: _bind(graph, sample, inputs))
+    except Error as error:
+        return Fault(str(error), not getattr(error, "traps", ()))
+    run = Run(graph, inputs, result)
+    traps = run.traps
+    if not traps and on_views and any(use.api.traps for use in graph.uses):
+        traps = _traps_on_views(expression, sample)
+    if traps:
+        return Fault(f"{traps[0][0]}: {traps[0][1].summary.en}", False, tuple(traps))
+    if run.fingerprint != expected.fingerprint:
+        return Fault("the result differs", False)
+    reason = next(
+        filter(None, (use.beyond_limits(graph, any_rank=any_rank) for use in graph.uses)), None
+    )
+    return Fault(reason, True) if reason else None
+
+
+def _traps_on_views(expression: Expression, sample: Sample) -> list[tuple[str, Trap]]:
+    def bind(graph: Graph) -> dict[str, Any]:
+        def view(spec: Spec) -> Any:
+            larger = add_input(graph, tuple([n + 1 for n in spec.shape]), spec.dtype)
+            return select(graph.wrap(larger), (slice(1, None),) * len(spec.shape))
+
+        return {
+            name: view(given) if isinstance(given, Spec) else [*map(view, specs_in(given))] or given
+            for name, given in sample.items()
+        }
+
+    try:
+        graph, result = expression.trace(NUMPY, bind)
+    except Error as error:
+        return [("the call", trap) for trap in getattr(error, "traps", ())]
+    return Run(graph, {}, result).traps

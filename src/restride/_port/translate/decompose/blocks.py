@@ -4,18 +4,25 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from restride._ops.formats import FORMATS, N0
+from restride._ops.formats import FORMATS, N0, default_c0
+from restride._port.translate.code import ALL, Ints, Pairs, on_axes, sliced, subscript
 from restride._port.translate.decompose.parts import joined, padded, permuted, reshaped
-from restride._port.translate.spelling import ALL, Ints, Pairs, on_axes, sliced
-from restride._port.translate.symbols import UnwritableError, ceiling, larger
-from restride._port.translate.writer import Proposals, Rules, Term
+from restride._port.translate.symbols import (
+    Symbol,
+    UnwritableError,
+    ceiling,
+    larger,
+    require_listed,
+)
+from restride._port.translate.writer import LOOP, Proposals, Rules, Term
 
 RULES = rule = Rules()
+_FEW_TAPS = 4  # beyond which a comprehension reads better
 _MAX_RANK = 6  # that every framework can permute
 
 
-def _woven(x: Term, parts: dict[Any, Any], groups: Sequence[Sequence[Any]]) -> Term:
-    """Sees `x` as having the axes `parts`, each with its length, and merges each of `groups`."""
+def regrouped(x: Term, parts: dict[Any, Any], groups: Sequence[Sequence[Any]]) -> Term:
+    """Reshapes `x` to the axes `parts`, which has their lengths, and merges each of `groups`."""
     shape = [math.prod(parts[name] for name in group) for group in groups]
     names, order = list(parts), [name for group in groups for name in group]
     lengths = dict(parts)
@@ -49,19 +56,23 @@ def _cropped(x: Term, crops: Pairs) -> Term:
 
 
 def _need_elements(x: Term) -> None:
-    if x.writer.count == 1 and 0 in x.shape:
+    if x.is_exact and 0 in x.shape:
         raise UnwritableError("the input is empty")
 
 
 @rule()
-def batch_to_space_nd(x: Term, block_shape: Ints, crops: Pairs) -> Proposals:
+def batch_to_space_nd(x: Term, block_shape: Ints, crops: Pairs | None) -> Proposals:
+    require_listed(block_shape)
     count = len(block_shape)
+    if crops is None:
+        yield x.do("batch_to_space_nd", block_shape=block_shape, crops=((0, 0),) * count)
+        return
     if x.has_rank:
         _need_elements(x)
         parts: dict[Any, Any] = {(i, "block"): size for i, size in enumerate(block_shape, 1)}
         parts |= dict(enumerate(x.shape)) | {0: x.length(0) // math.prod(block_shape)}
         groups = [[i, (i, "block")] if 0 < i <= count else [i] for i in range(x.rank)]
-        x = _woven(x, parts, groups)
+        x = regrouped(x, parts, groups)
     else:
         batch = x.length(0) // math.prod(block_shape)
         shape = [batch, *[x.length(i) * size for i, size in enumerate(block_shape, 1)]]
@@ -74,7 +85,12 @@ def batch_to_space_nd(x: Term, block_shape: Ints, crops: Pairs) -> Proposals:
 
 
 @rule()
-def space_to_batch_nd(x: Term, block_shape: Ints, paddings: Pairs) -> Proposals:
+def space_to_batch_nd(x: Term, block_shape: Ints, paddings: Pairs | None) -> Proposals:
+    require_listed(block_shape)
+    if paddings is None:
+        none = ((0, 0),) * len(block_shape)
+        yield x.do("space_to_batch_nd", block_shape=block_shape, paddings=none)
+        return
     blocked = range(1, len(block_shape) + 1)
     batch, rest = x.length(0), x.lengths(blocked.stop)
     counts = [(x.length(i) + sum(paddings[i - 1])) // block_shape[i - 1] for i in blocked]
@@ -86,7 +102,7 @@ def space_to_batch_nd(x: Term, block_shape: Ints, paddings: Pairs) -> Proposals:
         _need_elements(x)
         parts |= dict(enumerate(rest, blocked.stop))
         first = [*[(i, "block") for i in blocked], 0]
-        yield _woven(x, parts, [first, *[[i] for i in range(1, x.rank)]])
+        yield regrouped(x, parts, [first, *[[i] for i in range(1, x.rank)]])
     else:
         x = x.do("reshape", shape=(*parts.values(), *rest))
         places = tuple([2 * i for i in blocked])
@@ -113,14 +129,14 @@ def _to_space(x: Term, block: int, channel: int, spatial: range, order: str) -> 
     _need_elements(x)
     deep, wide = _depth_groups(x, channel, spatial, order)
     lengths = dict(enumerate(x.shape)) | {channel: x.length(channel) // block ** len(spatial)}
-    return _woven(x, {name: lengths.get(name, block) for group in deep for name in group}, wide)
+    return regrouped(x, {name: lengths.get(name, block) for group in deep for name in group}, wide)
 
 
 def _to_depth(x: Term, block: int, channel: int, spatial: range, order: str) -> Term:
     _need_elements(x)
     deep, wide = _depth_groups(x, channel, spatial, order)
     lengths = {i: n // block if i in spatial else n for i, n in enumerate(x.shape)}
-    return _woven(x, {name: lengths.get(name, block) for group in wide for name in group}, deep)
+    return regrouped(x, {name: lengths.get(name, block) for group in wide for name in group}, deep)
 
 
 @rule()
@@ -159,7 +175,7 @@ def pixel_unshuffle(x: Term, block: int) -> Proposals:
 
 @rule()
 def channel_shuffle(x: Term, groups: int, axis: int) -> Proposals:
-    if x.writer.count == 1 and 0 in x.shape:
+    if x.is_exact and 0 in x.shape:
         yield x
     axis = x.counted(axis)
     split = x.do("unflatten", axis=axis, sizes=(groups, x.length(axis) // groups))
@@ -169,7 +185,9 @@ def channel_shuffle(x: Term, groups: int, axis: int) -> Proposals:
 
 @rule()
 def sliding_windows(x: Term, size: Ints, axis: Ints, step: Ints) -> Proposals:
+    require_listed(size, axis, step)
     if len(axis) != 1:
+        size, step = (each * len(axis) if len(each) == 1 else each for each in (size, step))
         axis = tuple(map(x.counted, axis))
         for added, (width, along, hop) in enumerate(zip(size, axis, step, strict=True)):
             along = along if along >= 0 else along - added
@@ -181,6 +199,11 @@ def sliding_windows(x: Term, size: Ints, axis: Ints, step: Ints) -> Proposals:
     count = (length - width) // hop + 1
     if width == 0:
         return
+    if isinstance(width, Symbol) or (
+        width > _FEW_TAPS and not (isinstance(count, int) and count < width)
+    ):
+        yield x.do("taps", size=width, axis=along, step=hop).do("stack", axis=-1)
+        return
     if isinstance(count, int) and count < width:
         windows = [sliced(x, along, i * hop, i * hop + width) for i in range(count)]
         along = x.counted(along)
@@ -188,6 +211,13 @@ def sliding_windows(x: Term, size: Ints, axis: Ints, step: Ints) -> Proposals:
         yield stacked.do("moveaxis", source=(along + (along >= 0),), destination=(-1,))
     taps = [sliced(x, along, i, i + 1 - width or None, hop) for i in range(width)]
     yield joined("stack", taps, -1)
+
+
+@rule()
+def taps(x: Term, size: Any, axis: int, step: Any) -> Proposals:
+    ends = Symbol(LOOP), Symbol(f"{x.length(axis) - size + 1} + {LOOP}")
+    tap = subscript(x, on_axes(x, {axis: slice(*ends, None if step == 1 else step)}))
+    yield f"[{tap} for {LOOP} in range({size})]"
 
 
 @rule()
@@ -227,18 +257,20 @@ def _format(name: str, shape: Sequence[Any], c0: Any) -> _Format:
 
 
 @rule()
-def to_format(x: Term, format: str, c0: int) -> Proposals:
+def to_format(x: Term, format: str, c0: int | None) -> Proposals:
     _need_elements(x)
+    c0 = c0 or default_c0(x.dtype.itemsize)
     names, blocks, parts, groups = _format(format, x.shape, c0)
     extra = [-n % blocks.get(name, 1) for name, n in zip(names, x.shape, strict=True)]
-    yield _woven(padded(x, 0, [(0, width) for width in extra]), parts, groups)
+    yield regrouped(padded(x, 0, [(0, width) for width in extra]), parts, groups)
 
 
 @rule()
 def from_format(x: Term, format: str, shape: Ints) -> Proposals:
     _need_elements(x)
+    require_listed(shape)
     names, blocks, parts, groups = _format(format, shape, larger(x.length(-1), 1))
     stored = {name: parts[name] for group in groups for name in group}
-    x = _woven(x, stored, [[name.upper(), name] if name in blocks else [name] for name in names])
+    x = regrouped(x, stored, [[name.upper(), name] if name in blocks else [name] for name in names])
     ends = {i: slice(n) for i, n in enumerate(shape) if x.length(i) != n}
     yield x.do("select", key=on_axes(x, ends)) if ends else x

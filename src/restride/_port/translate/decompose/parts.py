@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from restride._port.translate.spelling import MAX_PIECES, Pairs
+from restride._port.translate.code import MAX_PIECES, Pairs
 from restride._port.translate.symbols import Symbol, UnwritableError
 from restride._port.translate.writer import Term
 
@@ -11,10 +11,10 @@ _FEW_PIECES = 8  # beyond which a range or a comprehension reads better
 
 
 def reshaped(x: Term, shape: Sequence[Any]) -> Term:
-    """A length that would need an earlier value kept becomes -1."""
+    """A length that would need an earlier value to be kept becomes -1."""
     if x.has_rank and repr(x.shape) == repr(list(shape)):
         return x
-    terms = [name for name, term in x.writer.terms.items() if not term.is_input]
+    terms = [name for name, term in x.writer.terms.items() if term.code]
     kept = [i for i, n in enumerate(shape) if any(f"{name}." in repr(n) for name in terms)]
     if kept and isinstance(shape[kept[0]], Symbol) and -1 not in shape:
         shape = [*shape[: kept[0]], -1, *shape[kept[0] + 1 :]]
@@ -33,15 +33,8 @@ def joined(step: str, parts: Sequence[Term], axis: int) -> Term:
     return parts[0].writer.listed(parts).do(step, axis=axis)
 
 
-def lengths_after(x: Term, axis: int) -> list[Any]:
+def lengths_beyond(x: Term, axis: int) -> list[Any]:
     return [] if axis == -1 else x.lengths(axis + 1)
-
-
-def loop_name(x: Term) -> str:
-    name = "i"
-    while name in x.writer.terms:
-        name += "_"
-    return name
 
 
 def without_rest(x: Term, sizes: Sequence[Any], axis: int) -> tuple[Any, ...]:
@@ -57,7 +50,7 @@ def padded(x: Term, first_axis: int, widths: Pairs) -> Term:
 def even_count(x: Term, size: Any, axis: int) -> int | None:
     """How many pieces of this size the axis makes, if that is known and nothing is left over."""
     length = x.length(axis)
-    if isinstance(length, int) and isinstance(size, int) and length and length % size == 0:
+    if isinstance(length, int) and isinstance(size, int) and size and length % size == 0:
         return length // size
     return None
 
@@ -65,4 +58,9 @@ def even_count(x: Term, size: Any, axis: int) -> int | None:
 def has_few_pieces(x: Term, size: Any, axis: int) -> bool:
     """Whether the axis is known to make few enough pieces of this size to list them."""
     length = x.length(axis)
-    return isinstance(length, int) and isinstance(size, int) and length <= _FEW_PIECES * size
+    return (
+        isinstance(length, int)
+        and isinstance(size, int)
+        and size > 0
+        and length <= _FEW_PIECES * size
+    )

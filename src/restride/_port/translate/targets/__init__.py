@@ -1,4 +1,4 @@
-"""Each framework's own operators for the steps, as its users write them."""
+"""Each framework's rules for the steps that take more than one call of one of its entries."""
 
 import importlib
 

@@ -1,84 +1,66 @@
 """Writing TensorFlow."""
 
+from functools import partial
+from operator import index
 from typing import Any
 
-import numpy as np
-
-from restride._port.translate.decompose.parts import even_count, loop_name, padded
-from restride._port.translate.spelling import (
+from restride._port.translate.code import (
+    ALL,
     Ints,
     Pairs,
     Widths,
-    diagonal_options,
     dtype_code,
     fill,
-    list_or_one,
+    is_pick,
     one_or_all,
     option,
+    pairs_of,
     rows_code,
     scalar,
+    sequence,
     subscript,
     table,
-    whole_shape,
 )
-from restride._port.translate.writer import Proposals, Target, Term
+from restride._port.translate.decompose.parts import padded
+from restride._port.translate.symbols import (
+    Indices,
+    Spread,
+    Symbol,
+    Unknown,
+    is_listed,
+    require_listed,
+)
+from restride._port.translate.targets import shared
+from restride._port.translate.writer import LOOP, MayRefuse, Proposals, Target, Term
 
 TARGET = rule = Target(
     name="tensorflow",
     imports="import tensorflow as tf",
-    tensor=lambda values, dtype: f"tf.constant({values}, dtype={dtype})",
-    dtype=lambda name: f"tf.{name}",
+    factory="tf.constant",
+    count="int(tf.size({}))",
 )
-_NP = "tf.experimental.numpy"  # only where the rank is not known
+rule()(shared.squeeze_ones)
+rule()(shared.flip_all("tf.reverse"))
+_NP = "tf.experimental.numpy"  # only where the rank or an axis is not known
 
 
-@rule()
-def copy(x: Term) -> Proposals:
-    yield f"tf.identity({x})"
-
-
-@rule()
-def cast(x: Term, dtype: Any) -> Proposals:
-    yield f"tf.cast({x}, {dtype_code(x, dtype)})"
+def _is_settled(x: Term, *axes: Any) -> bool:
+    return x.has_rank and all(isinstance(axis, int) for axis in axes)
 
 
 @rule()
 def full(x: Term, shape: Ints, value: Any, dtype: Any) -> Proposals:
-    if scalar(value) == "0":
-        yield f"tf.zeros({list(shape)}, dtype={dtype_code(x, dtype)})"
-    yield f"tf.fill({list(shape)}, tf.constant({scalar(value)}, dtype={dtype_code(x, dtype)}))"
-
-
-@rule()
-def reshape(x: Term, shape: Ints) -> Proposals:
-    yield f"tf.reshape({x}, {whole_shape(shape, list)})"
-
-
-@rule()
-def squeeze(x: Term, axis: Ints | None) -> Proposals:
-    if axis != ():
-        yield f"tf.squeeze({x}{option('axis', axis and one_or_all(axis, list), None)})"
-
-
-@rule()
-def squeeze_ones(x: Term, axes: Ints) -> Proposals:
-    if x.writer.count > 1:
-        i = loop_name(x)
-        if len(axes) == 1:
-            yield f"tf.squeeze({x}, axis={axes[0]}) if {x.length(axes[0])} == 1 else {x}"
-        ones = f"[{i} for {i} in {axes} if {x}.shape[{i}] == 1]"
-        yield f"tf.squeeze({x}, axis={ones}) if {ones} else {x}"
-
-
-@rule()
-def expand_dims(x: Term, axis: Ints) -> Proposals:
-    if len(axis) == 1:
-        yield f"tf.expand_dims({x}, {axis[0]})"
+    size, typed = sequence(shape, list), dtype_code(x, dtype)
+    if scalar(value) in ("0", "1"):
+        yield f"tf.{'ones' if value else 'zeros'}({size}, dtype={typed})"
+    yield f"tf.fill({size}, tf.constant({scalar(value)}, dtype={typed}))"
 
 
 @rule()
 def permute_dims(x: Term, axes: Ints) -> Proposals:
-    yield f"tf.transpose({x}, {[x.counted(axis) for axis in axes]})"
+    if all(isinstance(axis, int) for axis in axes):
+        axes = tuple([axis % len(axes) for axis in axes])
+    yield f"tf.transpose({x}, {sequence(axes, list)})"
 
 
 @rule()
@@ -88,42 +70,39 @@ def reverse_axes(x: Term) -> Proposals:
 
 @rule()
 def swapaxes(x: Term, axis1: int, axis2: int) -> Proposals:
-    if not x.has_rank:
-        if {axis1, axis2} == {-2, -1}:
-            yield f"tf.linalg.matrix_transpose({x})"
+    if {axis1, axis2} == {-2, -1}:
+        yield f"tf.linalg.matrix_transpose({x})"
+    if not _is_settled(x, axis1, axis2):
         yield f"{_NP}.swapaxes({x}, {axis1}, {axis2})"
 
 
 @rule()
 def moveaxis(x: Term, source: Ints, destination: Ints) -> Proposals:
-    if not x.has_rank:
+    if not _is_settled(x, *source, *destination):
         yield f"{_NP}.moveaxis({x}, {one_or_all(source, list)}, {one_or_all(destination, list)})"
-
-
-@rule()
-def broadcast_to(x: Term, shape: Ints) -> Proposals:
-    if -1 not in shape:
-        yield f"tf.broadcast_to({x}, {list(shape)})"
 
 
 @rule()
 def diagonal(x: Term, offset: int, axis1: int, axis2: int) -> Proposals:
     if (x.counted(axis1), x.counted(axis2)) == (x.counted(-2), x.counted(-1)):
         yield f"tf.linalg.diag_part({x}{option('k', offset, 0)})"
-    elif x.writer.count == 1:
+    elif x.is_exact:
         moved = x.do("moveaxis", source=(axis1, axis2), destination=(-2, -1))
         yield moved.do("diagonal", offset=offset, axis1=-2, axis2=-1)
-    yield f"{_NP}.diagonal({x}{diagonal_options('axis', offset, axis1, axis2)})"
+    axes = "" if (axis1, axis2) == (0, 1) else f", axis1={axis1}, axis2={axis2}"
+    yield f"{_NP}.diagonal({x}{option('offset', offset, 0)}{axes})"
 
 
 @rule()
 def select(x: Term, key: tuple[Any, ...]) -> Proposals:
-    yield subscript(x, key)
+    if not any(map(is_pick, key)):
+        yield subscript(x, key)
 
 
 @rule()
 def sliding_windows(x: Term, size: Ints, axis: Ints, step: Ints) -> Proposals:
-    """`frame` puts each window's own axis right after the windows'."""
+    """`frame` puts the axis within a window right after the axis that counts the windows."""
+    require_listed(size, axis, step)
     if len(axis) == 1:
         along = x.counted(axis[0])
         frames = f"tf.signal.frame({x}, {size[0]}, {step[0]}{option('axis', axis[0], -1)})"
@@ -137,58 +116,18 @@ def sliding_windows(x: Term, size: Ints, axis: Ints, step: Ints) -> Proposals:
             yield f"{_NP}.moveaxis({frames}, {inner}, -1)"
 
 
-@rule("sections", "split_evenly", "chunk")
-def sections(x: Term, count: int, axis: int) -> Proposals:
-    yield f"tf.split({x}, {count}{option('axis', axis, 0)})"
-
-
 @rule()
-def split_size(x: Term, size: Any, axis: int) -> Proposals:
-    if count := even_count(x, size, axis):
-        yield from sections(x, count, axis)
-
-
-@rule()
-def split_sizes(x: Term, sizes: Ints, axis: int) -> Proposals:
-    yield f"tf.split({x}, {list(sizes)}{option('axis', axis, 0)})"
+def chunk(x: Term, count: int, axis: int) -> Proposals:
+    yield MayRefuse(f"tf.split({x}, {count}{option('axis', axis, 0)})")
 
 
 @rule()
 def cut_at(x: Term, indices: Ints, axis: int) -> Proposals:
-    if x.writer.count == 1 and indices:
+    if x.is_exact and indices:
         whole = range(x.length(axis))
         spans = zip([None, *indices], [*indices, None], strict=True)
-        yield from split_sizes(x, tuple([len(whole[start:stop]) for start, stop in spans]), axis)
-
-
-@rule()
-def unstack(x: Term, axis: int) -> Proposals:
-    yield f"tf.unstack({x}{option('axis', axis, 0)})"
-
-
-@rule()
-def concat(xs: Term, axis: int) -> Proposals:
-    yield f"tf.concat({xs}, axis={axis})"
-
-
-@rule()
-def stack(xs: Term, axis: int) -> Proposals:
-    yield f"tf.stack({xs}{option('axis', axis, 0)})"
-
-
-@rule()
-def hstack(xs: Term) -> Proposals:
-    return _stacked("hstack", xs)
-
-
-@rule()
-def vstack(xs: Term) -> Proposals:
-    return _stacked("vstack", xs)
-
-
-@rule()
-def dstack(xs: Term) -> Proposals:
-    return _stacked("dstack", xs)
+        sizes = [len(whole[start:stop]) for start, stop in spans]
+        yield f"tf.split({x}, {sizes}{option('axis', axis, 0)})"
 
 
 def _stacked(name: str, xs: Term) -> Proposals:
@@ -196,12 +135,8 @@ def _stacked(name: str, xs: Term) -> Proposals:
         yield f"{_NP}.{name}({xs})"
 
 
-@rule()
-def flip(x: Term, axis: Ints | None) -> Proposals:
-    if axis:
-        yield f"tf.reverse({x}, {list(axis)})"
-    elif axis is None and not x.has_rank:
-        yield f"tf.reverse({x}, list(range({x.ndim()})))"
+for _name in ("hstack", "vstack", "dstack"):
+    rule(_name)(partial(_stacked, _name))
 
 
 @rule()
@@ -211,32 +146,53 @@ def rot90(x: Term, k: int, axes: Ints) -> Proposals:
 
 
 @rule()
-def roll(x: Term, shift: Ints, axis: Ints | None) -> Proposals:
-    if axis:
-        yield f"tf.roll({x}, {one_or_all(shift, list)}, axis={one_or_all(axis, list)})"
-
-
-@rule()
 def tile(x: Term, repetitions: Ints) -> Proposals:
-    counts = list(repetitions)
+    """`tf.tile` needs as many counts as axes."""
+    counts = sequence(repetitions, list)
     yield f"tf.tile({x}, {counts})"
+    if x.has_rank and is_listed(repetitions):
+        return
+    many = len(repetitions) if is_listed(repetitions) else f"len({counts})"
+    raised = f"tf.reshape({x}, [1] * ({many} - {x.ndim()}) + list({x}.shape))"
+    every = f"[1] * ({x.ndim()} - {many}) + {list(repetitions)}"
+    yield f"tf.tile({raised}, {counts})"
+    yield f"tf.tile({x}, {every})"
+    yield f"tf.tile({raised}, {every})"
+
+
+@rule()
+def take(x: Term, indices: Any, axis: int | None) -> Proposals:
+    if axis is None:
+        return
+    along = option("axis", axis, 0)
+    if isinstance(indices, Unknown):
+        yield f"tf.gather({x}, {indices}{along})"
+    elif indices.size:
+        yield f"tf.gather({x}, {table(indices, x.length(axis))}{along})"
+
+
+@rule()
+def gather(x: Term, indices: Any, axis: int) -> Proposals:
+    """Along the last axis, with all the others as the batch. The index may be shorter on those."""
+    if not isinstance(indices, Indices):
+        return
     if not x.has_rank:
-        leading = f"[1] * {x.ndim() - len(counts)}"
-        yield f"tf.tile({x}, {leading} + {counts})"
-        raised = f"tf.reshape({x}, [1] * {len(counts) - x.ndim()} + list({x}.shape))"
-        yield f"tf.tile({raised}, {leading} + {counts})"
+        source, places = (
+            f"{_NP}.swapaxes({each}, {axis}, -1)" if axis != -1 else each for each in (x, indices)
+        )
+        key = f"tuple([slice({LOOP}) for {LOOP} in {places}.shape[:-1]])"
+        picked = f"tf.gather({source}[{key}], {places}, axis=-1, batch_dims={x.ndim() - 1})"
+        yield picked if axis == -1 else f"{_NP}.swapaxes({picked}, {axis}, -1)"
+        return
+    along, last = index(x.counted(axis)), x.rank - 1
+    cuts = [ALL if i == along else slice(Symbol(f"{indices}.shape[{i}]")) for i in range(x.rank)]
+    order = [{along: last, last: along}.get(i, i) for i in range(x.rank)]
 
+    def swapped(code: Any) -> Any:
+        return code if along == last else f"tf.transpose({code}, {order})"
 
-@rule()
-def repeat(x: Term, repeats: Any, axis: int | None) -> Proposals:
-    if repeats != ():
-        yield f"tf.repeat({x}, {list_or_one(repeats)}{option('axis', axis, None)})"
-
-
-@rule()
-def take(x: Term, indices: np.ndarray[Any, Any], axis: int | None) -> Proposals:
-    if indices.size and axis is not None:
-        yield f"tf.gather({x}, {table(indices, x.length(axis))}{option('axis', axis, 0)})"
+    source = swapped(subscript(x, cuts[:-1] if along == last else cuts))
+    yield swapped(f"tf.gather({source}, {swapped(indices)}, batch_dims={last})")
 
 
 @rule()
@@ -247,9 +203,16 @@ def pad(x: Term, widths: Widths, mode: str, value: Any) -> Proposals:
 
 
 @rule()
+def pad_last_first(x: Term, widths: Ints, mode: str, value: Any) -> Proposals:
+    if mode in ("constant", "reflect") and len(widths) == 1 and isinstance(widths[0], Spread):
+        options = option("mode", mode.upper(), "CONSTANT") + fill("constant_values", value)
+        yield f"tf.pad({x}, {pairs_of(widths[0].code, x)}{options})"
+
+
+@rule()
 def im2col(x: Term, size: Ints, stride: Ints, dilation: Ints, padding: Pairs) -> Proposals:
     """Patches are cut from images of one channel each, and come with their taps last."""
-    if x.writer.count == 1 and 0 in x.shape:
+    if x.rank != 4 or (x.is_exact and 0 in x.shape):
         return
     batch, channels, taps = x.length(0), x.length(1), size[0] * size[1]
     x = padded(x, 2, padding)
@@ -257,25 +220,3 @@ def im2col(x: Term, size: Ints, stride: Ints, dilation: Ints, padding: Pairs) ->
     options = f"sizes={[1, *size, 1]}, strides={[1, *stride, 1]}, rates={[1, *dilation, 1]}"
     patches = f"tf.image.extract_patches({images}, {options}, padding='VALID')"
     yield f"tf.reshape(tf.transpose({patches}, [0, 3, 1, 2]), {[batch, channels * taps, -1]})"
-
-
-@rule()
-def depth_to_space(x: Term, block: int, order: str, layout: str) -> Proposals:
-    if (order, layout) == ("DCR", "channels_last"):
-        yield f"tf.nn.depth_to_space({x}, {block})"
-
-
-@rule()
-def space_to_depth(x: Term, block: int, order: str, layout: str) -> Proposals:
-    if (order, layout) == ("DCR", "channels_last"):
-        yield f"tf.nn.space_to_depth({x}, {block})"
-
-
-@rule()
-def batch_to_space_nd(x: Term, block_shape: Ints, crops: Pairs) -> Proposals:
-    yield f"tf.batch_to_space({x}, {list(block_shape)}, {list(map(list, crops))})"
-
-
-@rule()
-def space_to_batch_nd(x: Term, block_shape: Ints, paddings: Pairs) -> Proposals:
-    yield f"tf.space_to_batch({x}, {list(block_shape)}, {list(map(list, paddings))})"

@@ -1,21 +1,21 @@
 """Small pieces of code that every target writes alike."""
 
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from restride._port.translate.symbols import Spread, Symbol, UnwritableError
-from restride._port.translate.writer import Proposals, Target, Term, Writer
+from restride._port.translate.symbols import Indices, Spread, UnwritableError
+from restride._port.translate.writer import LOOP, Proposals, Target, Term, Writer
 from restride._support.dtypes import name_of
 
 Ints = tuple[int, ...]
 Pairs = Sequence[tuple[Any, Any]]
 Widths = Mapping[int | None, tuple[Any, Any]]
 ALL = slice(None)
-_MAX_LITERAL = 4096  # numbers that are written out
+MAX_LITERAL = 4096  # numbers that are written out
 MAX_PIECES = 256  # slices that are written out
 # As torch names them, and Paddle and MindSpore after it.
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
@@ -26,35 +26,19 @@ def option(name: str, value: Any, default: Any) -> str:
     return "" if repr(value) == repr(default) else f", {name}={value!r}"
 
 
-def call_on(module: str, x: Term, name: str, *arguments: Any) -> str:
-    """The module's function for an input, and the method further along a chain."""
-    if x.is_input:
-        return f"{module}.{name}({spread_out([x, *arguments])})"
-    return f"{x}.{name}({', '.join(map(repr, arguments))})"
-
-
-def list_or_one(values: Any) -> Any:
-    return list(values) if isinstance(values, tuple) else values
-
-
 def one_or_all(values: Sequence[Any], kind: type = tuple) -> Any:
     return values[0] if len(values) == 1 and not isinstance(values[0], Spread) else kind(values)
 
 
-def whole_shape(shape: Sequence[Any], kind: type) -> Any:
+def sequence(values: Sequence[Any], kind: type) -> str:
     """`x.shape`, rather than `(*x.shape,)`."""
-    if len(shape) == 1 and isinstance(shape[0], Spread):
-        return Symbol(shape[0].code, ())
-    return kind(shape)
+    if len(values) == 1 and isinstance(values[0], Spread):
+        return values[0].code
+    return repr(kind(values))
 
 
 def one_if_alike(values: Sequence[Any], kind: type = tuple) -> Any:
     return values[0] if len(set(map(repr, values))) == 1 else kind(values)
-
-
-def spread_out(values: Sequence[Any]) -> str:
-    """As separate arguments."""
-    return ", ".join(map(repr, values)) if values else "()"
 
 
 def scalar(value: Any) -> str:
@@ -73,20 +57,31 @@ def fill(name: str, value: Any) -> str:
     return "" if scalar(value) in ("0", "False") else f", {name}={scalar(value)}"
 
 
-def dtype_code(x: Term, dtype: np.dtype[Any] | None) -> str:
-    return f"{x}.dtype" if dtype is None else x.writer.target.dtype(name_of(dtype))
+def dtype_code(x: Term, dtype: Any) -> str:
+    """None stands for the dtype of `x`."""
+    if isinstance(dtype, np.dtype):
+        return dtype_in(x.writer.target, dtype)
+    return f"{x}.dtype" if dtype is None else repr(dtype)
 
 
-def constant(writer: Writer, values: np.ndarray[Any, Any]) -> str:
-    if values.size > _MAX_LITERAL:
+def dtype_in(target: Target, dtype: np.dtype[Any]) -> str:
+    return f"{target.dialect.root}.{name_of(dtype)}"
+
+
+def tensor(writer: Writer, values: Any) -> str:
+    """Of integers, in the target's default dtype for them."""
+    return f"{writer.target.factory}({values})"
+
+
+def constant(target: Target, values: np.ndarray[Any, Any]) -> str:
+    if values.size > MAX_LITERAL:
         raise UnwritableError(f"it needs a table of {values.size} numbers")
-    target = writer.target
-    return target.tensor(scalar(values.tolist()), target.dtype(name_of(values.dtype)))
+    return f"{target.factory}({scalar(values.tolist())}, dtype={dtype_in(target, values.dtype)})"
 
 
 def table(indices: np.ndarray[Any, Any], length: Any = None) -> Any:
     """As nested lists. Given the axis's length, none counts from the end."""
-    if indices.size > _MAX_LITERAL:
+    if indices.size > MAX_LITERAL:
         raise UnwritableError(f"it needs a table of {indices.size} indices")
     if indices.ndim:
         return [table(np.asarray(row), length) for row in indices]
@@ -105,6 +100,7 @@ def subscript(x: Any, key: Sequence[Any]) -> str:
 
 def on_axes(x: Term, entries: Mapping[int, Any]) -> tuple[Any, ...]:
     """The key that applies each entry to its axis."""
+    entries = {operator.index(axis): entry for axis, entry in entries.items()}
     if x.has_rank:
         entries = {x.counted(axis): entry for axis, entry in entries.items()}
         if entries and 2 <= min(entries) > x.rank - 1 - max(entries):
@@ -124,7 +120,7 @@ def sliced(x: Term, axis: int, start: Any = None, stop: Any = None, step: Any = 
 
 
 def is_backward(entry: Any) -> bool:
-    return isinstance(entry, slice) and entry.step is not None and entry.step < 0
+    return isinstance(entry, slice) and isinstance(entry.step, int) and entry.step < 0
 
 
 def every_axis(x: Term, widths: Widths) -> list[tuple[Any, Any]]:
@@ -162,16 +158,6 @@ def last_first(x: Term, widths: Widths, kind: type = tuple) -> Iterator[str]:
         yield " + ".join(str(part) for part in (tail, middle, head) if part)
 
 
-def is_symmetric(padding: Sequence[tuple[Any, Any]]) -> bool:
-    return all(repr(before) == repr(after) for before, after in padding)
-
-
-def diagonal_options(word: str, offset: int, axis1: int, axis2: int) -> str:
-    """`word` is the target's for an axis."""
-    axes = "" if (axis1, axis2) == (0, 1) else f", {word}1={axis1}, {word}2={axis2}"
-    return option("offset", offset, 0) + axes
-
-
 def torch_pad(function: str, x: Term, widths: Widths, mode: str, value: Any) -> Proposals:
     """For a function that takes the arguments of torch's `pad`."""
     if mode in PAD_MODES:
@@ -182,31 +168,12 @@ def torch_pad(function: str, x: Term, widths: Widths, mode: str, value: Any) -> 
             yield f"{function}({x}[None], {flat}{options})[0]"
 
 
-def torch_unfold(
-    function: str, x: Term, size: Ints, stride: Ints, dilation: Ints, padding: Pairs
-) -> Proposals:
-    """For a function that takes the arguments of torch's `unfold`."""
-    if is_symmetric(padding):
-        options = option("dilation", one_if_alike(dilation), 1)
-        options += option("padding", one_if_alike([before for before, _ in padding]), 0)
-        options += option("stride", one_if_alike(stride), 1)
-        yield f"{function}({x}, {one_if_alike(size)}{options})"
+def pairs_of(flat: str, x: Term) -> str:
+    """A pair for each axis, first axis first, from the code of a flat list from the last axis."""
+    pairs = f"[list({flat}[{LOOP}:{LOOP} + 2]) for {LOOP} in range(len({flat}) - 2, -1, -2)]"
+    return f"[[0, 0]] * ({x.ndim()} - len({flat}) // 2) + {pairs}"
 
 
-def add_cuts_and_joins(target: Target, module: str, keyword: str, **functions: str) -> None:
-    """Rules for what a module spells as NumPy does, but for names.
-
-    `functions` are by step. Each takes the step's argument, if any, and then the axis as `keyword`.
-    """
-
-    def along(function: str, x: Term, axis: int, **argument: Any) -> Proposals:
-        given = spread_out([x, *map(list_or_one, argument.values())])
-        yield f"{module}.{function}({given}{option(keyword, axis, 0)})"
-
-    def named_split(x: Term, name: str, cuts: int | Ints) -> Proposals:
-        yield f"{module}.{name}({x}, {list_or_one(cuts)})"
-
-    for step, function in functions.items():
-        target(step)(partial(along, function))
-    target()(named_split)
-    target.alike(module, "hstack", "vstack", "dstack")
+def is_pick(entry: Any) -> bool:
+    """Whether an entry of a key is a list or a tensor."""
+    return isinstance(entry, list | tuple | Indices)
