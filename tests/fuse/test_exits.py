@@ -6,6 +6,7 @@ import io
 import pickle
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -200,6 +201,41 @@ def test_a_large_copy_can_be_resized_inside_the_function():
     x = ramp(1 << 18)
     for _ in range(3):
         assert torch.equal(rs.fuse(grow)(x), x.flip(0))
+
+
+free = False
+
+
+def set_a_global(flags):
+    global free
+    free = True
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [set_a_global, lambda flags: flags.append(1), lambda flags: flags.pop()],
+)
+def test_a_store_may_hand_a_source_to_another_thread(signal, monkeypatch):
+    monkeypatch.setitem(globals(), "free", False)
+    buffer, flags, written = np.ones(4), [0], []
+
+    def producer():
+        while not free and len(flags) == 1:
+            time.sleep(0.001)
+        buffer[:] = 0
+        written.append(True)
+
+    def consume():
+        y = buffer.copy()
+        signal(flags)
+        while not written:
+            pass
+        return y
+
+    thread = threading.Thread(target=producer, daemon=True)
+    thread.start()
+    assert rs.fuse(consume)().tolist() == [1] * 4
+    thread.join()
 
 
 def test_backward_inside_the_call():

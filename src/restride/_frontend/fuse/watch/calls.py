@@ -24,7 +24,7 @@ class Role(IntEnum):
     READ = 1  # may read its arguments' elements, and writes to none
     ITERATE = 2  # passes on the items of its arguments
     LOOK_UP = 3  # a container's method that reads its other arguments and leaves the items alone
-    STORE = 4  # a container's method that puts its other arguments in it
+    STORE = 4  # a container's method that changes it, and may put its other arguments in it
     SWITCH = 5  # turns gradients on or off
     VIEW = 6  # gives views of its first argument
     COPY = 7  # moves elements to a new array
@@ -82,7 +82,6 @@ declare(
 declare(Role.FACT, named(abc, "_abc_instancecheck _abc_subclasscheck"))
 declare(Role.ITERATE, [tuple, list, iter, next, zip, enumerate, reversed, map])
 declare(Role.ITERATE, named(itertools, "chain islice product pairwise zip_longest"))
-declare(
-    Role.LOOK_UP, named(list, "pop copy reverse") + named(dict, "get keys values items pop copy")
-)
-declare(Role.STORE, named(list, "append insert") + named(set, "add") + named(dict, "setdefault"))
+declare(Role.LOOK_UP, named(list, "copy") + named(dict, "get keys values items copy"))
+declare(Role.STORE, named(list, "append insert pop reverse") + named(dict, "setdefault pop"))
+declare(Role.STORE, named(set, "add"))

@@ -6,6 +6,7 @@ places: that is how a copy is answered without running. Whatever is not known to
 """
 
 import gc
+import threading
 from types import (
     BuiltinFunctionType,
     FunctionType,
@@ -72,6 +73,9 @@ class InstructionRules:
             return FOLLOW
         if self.ledger.report:
             self.ledger.report.blame(_STORE)
+        if not self.ledger.has_stand_ins and threading.active_count() > 1:
+            self._settle()  # it may tell another thread that a source is free to be written
+            return FOLLOW
         try:
             operands[:count] = made_real(operands[:count], self.ledger, self._local, kept=True)
         except Unseen:

@@ -77,7 +77,7 @@ _SITES = {
     "STORE_SUBSCR": _Site("set_item", Filter.ALWAYS, 3),
     "STORE_SLICE": _Site("set_item", Filter.ALWAYS, 4),
     "STORE_ATTR": _Site("set_attribute", Filter.ALWAYS, 2),
-    "STORE_GLOBAL": _Site("publish", Filter.UNLESS_VALUES, 1),
+    "STORE_GLOBAL": _Site("publish", Filter.ALWAYS, 1),
     "LOAD_SUPER_ATTR": _Site("use", Filter.UNLESS_HOLDER, 1),
 }
 
