@@ -33,6 +33,16 @@ not_in_nav: /reference/
 
 nav:
   - index.md
+  - Guides:
+      - guides/model.md
+      - guides/porting.md
+      - guides/checkpoint.md
+      - guides/volume.md
+      - guides/illustrate.md
+  - 中文指南:
+      - guides/porting.zh.md
+      - guides/checkpoint.zh.md
+      - guides/illustrate.zh.md
   - Run:
       - running.md
       - fusing.md

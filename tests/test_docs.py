@@ -11,7 +11,7 @@ import pytest
 import safetensors.numpy
 import zarr
 
-from restride._cli import main
+from restride._cli import _COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
@@ -80,3 +80,10 @@ def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
     generated = "reference/"  # by `make docs`
     assert [t for t in targets if generated not in t and not (page.parent / t).exists()] == []
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_help_shows_an_example(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert re.search(rf"examples?:\s+restride {command} ", capsys.readouterr().out)

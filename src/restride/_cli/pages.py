@@ -10,6 +10,7 @@ from restride._support.language import LANGUAGES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example: restride pages flip torch.tensor_split --lang zh -o pages"
     parser.add_argument(
         "names",
         nargs="*",
