@@ -239,6 +239,7 @@ def test_huge_shapes_need_no_memory():
         ("x.view(n)", {"values": {"n": object()}}, TypeError, "a number or a tuple"),
         ("torch = x.T; torch[0]", {}, ValueError, "rename it"),
         ("y = x.view(2, 3); y[0, 0] = 1", {"to": "paddle"}, ValueError, "writes to a view"),
+        ("y = x.t(); y += 1; z = x", {"to": "tf"}, ValueError, "it also changes x"),
         ("tf.reshape(x, tf.shape(x) * 1)", {}, ValueError, "whole shape tensor"),
         ("np.flip(x)", {"shapes": {"x": (-2,)}}, ValueError, "at least 0"),
         ("np.flip(x)", {"shapes": (2, 3)}, TypeError, "dict"),

@@ -72,7 +72,7 @@ def space_to_batch_nd(x: Tensor, block_shape: Indices, paddings: Indices) -> Any
 def _block_arguments(
     shape: list[int], block_shape: Any, margins: Any, name: str
 ) -> tuple[Sequence[int], Sequence[tuple[int, int] | None]]:
-    """None is a tensor whose values come only at run time. If both are, any axis may be blocked."""
+    """None stands for a tensor known only at run time. With two, any axis may be blocked."""
     rank = _RANKS[-1] if shape == UNKNOWN_RANK else len(shape)
     if rank not in _RANKS:
         raise ArgumentError(f"x must have {_RANKS[0]} to {_RANKS[-1]} axes, not {rank}")
@@ -139,7 +139,7 @@ def _conversion(src_format: str, dst_format: str) -> tuple[str, str]:
 
 
 def _order(blocked: str, plain_format: str, rank: int) -> list[int]:
-    """Where a plain format has each of the axes that `to_format` takes."""
+    """The position in a plain format of each axis that `to_format` takes."""
     if plain_format == "ND":
         return list(range(rank))
     if rank != len(plain_format):
@@ -213,7 +213,7 @@ def _infer_trans_data(
     order = _order(blocked, plain_format, len(shape))
     block = integer(c0, "c0", 1) if c0 is not None else src[-1] if src else UNKNOWN
     expected = _stored(blocked, [shape[i] for i in order], max(block, 1))
-    if block < 1:  # C0 is unknown, and so is whatever changes with it
+    if block < 1:  # C0 is unknown, so each length that depends on it is unknown
         expected = _where_equal(expected, _stored(blocked, [shape[i] for i in order], 2**32))
     stored = _merged(expected, src, f"shape {shape} in {blocked}")
     # Axes that the format keeps whole can be read from the stored shape.

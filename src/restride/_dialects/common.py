@@ -78,7 +78,7 @@ def reorder_by_equation(equation: str, operands: Sequence[Any]) -> Any:
 
 
 def at_least(x: Any, rank: int) -> Any:
-    """Adds leading axes, but a matrix or a vector gains its third axis at the end."""
+    """Adds axes of length 1 at the front. A matrix or a vector gets its third axis at the end."""
     shape = shape_of(x)
     if len(shape) >= rank:
         return x
@@ -135,14 +135,14 @@ def broadcast_together(xs: Sequence[Any]) -> list[Any]:
 
 
 def squeeze_ones(x: Any, axes: Sequence[int]) -> Any:
-    """Removes those of the axes that have length 1. Rank 0 lets axis 0 or -1 be named."""
+    """Removes those of the axes that have length 1. For a scalar, axis 0 or -1 is allowed."""
     shape = shape_of(x)
     named = {axis_of(axis, len(shape) or 1) for axis in axes}
     return rs.squeeze(x, [i for i, length in enumerate(shape) if length == 1 and i in named])
 
 
 def windows(x: Any, axis: int, size: int, step: int) -> Any:
-    """Rank 0 counts as one element."""
+    """A scalar is treated as a vector of one element."""
     if rank_of(x):
         return rs.sliding_windows(x, size, axis, step=step)
     return select(rs.sliding_windows(rs.reshape(x, (1,)), size, axis, step=step), 0)
@@ -159,7 +159,7 @@ def per_image(move: Callable[..., Any], x: Any, block: int) -> Any:
 
 
 def each(value: int | tuple[int, ...], count: int) -> tuple[int, ...]:
-    """A lone integer serves `count` times. A list stays as it is, even a list of one."""
+    """A single integer is repeated `count` times. A list stays as it is, even a list of one."""
     return (value,) * count if isinstance(value, int) else value
 
 
@@ -174,7 +174,7 @@ def needs_gradients(graph: Graph) -> bool:
 
 
 def detach(x: Any) -> Any:
-    """A plan passes every gradient on, so a trace can cut one only where there is none."""
+    """A trace cannot stop a gradient, so it allows `detach` only if no input needs one."""
     value = value_of(x)
     if value is None:
         return x.detach() if hasattr(x, "detach") else x

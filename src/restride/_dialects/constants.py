@@ -41,7 +41,7 @@ def _holds_numpy(data: Any) -> bool:
 
 
 def full(shape: Sequence[int], value: Any, dtype: np.dtype[Any]) -> Any:
-    """One element, broadcast: a constant of any size costs nothing."""
+    """The result is one element, broadcast, so that it takes no memory at any size."""
     element = np.zeros((), dtype)
     if data := encode_fill(converted_fill(value, element), dtype).data:
         element = np.frombuffer(data, dtype).reshape(())

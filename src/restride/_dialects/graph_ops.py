@@ -1,4 +1,4 @@
-"""What the graph frameworks share: TensorFlow's operators, which MindSpore and CANN took over."""
+"""TensorFlow's operators that MindSpore and CANN also have."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
@@ -40,7 +40,7 @@ OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]
 
 
 def together(xs: Sequence[Any]) -> list[Any]:
-    """A dialect's constants are NumPy's; beside another library's tensors they become its own."""
+    """Converts constants, which are NumPy arrays, to the library of the other tensors."""
     other = next((x for x in xs if not isinstance(x, np.ndarray)), None)
     if other is None or value_of(other) or not (library := library_of([other])).in_core:
         return list(xs)

@@ -57,8 +57,8 @@ def picks_and_reverses(key: Any) -> bool:
 
 
 def index(x: Any, key: Any, *, integers_pick: bool = True, empty_dots_part: bool = True) -> Any:
-    """By default NumPy's rules: an integer beside a list picks as a list does, and a `...` that
-    stands for no axis still parts two lists, which sends their axes to the front."""
+    """By default NumPy's rules: an integer beside a list counts as a list, and a `...` that
+    stands for no axis still separates two lists, so that their axes move to the front."""
     entries = list(map(_read, entries_of(key)))
     if not any(isinstance(entry, np.ndarray) for entry in entries):
         return select(x, tuple(entries))
@@ -76,7 +76,7 @@ def index(x: Any, key: Any, *, integers_pick: bool = True, empty_dots_part: bool
 
 
 def picks_outside(shape: tuple[int, ...], key: Any) -> bool:
-    """Whether a list in an otherwise sound key holds a position outside its axis."""
+    """Whether a list in an otherwise valid key holds a position outside its axis."""
     try:
         entries = list(map(_read, entries_of(key)))
         if not any(isinstance(entry, np.ndarray) for entry in entries):
@@ -121,13 +121,13 @@ def _width(entry: Any) -> int:
 def _separate(
     entries: list[Any], shape: tuple[int, ...], integers_pick: bool, empty_dots_part: bool
 ) -> tuple[tuple[Any, ...], dict[int, _Table], bool]:
-    """A basic key, the tables for the axes of its result, and whether they stood together."""
+    """A basic key, the tables for the axes of its result, and whether those are adjacent."""
     rest = len(shape) - sum(map(_width, entries))
     if rest < 0:
         raise BoundsError(f"key has {len(shape) - rest} indices for {len(shape)} axes")
     basic: list[Any] = []
     tables: dict[int, _Table] = {}
-    is_table: list[bool] = []  # of each entry that can part two tables
+    is_table: list[bool] = []  # for each entry that can separate two tables
     axis = result_axis = 0
     for entry in entries:
         is_integer = not isinstance(entry, np.ndarray) and hasattr(entry, "__index__")

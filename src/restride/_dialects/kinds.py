@@ -17,7 +17,7 @@ from restride._ops.arguments import integer, integers, is_sequence, plain, shown
 class Kind:
     """`read(value, name)` gives the value to use, or raises ArgumentTypeError."""
 
-    label: str  # as a page names the type
+    label: str  # the type's name on a mapping page
     read: Callable[[Any, str], Any]
 
     def or_none(self) -> "Kind":
@@ -49,7 +49,7 @@ def _nothing(value: Any, name: str) -> None:
 
 
 def is_tensor(value: Any) -> bool:
-    """NumPy's scalars are numbers to the other frameworks."""
+    """A NumPy scalar is not one: the other frameworks treat it as a number."""
     return is_array(value) and not isinstance(value, np.generic)
 
 

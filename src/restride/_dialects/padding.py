@@ -1,4 +1,4 @@
-"""Padding as torch has it, which Paddle and MindSpore took over: a negative width crops."""
+"""torch's style of padding, which Paddle and MindSpore share. A negative width crops."""
 
 import math
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def last_first(pad: Sequence[int], rank: int) -> list[tuple[int, int]]:
 
 
 def crop(x: Any, widths: Sequence[tuple[int, int]]) -> Any:
-    """Removes what the negative widths say."""
+    """Crops by the negative widths."""
     for axis, (length, pair) in enumerate(zip(shape_of(x), widths, strict=True)):
         before, after = (max(-width, 0) for width in pair)
         if before + after > length:
@@ -42,7 +42,7 @@ def crop(x: Any, widths: Sequence[tuple[int, int]]) -> Any:
 
 
 def extend(x: Any, widths: Sequence[tuple[int, int]], mode: str, value: Any = 0) -> Any:
-    """Adds what the positive widths say."""
+    """Pads by the positive widths."""
     added = [(max(before, 0), max(after, 0)) for before, after in widths]
     if value == 0 and math.copysign(1, value.real) > 0:
         return rs.pad(x, added, mode)
@@ -64,7 +64,7 @@ def converted_fill(value: Any, x: Any) -> Any:
 
 
 def filled_like(x: Any, shape: Sequence[int], value: Any, dtype: np.dtype[Any] | None) -> Any:
-    """A constant array of `x`'s library. It is padding around nothing, so it reads no memory."""
+    """A constant array of `x`'s library. It pads an empty array, so it reads no memory."""
     if min(shape, default=0) < 0:
         raise ArgumentError(f"shape {tuple(shape)} has a negative length")
     nothing = empty_like(x, (0,))

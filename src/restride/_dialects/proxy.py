@@ -30,7 +30,7 @@ _OPERATORS = {
 }
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _UNARY = {"neg": "-x", "pos": "+x", "abs": "abs", "invert": "~x", "round": "round"}
-_SEE_THROUGH = ("restride", "numpy", "einops")  # these must know a traced array for what it is
+_SEE_THROUGH = ("restride", "numpy", "einops")  # these packages see the proxy's own class
 
 
 class Methods(Protocol):

@@ -1,4 +1,4 @@
-"""Laying a dialect's table out as modules, at the framework's own paths."""
+"""Makes modules from a dialect's table, with the same paths as the framework's own."""
 
 import inspect
 import sys

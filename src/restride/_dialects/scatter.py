@@ -34,7 +34,7 @@ def into_slices(x: Any, part: Any, slices: Mapping[int, slice]) -> Any:
 
 
 def into_diagonal(x: Any, part: Any, offset: int, axis1: int, axis2: int) -> Any:
-    """With its two axes last and merged, a diagonal is a slice."""
+    """Once its two axes are moved last and merged, the diagonal is a strided slice."""
     axes = axes_of((axis1, axis2), rank_of(x), "the pair of axes")
     rows, columns = (shape_of(x)[axis] for axis in axes)
     row, column = max(-offset, 0), max(offset, 0)

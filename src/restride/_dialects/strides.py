@@ -1,4 +1,4 @@
-"""Calls whose answer depends on how a tensor lies in memory. Each is exact, or refused."""
+"""Calls whose answer depends on how a tensor lies in memory. They never guess a stride."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +20,7 @@ _MAX_TABLE = 1 << 26  # positions, which take 512 MiB
 
 
 def known_layout(x: Any) -> Layout | None:
-    """In elements; None for a traced copy, which its framework may lay out in a way of its own."""
+    """With strides in elements. None for a traced copy, whose real strides are not known."""
     if value := value_of(x):
         if not value.exact:
             return None
@@ -130,7 +130,7 @@ def _outside() -> ArgumentError:
 
 
 def _windows(run: Any, length: int, axes: list[tuple[int, int]], offset: int) -> Any:
-    """Each axis slides a window, as long as the later axes reach, along what is left."""
+    """Makes each axis by sliding a window, whose length is the span of the later axes."""
     span = 1 + sum((count - 1) * stride for count, stride in axes)
     if offset < 0 or offset + span > length:
         raise _outside()
@@ -142,7 +142,7 @@ def _windows(run: Any, length: int, axes: list[tuple[int, int]], offset: int) ->
 
 
 def _positions(layout: Layout, axes: list[tuple[int, int]], offset: int) -> Any:
-    """Which element, in C order, lies at each address, for an input that has gaps."""
+    """For an input with gaps: the C-order index of the element at each address."""
     if np.prod([count for count, _ in axes], dtype=float) > _MAX_TABLE:
         raise ArgumentError("the result is too large for an input with gaps; make it contiguous")
     if not is_nested(layout.axes):

@@ -47,15 +47,15 @@ class Trap:
     condition: Phrase
     example: str  # an expression that shows it
     shapes: Mapping[str, tuple[int, ...]]  # of the example's inputs
-    applies: Callable[[Mapping[str, Any]], bool]  # of the arguments, by name, as they were read
+    applies: Callable[[Mapping[str, Any]], bool]  # takes the call's arguments by name
 
 
 @dataclass(frozen=True)
 class Overload:
-    """One signature, which is `define`'s own. Annotations carry the parameters' kinds."""
+    """One signature of an API: that of `define`. Annotations carry the parameters' kinds."""
 
     define: Callable[..., Any]
-    aliases: Mapping[str, str]  # other keywords, to the parameters that they mean
+    aliases: Mapping[str, str]  # other keywords, and the parameter that each stands for
     means: str = ""  # see `meaning`
     is_spelling: bool = False  # whether translations write its meanings with it
 
@@ -133,6 +133,7 @@ class Api:
     dtypes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # documented, by platform
     limits: list[Limit] = field(default_factory=list)  # observed, on the CPU
     is_layout: bool = True  # False if most calls of it compute values, or move them to a device
+    gives_view: bool | None = None  # whether the real one does, if its entry's result differs
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self.role == "layer":
@@ -153,7 +154,7 @@ class Api:
         return member if self.role == "property" else f"{member}({others})"
 
     def run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """A refusal's `traps` attribute lists those that apply to the call."""
+        """If the call is refused, the error's `traps` attribute lists the traps that apply."""
         if compiling():
             return compiled_call(run_api, self.path, args, kwargs)
         if meter := METER.get():
@@ -241,7 +242,7 @@ class Dialect:
     name: str
     root: str  # as "np"
     tensor: str  # the path of its tensor class, as "np.ndarray"
-    refusals: Refusals = field(default_factory=dict)  # the canonical classes, to its own
+    refusals: Refusals = field(default_factory=dict)  # its own error class for each of ours
     apis: dict[str, Api] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)  # such as "np.newaxis"
     dtype_names: dict[str, str] = field(default_factory=dict)  # "torch.half" to "float16"
@@ -261,6 +262,7 @@ class Dialect:
         means: str = "",
         spells: str = "",
         is_layout: bool = True,
+        gives_view: bool | None = None,
     ) -> Callable[[F], F]:
         """Adds the function as an overload of each path below the root. ".name" is a method.
 
@@ -281,6 +283,7 @@ class Dialect:
                 api.traps += [trap for trap in traps if trap not in api.traps]
                 api.dtypes = dtypes or api.dtypes
                 api.is_layout &= is_layout
+                api.gives_view = api.gives_view if gives_view is None else gives_view
             return define
 
         return add
@@ -305,7 +308,7 @@ def dialect_named(name: str) -> Dialect:
 
 
 def run_api(path: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """A call as a compiler's graph can hold it."""
+    """Runs an entry by its path, so that a compiler's graph can hold the call."""
     return _dialect_at(path).apis[path].run(args, kwargs)
 
 
@@ -323,5 +326,5 @@ def _arrays_in(values: Sequence[Any]) -> Iterator[Any]:
 def _shapes_of(arrays: Sequence[Any]) -> list[tuple[int, ...]]:
     try:
         return [inspect_array(x).shape for x in arrays[:7]]  # a message lists six, then "..."
-    except Error:  # it is the array itself that was refused
+    except Error:  # the array itself was refused, so it has no shape to show
         return []

@@ -19,7 +19,7 @@ def values_of(tensor: Any, name: str) -> np.ndarray[Any, Any]:
 
 
 def contents(value: Value, use: str) -> np.ndarray[Any, Any]:
-    """A traced array's elements, which only an expression's inputs have."""
+    """A traced array's elements. They are known only if it comes from an expression's inputs."""
     graph = value.graph
     work = schedule(graph.buffers, [value.layout])
     data = graph.known | graph.captured if graph.known else {}

@@ -26,10 +26,10 @@ _MAX_HOPS = 8  # from import to import, or from class to base
 
 class Definition(NamedTuple):
     text: str  # of one `def`, or of one assignment, not indented
-    scope: "Scope"
+    scope: "ModuleScope"
 
 
-class Scope(ABC):
+class ModuleScope(ABC):
     """The global names of one module."""
 
     is_pasted = False  # it is a piece of text, which may leave out the usual imports
@@ -98,7 +98,7 @@ def _top_level(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
             yield from _top_level(ast.iter_child_nodes(node))
 
 
-class FileScope(Scope):
+class FileScope(ModuleScope):
     def __init__(self, source: str, tree: ast.Module, path: str | None = None) -> None:
         self.source, self.tree, self.path = source, tree, path
         self.module = package = ""
@@ -217,7 +217,7 @@ def is_plain(value: Any) -> bool:
     return value is None or is_finite or type(value) in (bool, int, str)
 
 
-class LiveScope(Scope):
+class LiveScope(ModuleScope):
     def __init__(self, function: Any) -> None:
         self._values, self._globals = values_in(function), function.__globals__
 

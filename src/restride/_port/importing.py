@@ -64,7 +64,7 @@ def _import(file: Path, root: Path, finder: _Finder) -> ModuleType:
 
 
 class _Finder:
-    """Finds what Python's own would, and notes which of it is the user's."""
+    """Finds modules as Python does, and notes which packages are the user's."""
 
     def __init__(self, folders: Sequence[str], builtins: Mapping[str, Any] | None) -> None:
         self._folders, self.builtins = folders, builtins

@@ -86,7 +86,7 @@ def named_function(text: str) -> InFile | None:
 
 @contextmanager
 def _users_code(label: str) -> Iterator[None]:
-    """What it raises becomes a refusal, and what it prints stays out of a command's result."""
+    """Turns the code's exceptions into refusals, and sends what it prints to standard error."""
     try:
         with redirect_stdout(sys.stderr):
             yield

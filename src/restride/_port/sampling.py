@@ -51,7 +51,7 @@ def _neighbours(sizes: Sizes, lengths: Iterable[int]) -> Iterator[Sizes]:
 
 
 def shrink(sizes: Sizes, lengths: Sequence[int], fails: Callable[[Sizes], bool]) -> Sizes:
-    """Until no axis, alone or with the others that equal it, can be shorter and still fail."""
+    """Shortens axes, alone or with all that equal them, for as long as the failure stays."""
     while True:
         options = sorted({*lengths, *range(lengths[0], min(max(sizes, default=0), 33))})
         alone = (other for other in _neighbours(sizes, options) if other < sizes)

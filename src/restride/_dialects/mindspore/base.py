@@ -18,7 +18,7 @@ NO_CPU: dict[str, Sequence[str]] = {"CPU": ()}  # the dtypes of an entry that ha
 
 
 class ValueOrRuntimeError(ArgumentError, RuntimeError):
-    """Which of the two MindSpore raises depends on the check that comes upon the fault first."""
+    """MindSpore raises either of the two, depending on which of its checks fails first."""
 
 
 def python_int(value: Any, name: str) -> int:
@@ -67,7 +67,7 @@ def _all_axes(value: Any, name: str) -> tuple[int, ...]:
 def slice_key(
     begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Masks
 ) -> tuple[Any, ...]:
-    """As in TensorFlow, but begin_mask holds for an axis that shrinks too."""
+    """As in TensorFlow, but begin_mask also applies to an axis that shrinks."""
     integers(masks, "each mask", 0)
     from_zero = masks.begin & masks.shrink_axis
     starts = [0 if from_zero >> i & 1 else start for i, start in enumerate(begin)]

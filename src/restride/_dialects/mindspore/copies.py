@@ -153,7 +153,7 @@ def repeat_elements(x: Tensor, rep: PlainInt, axis: PlainInt = 0) -> Any:
 
 
 def _counts(value: Any, name: str) -> tuple[int, ...]:
-    """There may be one for each element, which is more than `integers` takes."""
+    """There may be a count for each element, which can exceed the limit of `integers`."""
     if is_sequence(value):
         return tuple([integer(count, name) for count in value])
     table = integer_array(value, name)

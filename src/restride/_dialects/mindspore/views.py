@@ -23,7 +23,7 @@ from restride._ops.picks import select
 
 @api("ops.reshape", spells="reshape(shape)")
 def reshape(input: Tensor, shape: Shape) -> Any:
-    """Beside a 0, the -1 is 0."""
+    """If the shape has a 0, a -1 in it becomes 0."""
     if 0 in shape and shape.count(-1) == 1:
         shape = tuple([0 if length == -1 else length for length in shape])
     return rs.reshape(input, shape)

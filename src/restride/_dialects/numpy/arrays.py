@@ -86,7 +86,7 @@ def astype(
 
 
 def _completed(old: np.dtype[Any], new: np.dtype[Any]) -> np.dtype[Any]:
-    """A string's length or a time's unit, where the dtypes alone settle it."""
+    """Adds a string's length or a time's unit to `new`, if `old` alone determines it."""
     if old.kind in "SU" and new.kind in "mM":
         raise ArgumentError(f"dtype {new} needs a unit, which would depend on the values")
     return np.empty(0, old).astype(new).dtype
@@ -110,7 +110,7 @@ def ascontiguousarray(a: Array, dtype: OptionalDType = None) -> Any:
 
 @api("full", role="factory", means="full(shape, value=fill_value, dtype)")
 def full(shape: Ints, fill_value: Any, dtype: OptionalDType = None) -> Any:
-    """One element, broadcast: a constant of any size costs nothing."""
+    """The result is one element, broadcast, so that it takes no memory at any size."""
     return rs.broadcast_to(np.array(fill_value, dtype), shape)
 
 

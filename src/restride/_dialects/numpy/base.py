@@ -114,7 +114,7 @@ NoOut = Annotated[None, NO_OUT]
 
 
 def own_strides(x: Any, need: str) -> tuple[int, ...]:
-    """In bytes. NumPy lays its copies out in ways of its own, so a traced copy's are refused."""
+    """In bytes. The strides of a traced copy are not known, so asking for them is refused."""
     layout, value = inspect_array(x), value_of(x)
     if value is None:
         return tuple(

@@ -137,24 +137,24 @@ def block(arrays: Any) -> Any:
     return join(arrays, levels) if levels else rs.copy(as_array(arrays))
 
 
-@api("flip", spells="flip(axis)")
+@api("flip", spells="flip(axis)", gives_view=True)
 def flip(m: Array, axis: OptionalIndices = None) -> Any:
     return rs.flip(m, axis)
 
 
-@api("fliplr", means="flip(axis=1)")
+@api("fliplr", means="flip(axis=1)", gives_view=True)
 def fliplr(m: Array) -> Any:
     common.require_rank(m, 2)
     return rs.flip(m, 1)
 
 
-@api("flipud", means="flip(axis=0)")
+@api("flipud", means="flip(axis=0)", gives_view=True)
 def flipud(m: Array) -> Any:
     common.require_rank(m, 1)
     return rs.flip(m, 0)
 
 
-@api("rot90", refusals={AxisError: ArgumentError}, spells="rot90(k, axes)")
+@api("rot90", refusals={AxisError: ArgumentError}, spells="rot90(k, axes)", gives_view=True)
 def rot90(m: Array, k: Index = 1, axes: Indices = (0, 1)) -> Any:
     return rs.rot90(m, k, axes)
 

@@ -30,6 +30,7 @@ _UNFOLD: dict[str, Any] = {
     limits=[cuts.SPLIT_DTYPES],
     spells="split_size(size=split_size_or_sections, axis=dim)"
     " | split_sizes(sizes=split_size_or_sections, axis=dim)",
+    gives_view=False,
 )
 def split(tensor: Tensor, split_size_or_sections: cuts.Sizes, dim: Int = 0) -> tuple[Any, ...]:
     """A number is the size of a piece."""

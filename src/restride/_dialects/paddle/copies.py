@@ -62,7 +62,7 @@ _stack(common.column_stack, "column_stack")
 
 @both("flip", "reverse", limits=[_WIDE_ONLY], spells="flip(axis)")
 def flip(x: Tensor, axis: Ints, name: Any = None) -> Any:
-    """An axis named twice is flipped once. Only equal neighbours are refused."""
+    """An axis named twice is flipped once. It is refused only if the two are adjacent."""
     if any(a == b for a, b in pairwise(axis)):
         raise ArgumentError(f"axis {axis} names an axis twice")
     return rs.flip(x, sorted({axis_of(each, rank_of(x)) for each in axis}))

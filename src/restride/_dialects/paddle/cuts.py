@@ -50,7 +50,7 @@ _Axes = Annotated[tuple[int, ...], Kind("ints", _axes)]
 
 
 def _sliced(x: Any, axes: Sequence[int], *bounds: Sequence[int]) -> Any:
-    """Where an axis is named again, the starts add up and the last slice's length holds."""
+    """If an axis is named twice, the starts add up and the last slice gives the length."""
     if any(len(each) != len(axes) for each in bounds):
         raise ArgumentError(f"each list needs an entry for each of axes {tuple(axes)}")
     shape = shape_of(x)
@@ -115,6 +115,7 @@ def crop(
     traps=[traps.NEGATIVE_COUNT, traps.UNCHECKED_SIZES],
     limits=[SPLIT_DTYPES],
     spells="split_evenly(count=num_or_sections, axis) | split_sizes(sizes=num_or_sections, axis)",
+    gives_view=False,
 )
 def split(x: Tensor, num_or_sections: Sizes, axis: Int = 0, name: Any = None) -> list[Any]:
     """A number is how many pieces; a list holds their sizes."""
@@ -136,6 +137,7 @@ def split_with_sizes(x: Tensor, split_sizes: IntList, dim: Int = 0) -> list[Any]
     aliases=INPUT_DIM,
     limits=[SPLIT_DTYPES],
     spells="split_evenly(count=chunks, axis) | chunk(count=chunks, axis)",
+    gives_view=False,
 )
 def chunk(x: Tensor, chunks: Int, axis: Int = 0, name: Any = None) -> list[Any]:
     return list(common.split_evenly(x, chunks, axis))

@@ -12,8 +12,6 @@ from restride._graph.graph import Call, Value, value_of
 from restride._plan.box import dense_strides
 from restride._support.language import Phrase
 
-# Their entries give views, which cost nothing, where Paddle on the CPU makes copies.
-_COPYING = ("expand", "expand_as", "broadcast_to", "broadcast_tensors", "split", "chunk")
 _KEEPS_ORDER = ("reshape", "flatten", "unflatten", "squeeze", "expand_dims", "_select")
 _PERMUTES = ("permute_dims", "swapaxes", "moveaxis")
 
@@ -23,8 +21,8 @@ def _maker(value: Value) -> tuple[Call | None, bool]:
     graph = value.graph
     for number in reversed(range(len(graph.calls))):
         if any(result is value for result in graph.calls[number].results):
-            paths = [use.api.path for use in graph.uses if number in use.calls]
-            return graph.calls[number], any(p.rpartition(".")[2] in _COPYING for p in paths)
+            apis = [use.api for use in graph.uses if number in use.calls]
+            return graph.calls[number], any(api.gives_view is False for api in apis)
     return None, False
 
 

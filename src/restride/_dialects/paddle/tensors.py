@@ -87,7 +87,7 @@ def stride(x: Tensor, dim: OptionalInt = None) -> Any:
     return list(found) if dim is None else found
 
 
-@api("shape", role="factory", means="shape(axis=None)")
+@api("shape", role="factory", means="shape_tensor()")
 def shape(input: Tensor) -> Any:
     return np.array(shape_of(input), np.int64)
 

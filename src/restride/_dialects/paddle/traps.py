@@ -21,7 +21,7 @@ _Arguments = Mapping[str, Any]
 
 
 def _input(a: _Arguments) -> Any:
-    """Overloads in torch's style have another name for it."""
+    """The first argument, which overloads in torch's style call by another name."""
     return a["x"] if "x" in a else a["input"]
 
 

@@ -40,7 +40,7 @@ def _with_copied_lengths(old: _Shape, shape: _Shape) -> _Shape:
 
 
 def _resolved(old: _Shape, shape: _Shape) -> _Shape:
-    """Beside a 0, a -1 takes what the other lengths that are not 0 leave."""
+    """If the shape has a 0, the -1 is worked out from the lengths that are not 0."""
     if len(shape) > _MAX_RANK:
         raise ArgumentError(f"shape has {len(shape)} axes; Paddle's limit is {_MAX_RANK}")
     if not (0 in old and 0 in shape and -1 in shape):
@@ -62,7 +62,7 @@ def reshape(x: Tensor, shape: IntList, name: Any = None) -> Any:
     """A 0 copies the input's length."""
     old = shape_of(x)
     if 0 in old:
-        _resolved(old, shape)  # what Paddle refuses stays refused
+        _resolved(old, shape)  # only to raise the error that Paddle raises
     return strides.reshape(x, _resolved(old, _with_copied_lengths(old, shape)))
 
 
@@ -73,7 +73,7 @@ def _reshape_spread(x: Tensor, *shape: Spread, name: Any = None) -> Any:
 
 @both("unflatten", aliases={**INPUT_DIM, "sizes": "shape"}, spells="unflatten(axis, sizes=shape)")
 def unflatten(x: Tensor, axis: Int, shape: IntList, name: Any = None) -> Any:
-    """A reshape to the whole new shape, so a 0 copies the length at its place in that."""
+    """Paddle reshapes to the whole new shape, so a 0 copies the input's length at that place."""
     old = shape_of(x)
     axis = axis_of(axis, len(old))
     whole = (*old[:axis], *shape, *old[axis + 1 :])
@@ -212,6 +212,7 @@ def moveaxis(x: Tensor, source: Ints, destination: Ints, name: Any = None) -> An
     aliases={**INPUT, "size": "shape"},
     traps=[traps.NEGATIVE_LENGTH],
     spells="broadcast_to(shape)",
+    gives_view=False,
 )
 def expand(x: Tensor, shape: IntList, name: Any = None) -> Any:
     """An empty shape leaves any input as it is."""
@@ -223,12 +224,17 @@ def _expand_spread(x: Tensor, *shape: Spread, name: Any = None) -> Any:
     return common.expand(x, shape)
 
 
-@both("expand_as", aliases=INPUT | {"other": "y"}, means="broadcast_to(shape=y.shape)")
+@both(
+    "expand_as",
+    aliases=INPUT | {"other": "y"},
+    means="broadcast_to(shape=y.shape)",
+    gives_view=False,
+)
 def expand_as(x: Tensor, y: Tensor, name: Any = None) -> Any:
     return common.expand(x, shape_of(y))
 
 
-@api("broadcast_tensors")
+@api("broadcast_tensors", gives_view=False)
 def broadcast_tensors(input: Tensors, name: Any = None) -> list[Any]:
     return common.broadcast_together(input)
 

@@ -40,7 +40,7 @@ class _Lengths(tuple[int, ...]):
     __radd__ = __mul__ = __rmul__ = __add__
 
 
-@api("shape", means="shape(axis=None)")
+@api("shape", means="shape_tensor()")
 def shape(input: Tensor, out_type: Any = None, name: Any = None) -> tuple[int, ...]:
     return _Lengths(shape_of(input))
 

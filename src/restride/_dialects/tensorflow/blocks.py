@@ -47,7 +47,7 @@ _batch_api = partial(api, traps=[_NO_KERNEL], dtypes={"CPU": _REAL})
 
 
 def _blocked(move: Callable[..., Any], x: Any, block: tuple[int, ...], margins: Any) -> Any:
-    """The kernel drops the idle axes at either end, and has four loops for the rest."""
+    """The kernel ignores unblocked axes at either end, and takes at most four others."""
     result = move(x, block, margins)
     busy = [i for i, size in enumerate(block) if size != 1 or any(margins[i])]
     if busy and busy[-1] - busy[0] >= _MAX_BLOCKED:

@@ -1,4 +1,4 @@
-"""`tf.experimental.numpy`: NumPy's functions, but for how it cuts and what it checks."""
+"""`tf.experimental.numpy`: NumPy's functions, with other rules for cuts and fewer checks."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -87,7 +87,7 @@ def rot90(m: Array, k: Int = 1, axes: Ints = (0, 1)) -> Any:
     " | cut_at(indices=indices_or_sections, axis)",
 )
 def split(ary: Array, indices_or_sections: Any, axis: Int = 0) -> list[Any]:
-    """Indices become sizes, so they must not fall."""
+    """The indices are turned into sizes, so they must not decrease."""
     if is_sequence(plain(indices_or_sections)):
         cuts = integers(indices_or_sections, "indices_or_sections")
         axis_of(axis, rank_of(ary))

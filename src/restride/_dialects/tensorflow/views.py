@@ -39,7 +39,7 @@ _BACKWARD_FRAMES = Trap(
 
 @api("reshape", spells="reshape(shape)")
 def reshape(tensor: Tensor, shape: Vector, name: Any = None) -> Any:
-    """Beside a 0, the -1 is worked out from the lengths that are not 0."""
+    """If the shape has a 0, the -1 is worked out from the lengths that are not 0."""
     if 0 in shape and shape.count(-1) == 1 and 0 in shape_of(tensor) and min(shape) == -1:
         rest = math.prod(filter(None, shape_of(tensor))) // -math.prod(filter(None, shape))
         shape = tuple([rest if length == -1 else length for length in shape])

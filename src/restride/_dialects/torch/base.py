@@ -16,7 +16,7 @@ from restride._errors import ArgumentError, ArgumentTypeError, BoundsError, Oper
 from restride._ops.arguments import axis_of, integer, shown
 
 DIALECT = Dialect("torch", "torch", "torch.Tensor", {ArgumentError: OperationError})
-python_api = DIALECT.api  # for what torch writes in Python, which has no other keywords
+python_api = DIALECT.api  # for torch's Python functions, which take no NumPy keywords
 
 _NUMPY_NAMES = {"x": "input", "a": "input", "x1": "input", "x2": "other", "axis": "dim"}
 
@@ -46,11 +46,11 @@ class UnsupportedError(OperationError, NotImplementedError):
 
 
 class IndexOrRuntimeError(BoundsError, RuntimeError):
-    """Where torch raises one or the other, by which of its checks the call meets first."""
+    """torch raises either of the two, depending on which of its checks fails first."""
 
 
 def dim_of(dim: int, x: Any, name: str = "dim") -> int:
-    """Rank 0 lets dim 0 or -1 be named."""
+    """For a scalar, dim 0 or -1 is allowed."""
     return axis_of(dim, rank_of(x) or 1, name)
 
 

@@ -70,7 +70,7 @@ def _promoted(tensors: Sequence[Any]) -> list[Any]:
 
 @api("cat", "concat", "concatenate", spells="concat(axis=dim)")
 def cat(tensors: Tensors, dim: Int = 0, *, out: NoOut = None) -> Any:
-    """A tensor of shape (0,) fits beside any other, and counts only for its dtype."""
+    """A tensor of shape (0,) may join any other. It affects only the result's dtype."""
     if not tensors:
         raise BadValueError("tensors must not be empty")
     if not all(map(rank_of, tensors)):
@@ -138,14 +138,14 @@ def rot90(input: Tensor, k: Int = 1, dims: IntList = (0, 1)) -> Any:
 def roll(input: Tensor, shifts: Ints, dims: Ints = ()) -> Any:
     if len(shifts) != (len(dims) or 1):
         raise ArgumentError(f"shifts {shifts} and dims {dims} differ in length")
-    if 0 in shape_of(input):  # whose dims are never looked at
+    if 0 in shape_of(input):  # torch does not check dims for an empty input
         return rs.copy(input)
     return rs.roll(input, shifts, dims or None)
 
 
 @both("tile", spells="tile(repetitions=dims)")
 def tile(input: Tensor, dims: IntList) -> Any:
-    """Only the result's lengths are checked, so a length of 0 takes any count."""
+    """torch checks only the result's lengths, so an empty axis may have a negative count."""
     lengths = ((1,) * len(dims) + shape_of(input))[rank_of(input) :]
     counts = [count if n else max(count, 0) for count, n in zip(dims, lengths, strict=True)]
     return in_c_order(rs.tile(input, counts))

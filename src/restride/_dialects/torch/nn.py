@@ -90,7 +90,7 @@ def constant_pad_nd(input: Tensor, pad: IntList, value: Number = 0) -> Any:
     spells="pad_last_first(widths=pad, mode, value)",
 )
 def pad(input: Tensor, pad: IntList, mode: Text = "constant", value: OptionalNumber = None) -> Any:
-    """Negative pads crop: before a constant or a wrap is added, and after a mirror or an edge."""
+    """A negative pad crops. The constant and circular modes crop first; the others pad first."""
     if mode == "constant":
         return constant_pad_nd(input, pad, 0 if value is None else value)
     widths = last_first(pad, rank_of(input))
@@ -213,7 +213,7 @@ def _repeats_exactly(length: int, times: int, mode: str) -> bool:
 
 @python_api("nn.functional.dropout", is_layout=False)
 def dropout(input: Tensor, p: Number = 0.5, training: Any = True, inplace: Any = False) -> Any:
-    """A module in eval mode may hold one, which then does nothing."""
+    """In eval mode dropout does nothing, so a module that has it can be traced."""
     if training and p:
         refuse("arithmetic (dropout while training)")
     return input

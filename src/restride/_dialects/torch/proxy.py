@@ -188,7 +188,7 @@ def _empty(x: TracedTensor) -> torch.Tensor:
 
 
 def _meta(x: TracedTensor) -> torch.Tensor:
-    """Strides of dimensions of length 1 follow no rule, so torch repeats the views itself."""
+    """Repeats the views on a meta tensor, since only torch knows a length-1 axis's stride."""
     layout = x._restride_value.layout
     if x._origin:
         func, args, kwargs, piece = x._origin

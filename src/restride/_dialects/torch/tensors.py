@@ -108,7 +108,7 @@ def clone(input: Tensor, *, memory_format: Format = None) -> Any:
 
 
 def _like(x: Any, copy: Any) -> Any:
-    """torch's copy keeps the order of `x`'s strides, so it is certain only if that is C order."""
+    """torch's copy keeps the order of `x`'s strides, so its own are known only for C order."""
     layout = strides.known_layout(x)
     return strides.in_c_order(copy) if layout and layout.is_contiguous() else copy
 

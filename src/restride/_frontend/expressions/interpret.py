@@ -20,7 +20,7 @@ from restride._plan.limits import METER
 _MAX_BITS = 128  # of an integer
 _CALL_STEPS = 12  # for reading a call's arguments. Operators count their own work
 
-_ARITHMETIC: dict[type, Callable[..., Any]] = {
+ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -38,7 +38,7 @@ _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_ALWAYS_QUICK = _ARITHMETIC.keys() - {ast.Pow}  # on integers, which then need no other check
+_ALWAYS_QUICK = ARITHMETIC.keys() - {ast.Pow}  # on integers, which then need no other check
 _BUILTINS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (len, range, slice, list, tuple, reversed, zip, min, max, abs, int, float, bool)
@@ -256,20 +256,20 @@ class Interpreter:
 
     def _arithmetic(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
         if type(operands[0]) is type(operands[-1]) is int and type(sign) in _ALWAYS_QUICK:
-            return _bounded(_ARITHMETIC[type(sign)](*operands))
+            return _bounded(ARITHMETIC[type(sign)](*operands))
         operands = tuple([x.item() if isinstance(x, np.number) else x for x in operands])
         if any(map(is_array, operands)):
             refuse(f"arithmetic ({excerpt(node)})")
         sequences = [x for x in operands if isinstance(x, list | tuple)]
         numbers = [x for x in operands if isinstance(x, int | float | complex)]
-        if type(sign) not in _ARITHMETIC or len(sequences) + len(numbers) != len(operands):
+        if type(sign) not in ARITHMETIC or len(sequences) + len(numbers) != len(operands):
             raise unsupported(node)
         if sequences:
             times = numbers[0] if numbers and isinstance(numbers[0], int) else 1
             self._budget.spend(sum(map(self._budget.size, sequences)) * max(times, 1))
         elif isinstance(sign, ast.Pow) and abs(operands[1]) > _MAX_BITS:
             raise ExpressionError(f"{excerpt(node)} is too large")
-        return _bounded(_ARITHMETIC[type(sign)](*operands))
+        return _bounded(ARITHMETIC[type(sign)](*operands))
 
 
 def _refusal(node: ast.expr, error: Exception) -> Error:

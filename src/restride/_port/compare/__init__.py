@@ -32,7 +32,7 @@ _BRANCH_ELEMENTS = 1 << 23  # for the few shapes at which the code takes another
 _MOST_TURNS = 8  # on one axis; the longest are kept, since the search has tried the short ones
 _TOO_LARGE = "which is too large to try"
 _RENUMBERED = 5  # shapes that are tried again with other numbers
-_OTHER_FIRST = 1002  # where those start: no usual fill value
+_OTHER_FIRST = 1002  # the first of those numbers, which is an unlikely fill value
 _LONGEST_TIMEOUT = 1e6  # seconds
 _MOST_RESTARTS = {"hang": 1, "crash": 6}  # while shrinking: each costs a timeout, or an import
 
@@ -196,7 +196,7 @@ class _Trials:
         if sizes not in self.outcomes:
             trial = self.run(sizes, first=1)
             gave = trial.difference is None and trial.answers[0].kind == "result"
-            # A fill of 1 passes for a copy of the first element, until the numbers are others.
+            # A fill value of 1 looks like the first element, so other numbers are tried too.
             if gave and len(self.accepted) < _RENUMBERED:
                 again = self.run(sizes, first=_OTHER_FIRST)
                 trial, gave = (again, False) if again.difference else (trial, True)

@@ -36,10 +36,10 @@ _MAX_CHANGES = 4  # of one comparison, which a remainder may change for ever
 _SCANNED = [*range(1, 17), *[round(16 * 1.6**i) for i in range(1, 24)]]  # up to about 800,000
 
 
-class Code(NamedTuple):
+class FunctionBody(NamedTuple):
     parameters: Sequence[str]
     body: Sequence[ast.stmt]
-    # A global, a default or a setting, by its dotted name: a number, a tuple, a Code or None.
+    # Gives a global, a default or a setting by its dotted name: numbers, a body, or None.
     lookup: Callable[[str], Any]
 
 
@@ -58,7 +58,7 @@ class _Patience:
 
 class _Recorder(Interpreter):
     def __init__(
-        self, code: Code, names: Mapping[str, Any], dialect: str, signs: Signs, depth: int
+        self, code: FunctionBody, names: Mapping[str, Any], dialect: str, signs: Signs, depth: int
     ) -> None:
         super().__init__(names, [dialect_named(dialect)])
         self.code, self.signs, self.depth = code, signs, depth
@@ -101,7 +101,9 @@ class _Recorder(Interpreter):
                 return getattr(math, name)(*self._items(args))
             case ast.Call(ast.Name("min" | "max"), [first, second]):
                 self.record(id(node), self.value(first), self.value(second))
-            case ast.Call(function, args) if isinstance(inner := self._setting(function), Code):
+            case ast.Call(function, args) if isinstance(
+                inner := self._setting(function), FunctionBody
+            ):
                 names = dict(zip(inner.parameters, self._items(args), strict=False))
                 names |= {str(word.arg): self.value(word.value) for word in node.keywords}
                 if self.depth < _MAX_DEPTH:
@@ -166,16 +168,16 @@ def _combined(node: ast.AugAssign) -> ast.expr:
 
 def value_of(node: ast.AST, lookup: Callable[[str], Any]) -> Any:
     """Of a setting, if it is a number or a tuple."""
-    recorder = _Recorder(Code((), (), lookup), {}, "numpy", {}, _MAX_DEPTH)
+    recorder = _Recorder(FunctionBody((), (), lookup), {}, "numpy", {}, _MAX_DEPTH)
     value = recorder.attempt(node) if isinstance(node, ast.expr) else None
     return (
         value
-        if isinstance(value, int | float | tuple | list) and not isinstance(value, Code)
+        if isinstance(value, int | float | tuple | list) and not isinstance(value, FunctionBody)
         else None
     )
 
 
-def signs_on(code: Code, dialect: str, shapes: Mapping[str, Shape]) -> Signs:
+def signs_on(code: FunctionBody, dialect: str, shapes: Mapping[str, Shape]) -> Signs:
     graph = Graph(NUMPY, partial(Proxy, dialect=dialect_named(dialect)))
     names = list(shapes) if shapes.keys() <= set(code.parameters) else code.parameters
     signs: Signs = {}

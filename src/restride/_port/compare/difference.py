@@ -47,7 +47,7 @@ def warnings_on(a: Answer, b: Answer) -> list[str]:
 
 
 def _zero_warnings(a: Answer, b: Answer) -> list[str]:
-    """-0.0 equals 0.0, as in the frameworks' own comparisons, but a later division tells."""
+    """-0.0 equals 0.0, as in the frameworks' own comparisons, but a division can show it."""
     for x, y in zip(a.pieces, b.pieces, strict=True):
         if "float" in x.dtype or "complex" in x.dtype:
             zeros = x.values == 0

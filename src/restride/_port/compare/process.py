@@ -106,7 +106,8 @@ def fork(framework: str, function: Any) -> Start:
     """For a function that lives only in this process, such as a lambda."""
 
     def start(ends: _Ends) -> _Forked:
-        # About threads, which the child won't use. `catch_warnings` would not be thread-safe.
+        # The warning is about threads, which the child won't use. `catch_warnings` would not be
+        # thread-safe.
         warnings.filterwarnings("ignore", r".*\bfork\(\)", module=re.escape(__name__))
         pid = os.fork()
         if pid:
@@ -128,7 +129,7 @@ def _become_worker(framework: str, function: Any, ends: _Ends) -> None:
     os.dup2(log, 2)
     sys.stdout = sys.stderr = open(log, "w")  # noqa: SIM115
     if "torch" in sys.modules:
-        sys.modules["torch"].set_num_threads(1)  # its thread pool did not come along
+        sys.modules["torch"].set_num_threads(1)  # a forked child does not inherit its thread pool
     with open(requests) as lines, open(replies, "w") as answers:
         worker.serve(framework, lambda: function, lines, answers)
 

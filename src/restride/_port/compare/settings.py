@@ -6,17 +6,17 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from restride._port.compare.branches import Code, value_of
+from restride._port.compare.branches import FunctionBody, value_of
 from restride._port.definitions import ENTRY_METHODS, FileScope, is_plain, node_of, values_in
 
 
-def _code(node: ast.FunctionDef | ast.Lambda, lookup: Any) -> Code:
+def _code(node: ast.FunctionDef | ast.Lambda, lookup: Any) -> FunctionBody:
     names = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
     body = node.body if isinstance(node.body, list) else [ast.Return(node.body)]
-    return Code([name for name in names if name != "self"], body, lookup)
+    return FunctionBody([name for name in names if name != "self"], body, lookup)
 
 
-def code_in_file(scope: FileScope, name: str) -> Code | None:
+def code_in_file(scope: FileScope, name: str) -> FunctionBody | None:
     """No instance is made, so `self.config.window` is taken to be whatever the file first calls
     `window`: in an assignment, a default or a keyword."""
     found = next(
@@ -60,7 +60,7 @@ def _settings_in(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
                 yield name, value
 
 
-def code_of(function: Any) -> Code | None:
+def code_of(function: Any) -> FunctionBody | None:
     """Of a live function, method, partial function or layer."""
     given: dict[str, Any] = {}
     if isinstance(function, functools.partial):

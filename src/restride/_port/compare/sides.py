@@ -31,7 +31,7 @@ from restride._graph.graph import Input
 from restride._plan.box import Shape
 from restride._port.answers import Answer, AnswerArray, refusal_of
 from restride._port.compare import process, source, worker
-from restride._port.compare.branches import Code, Signs, signs_on
+from restride._port.compare.branches import FunctionBody, Signs, signs_on
 from restride._port.loading import named_function
 from restride._support.pytree import map_leaves
 
@@ -40,14 +40,13 @@ Inputs = Mapping[str, Array]
 _START_SECONDS = 300
 # Their runtimes' threads are lost in a fork, so a function that has no file runs in this process.
 _NO_FORK = ("tensorflow", "mindspore", "jax")
-_VIEWS_IN_NUMPY = ("np.flip", "np.fliplr", "np.flipud", "np.rot90")  # which the dialect copies
 
 
 class Side(ABC):
     label: str
     runs_on: str
     numbers: set[int]  # those in its source, as far as known
-    code: Code | None  # its body, where that could be found
+    code: FunctionBody | None  # its body, where that could be found
     framework: str
 
     def signs(self, shapes: Mapping[str, Shape]) -> Signs:
@@ -103,7 +102,7 @@ def _trace(text: str, inputs: Inputs, dialect: str | None) -> Traced:
             how = "with --framework-a or --framework-b (framework_a= or framework_b= in Python)"
             raise ambiguity(*error.readings, how) from None
         likeliest = error.readings[0]
-    # Frameworks part on empty arrays over almost any call, so the methods are judged on full ones.
+    # Frameworks differ on empty arrays in almost any call, so methods are compared on others.
     _check_one_meaning(
         text, {name: np.broadcast_to(np.zeros((), dtypes[name]), filled[name]) for name in inputs}
     )
@@ -134,7 +133,7 @@ class _Expression(Side):
         self._names = [dialect] if dialect else dialects_in(names_in(statements))
         self.runs_on = f"the {' and '.join(self._names)} dialect" if self._names else "restride"
         self.framework = next(iter(self._names), "torch")
-        self.code = Code(sorted(names_in(statements)), statements, lambda name: None)
+        self.code = FunctionBody(sorted(names_in(statements)), statements, lambda name: None)
 
     def answer(self, inputs: Inputs) -> Answer:
         try:
@@ -146,7 +145,7 @@ class _Expression(Side):
         arrays = [*inputs.values(), *graph.captured.values()]
         results = runner_for(graph, outputs).run(graph.library, arrays) if outputs else ()
         unknown = not {"tensorflow", "mindspore", "cann"}.isdisjoint([*self._names, reading])
-        unknown |= any(use.api.path in _VIEWS_IN_NUMPY for use in graph.uses)
+        unknown |= any(use.api.gives_view is not None for use in graph.uses)
         views = [isinstance(graph.buffers[y.layout.source].origin, Input) for y in outputs]
         is_view = {id(y): view for y, view in zip(results, views, strict=True) if y.size}
         each = iter(results)
@@ -179,7 +178,7 @@ class _Function(Side):
     def __init__(
         self,
         label: str,
-        code: source.Source,
+        code: source.FunctionSource,
         framework: str | None,
         timeout: float,
         target: _InFile | Callable[..., Any],

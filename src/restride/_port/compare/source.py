@@ -12,7 +12,7 @@ from restride._errors import ArgumentError
 from restride._frontend.bytecode import names_in
 from restride._frontend.expressions.names import methods_in
 from restride._frontend.guess import likely_frameworks
-from restride._port.compare.branches import Code
+from restride._port.compare.branches import FunctionBody
 from restride._port.compare.settings import code_in_file, code_of
 from restride._port.definitions import FileScope, imports_in, node_of, values_in
 from restride._support.user_text import suggestion
@@ -21,11 +21,11 @@ FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow", "jax")
 _Definition = ast.FunctionDef | ast.Lambda
 
 
-class Source(NamedTuple):
+class FunctionSource(NamedTuple):
     node: ast.AST | None  # the definition, where it could be found
     imports: Mapping[str, str]  # the module's names that come from a framework
     numbers: set[int]  # in it, and in the constants and functions that it names
-    code: Code | None
+    code: FunctionBody | None
 
     def names_a_framework(self) -> bool:
         return bool(self.imports or (self.node and _imports(ast.walk(self.node))))
@@ -57,7 +57,7 @@ class Source(NamedTuple):
         return [a.arg for a in (*arguments.posonlyargs, *arguments.args)], "\n".join(steps)
 
 
-def of_file(path: str, name: str) -> Source:
+def of_file(path: str, name: str) -> FunctionSource:
     scope = FileScope.of(path)
     tree = scope.tree
     defined: dict[str, ast.AST] = {}
@@ -71,11 +71,13 @@ def of_file(path: str, name: str) -> Source:
     if first not in bound and "*" not in bound:
         raise ArgumentError(f"{path} has no function {first}{suggestion(first, defined)}")
     reached = [first]
-    for each in reached:  # which grows meanwhile
+    for each in reached:  # the list grows during the loop
         nodes = ast.walk(defined[each]) if each in defined else ()
         reached += {n.id for n in nodes if isinstance(n, ast.Name)}.difference(reached)
     numbers = numbers_in(defined[each] for each in reached if each in defined)
-    return Source(defined.get(first), _imports(ast.walk(tree)), numbers, code_in_file(scope, name))
+    return FunctionSource(
+        defined.get(first), _imports(ast.walk(tree)), numbers, code_in_file(scope, name)
+    )
 
 
 def numbers_in(trees: Iterable[ast.AST]) -> set[int]:
@@ -105,21 +107,23 @@ def _numbers_of(x: Any, depth: int = 5) -> set[int]:
     return {n for part in parts if depth for n in _numbers_of(part, depth - 1)}
 
 
-def of_callable(function: Any) -> Source:
+def of_callable(function: Any) -> FunctionSource:
     numbers, code = _numbers_of(function), code_of(function)
     bases = [base.__module__ for base in getattr(function, "__mro__", type(function).__mro__)]
     function = inspect.unwrap(getattr(function, "func", function))
     modules = {module: module for module in [*bases, str(getattr(function, "__module__", ""))]}
     if owner := _frameworks(modules):
-        return Source(None, owner, numbers, code)  # a layer, or the framework's own function
+        return FunctionSource(
+            None, owner, numbers, code
+        )  # a layer, or the framework's own function
     function = getattr(function, "__func__", function)
     if not inspect.isfunction(function):
-        return Source(None, {}, numbers, code)
+        return FunctionSource(None, {}, numbers, code)
     modules = {
         name: x.__name__ if isinstance(x, ModuleType) else str(getattr(x, "__module__", ""))
         for name, x in values_in(function).items()
     }
-    return Source(_definition(function.__code__), _frameworks(modules), numbers, code)
+    return FunctionSource(_definition(function.__code__), _frameworks(modules), numbers, code)
 
 
 def _definition(code: Any) -> ast.AST:

@@ -27,7 +27,7 @@ _MAKERS = {
     "tensorflow": "constant",
     "jax": "device_put",
 }
-_NOT_IN_NUMPY = ("bfloat", "float8")  # these travel as float32
+_NOT_IN_NUMPY = ("bfloat", "float8")  # these are sent as float32
 
 
 class Trouble(Exception):
@@ -98,7 +98,7 @@ def _make(framework: Any, packed: dict[str, Any]) -> Any:
 
 
 def _describe(y: Any, inputs: list[Any]) -> dict[str, Any]:
-    """Whether it is a view is known only where a write could tell."""
+    """Says whether it is a view only if a write to the input would show that."""
     dtype = getattr(y, "dtype", type(y).__name__)
     name = str(getattr(dtype, "name", dtype)).rpartition(".")[2].lower()
     view, widen = None, name.startswith(_NOT_IN_NUMPY)
@@ -193,7 +193,11 @@ def _main(framework: str, path: str, name: str, requests: str, replies: str) -> 
     sys.path[:] = [p for p in sys.path if p != os.path.dirname(os.path.realpath(__file__))]
     sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
     importing = importlib.import_module("importing")
-    del sys.path[0], sys.modules["importing"], sys.argv[1:]  # none of which is the user's
+    del (
+        sys.path[0],
+        sys.modules["importing"],
+        sys.argv[1:],
+    )  # these arguments are not for the user's code
     with open(int(requests)) as lines, open(int(replies), "w") as answers, ExitStack() as stack:
 
         def load() -> Any:

@@ -1,4 +1,4 @@
-"""Making a `Site` from a call in the source, and putting its translation back."""
+"""Making a `LayoutCall` from a call in the source, and putting its translation back."""
 
 import ast
 import re
@@ -9,13 +9,13 @@ from restride._dialects.table import Api
 from restride._errors import Error, StepLimitError, TraceError
 from restride._frontend.expressions.parse import excerpt
 from restride._port.translate.calls import translate_call
-from restride._port.translate.facts import INT, TENSOR, TENSORS, UNKNOWN, Fact, of_kind
+from restride._port.translate.facts import INT, TENSOR, TENSORS, UNKNOWN, ValueFact, of_kind
 from restride._port.translate.findings import Findings
 from restride._port.translate.render import dotted, is_arithmetic, with_holes_filled
-from restride._port.translate.sites import Hole, Site, Starred, holes_in
+from restride._port.translate.sites import Hole, LayoutCall, Starred, holes_in
 from restride._port.translate.symbols import UnwritableError
 
-Result = tuple[ast.expr, Fact]  # code for the target, and what is known of its value
+Result = tuple[ast.expr, ValueFact]  # code for the target, and what is known of its value
 # `x.view(n)` takes a number or a shape. A name like these is tried as a number first.
 _COUNT = re.compile(r"\b([A-Za-z]\d?_?|(n|num)_\w+|\w*(len|length|count|batch|_dim))$")
 # `x[i]` takes a number or a tensor. For a name like these, code is written that takes both.
@@ -33,10 +33,10 @@ class Arguments:
     ) -> None:
         self._findings, self._read, self._constant = findings, read, constant
         self.codes: dict[str, ast.expr] = {}  # by hole
-        self.facts: dict[str, Fact] = {}
+        self.facts: dict[str, ValueFact] = {}
         self._texts: dict[str, str] = {}  # as the user wrote them
 
-    def hole(self, node: ast.expr, code: ast.expr, fact: Fact) -> Hole:
+    def hole(self, node: ast.expr, code: ast.expr, fact: ValueFact) -> Hole:
         text = ast.unparse(node)
         same = [name for name, other in self._texts.items() if other == text and dotted(node)]
         name = same[0] if same else f"_v{len(self.codes)}"
@@ -81,7 +81,7 @@ class Arguments:
         findings = self._findings
         named = frozenset(name for name, code in self.codes.items() if dotted(code))
         counts = frozenset(name for name, text in self._texts.items() if _COUNT.search(text))
-        site = Site(api, tuple(args), kwargs, self.facts, named, counts, self.tables)
+        site = LayoutCall(api, tuple(args), kwargs, self.facts, named, counts, self.tables)
         rivals = findings.rivals if api.path.startswith(f"{findings.dialect.tensor}.") else []
         try:
             try:
@@ -91,7 +91,7 @@ class Arguments:
             except Error:
                 if not is_unsure:
                     raise
-                vague = site.with_facts(lambda fact: Fact(fact.kinds, dtype=fact.dtype))
+                vague = site.with_facts(lambda fact: ValueFact(fact.kinds, dtype=fact.dtype))
                 draft, verdicts = translate_call(vague, findings.target, rivals)
         except UnwritableError as reason:
             raise UnwritableError(self._unwritable(node, site, str(reason))) from None
@@ -124,7 +124,7 @@ class Arguments:
 
         return re.sub(r"\b_[vt]\d+\b", words, text)
 
-    def _unwritable(self, node: ast.expr, site: Site, reason: str) -> str:
+    def _unwritable(self, node: ast.expr, site: LayoutCall, reason: str) -> str:
         operands = {hole.name for hole in holes_in(site.args[:1])}
         operands |= {n for n, f in self.facts.items() if f.is_a(TENSOR)}
         shapes = [name for name in self.facts if name in operands and not self.facts[name].is_fixed]

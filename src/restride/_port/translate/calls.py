@@ -11,15 +11,15 @@ from restride._dialects import dialect_named
 from restride._dialects.table import Api
 from restride._errors import ArgumentTypeError, Error, StepLimitError
 from restride._frontend.readings import is_accident
-from restride._port.translate.drafts import Draft, Drafter
-from restride._port.translate.facts import Fact, either
+from restride._port.translate.drafts import CallDraft, Drafter
+from restride._port.translate.facts import ValueFact, either
 from restride._port.translate.running import run_call
 from restride._port.translate.samples import Case, cases_for, is_exact
 from restride._port.translate.sites import (
     KINDS,
     OPERANDS,
     Interpretation,
-    Site,
+    LayoutCall,
     bindings,
     interpretations,
 )
@@ -37,7 +37,7 @@ _WEIGHT = 2000  # of a cached result, in bytes
 
 
 class Translated(NamedTuple):
-    draft: Draft
+    draft: CallDraft
     # For each other framework whose method it might be: "agrees", "differs" or "refuses".
     rivals: Mapping[str, str]
 
@@ -46,7 +46,7 @@ class Translated(NamedTuple):
 RESULTS: Cache[Translated] = Cache(4 << 20)
 
 
-def translate_call(site: Site, target: Target, rivals: Sequence[str]) -> Translated:
+def translate_call(site: LayoutCall, target: Target, rivals: Sequence[str]) -> Translated:
     """Raises the source's own refusal, or UnwritableError. TraceError means it is not layout."""
     key = _frozen((site, target.name, tuple(rivals)))
     if (result := RESULTS.get(key)) is None:
@@ -67,7 +67,7 @@ def _frozen(thing: Any) -> Any:
     return (type(thing), *map(_frozen, thing)) if isinstance(thing, list | tuple) else repr(thing)
 
 
-def _translate(site: Site, target: Target, rivals: Sequence[str]) -> Translated:
+def _translate(site: LayoutCall, target: Target, rivals: Sequence[str]) -> Translated:
     if not any(bindings(site)):
         _raise_mismatch(site)
     refusals: list[Error] = []
@@ -103,7 +103,7 @@ def _translate(site: Site, target: Target, rivals: Sequence[str]) -> Translated:
     raise (reasons or [UnwritableError("its arguments have to be constants")])[0]
 
 
-def _raise_mismatch(site: Site) -> None:
+def _raise_mismatch(site: LayoutCall) -> None:
     for overload in site.api.overloads:
         try:
             overload.bind(site.args, site.kwargs)
@@ -114,12 +114,12 @@ def _raise_mismatch(site: Site) -> None:
     raise ArgumentTypeError(f"{site.api.path}: {mismatch}")
 
 
-def _versions(site: Site) -> Iterator[Site]:
+def _versions(site: LayoutCall) -> Iterator[LayoutCall]:
     """The same call, with more or less of what is known. Less is always safe.
 
     Lengths are left out first where variables are unknown, since few samples would suit both.
     """
-    vague = site.with_facts(Fact.without_lengths)
+    vague = site.with_facts(ValueFact.without_lengths)
     operands = [fact for fact in site.facts.values() if fact.shape or fact.items]
     has_unknowns = any(not f.is_known and f not in operands for f in list(site.facts.values())[1:])
     seen = set()
@@ -130,8 +130,8 @@ def _versions(site: Site) -> Iterator[Site]:
 
 
 def _first_draft(
-    site: Site, group: Sequence[Interpretation], cases: Sequence[Case], target: Target
-) -> tuple[Drafter, Draft]:
+    site: LayoutCall, group: Sequence[Interpretation], cases: Sequence[Case], target: Target
+) -> tuple[Drafter, CallDraft]:
     reasons, seen = [], set()
     for reading in group:
         if (key := repr((reading.meaning, reading.given))) not in seen:
@@ -145,7 +145,7 @@ def _first_draft(
     raise (telling or reasons)[0]
 
 
-def _for_both(drafter: Drafter, draft: Draft, group: Sequence[Interpretation]) -> Draft:
+def _for_both(drafter: Drafter, draft: CallDraft, group: Sequence[Interpretation]) -> CallDraft:
     """A variable may be of another kind than was assumed, as `sizes` in `x.split(sizes)`."""
     site, roles = drafter.site, drafter.reading.roles
     try:
@@ -168,14 +168,14 @@ def _for_both(drafter: Drafter, draft: Draft, group: Sequence[Interpretation]) -
             return other._replace(fact=fact)
         if len(names) == 1 and roles[names[0]] in ("int", "axis", "index"):
             code = f"({draft.code}) if isinstance({names[0]}, int) else ({other.code})"
-            return Draft(code, fact, notes, draft.step)
+            return CallDraft(code, fact, notes, draft.step)
     if not all(failure.fault.is_loud for failure in failures):
         raise UnwritableError(f"it depends on the type of {' and '.join(names)}")
     taken = [f"{name} is taken to be {_NOUNS.get(roles[name], 'a tensor')}." for name in names]
     return draft._replace(notes=(*draft.notes, *taken))
 
 
-def _verdict(site: Site, cases: Sequence[Case], rival: str) -> str:
+def _verdict(site: LayoutCall, cases: Sequence[Case], rival: str) -> str:
     """What the same method gives in another framework."""
     own = dialect_named(site.api.path.partition(".")[0]).tensor
     member = dialect_named(rival).member(site.api.path.removeprefix(f"{own}."))

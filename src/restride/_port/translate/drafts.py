@@ -15,9 +15,9 @@ from restride._port.translate.decompose import rules_for
 from restride._port.translate.facts import (
     TENSOR,
     TENSORS,
-    Fact,
     Free,
     Lengths,
+    ValueFact,
     any_item,
     of_items,
     of_kind,
@@ -28,7 +28,14 @@ from restride._port.translate.notes import Failure, conditions, trap_notes
 from restride._port.translate.render import inlined
 from restride._port.translate.running import fault_of, specs_in
 from restride._port.translate.samples import Case, is_exact
-from restride._port.translate.sites import DEVICES, OPERANDS, Hole, Interpretation, Site, filled
+from restride._port.translate.sites import (
+    DEVICES,
+    OPERANDS,
+    Hole,
+    Interpretation,
+    LayoutCall,
+    filled,
+)
 from restride._port.translate.steps import TraceWriter, outline
 from restride._port.translate.symbols import Indices, Spread, Symbol, UnwritableError
 from restride._port.translate.writer import MayRefuse, Target, Writer
@@ -38,11 +45,11 @@ from restride._support.pytree import leaves
 _ATTEMPTS = (("scalar", "negative", "zero"), ("negative", "zero"), ("zero",), ())
 
 
-class Draft(NamedTuple):
+class CallDraft(NamedTuple):
     """Its code and its notes name the holes."""
 
     code: str
-    fact: Fact  # of the result
+    fact: ValueFact  # of the result
     notes: tuple[str, ...]
     step: str = ""
 
@@ -58,7 +65,7 @@ class Drafter:
     """For one interpretation of a site, whose cases are given."""
 
     def __init__(
-        self, site: Site, reading: Interpretation, cases: Sequence[Case], target: Target
+        self, site: LayoutCall, reading: Interpretation, cases: Sequence[Case], target: Target
     ) -> None:
         self.site, self.reading, self.cases, self.target = site, reading, cases, target
         self.step = reading.meaning.step if reading.meaning else ""
@@ -78,7 +85,7 @@ class Drafter:
         """Whether it has more axes than a real input is likely to have."""
         return bool(self.unranked) and max(case.ranks) > max(4, self._lowest_rank + 1)
 
-    def draft(self) -> Draft:
+    def draft(self) -> CallDraft:
         results = leaves(self.cases[0].run.result)
         if results and not any(map(is_array, results)):
             raise TraceError(f"the result of {self.site.api.path} is not an array")
@@ -92,7 +99,7 @@ class Drafter:
             return self._plainer(draft) if rank is None and self.step in FOR_IMAGES else draft
         raise reasons[-1]
 
-    def _plainer(self, draft: Draft) -> Draft:
+    def _plainer(self, draft: CallDraft) -> CallDraft:
         """The target's own operator for a batch of images is better than a long composition for
         any rank, provided that it refuses the other ranks."""
         images = [case for case in self.cases if case.ranks == {4} and not case.oddity]
@@ -198,7 +205,7 @@ class Drafter:
             if fault := fault_of(expression, case.sample, case.run, self._is_high(case), on_views):
                 yield Failure(case, fault)
 
-    def _finish(self, written: _Written, cases: Sequence[Case], rank: int | None) -> Draft:
+    def _finish(self, written: _Written, cases: Sequence[Case], rank: int | None) -> CallDraft:
         """Checks the cases that the code was not written for, and states where it fails."""
         seen = set(map(id, cases))
         others = [
@@ -213,13 +220,13 @@ class Drafter:
         if any(self.reading.given.get(name) is not None for name in DEVICES):
             notes.append("A device argument is left out, so the default device is used.")
         notes += trap_notes(self.cases, written.avoided, written.code)
-        return Draft(written.code, self._fact(written.known), tuple(notes), self.step)
+        return CallDraft(written.code, self._fact(written.known), tuple(notes), self.step)
 
-    def _fact(self, known: Lengths | None) -> Fact:
+    def _fact(self, known: Lengths | None) -> ValueFact:
         result = self.cases[0].run.result
         is_list = isinstance(result, list | tuple)
         if not all(map(is_array, result if is_list else [result])):
-            return Fact()
+            return ValueFact()
         specs = specs_in(self.cases[0].run.specs)
         dtype = specs[0].dtype if specs and self._settles_dtype() else None
         run = self.cases[0].run

@@ -16,7 +16,7 @@ from restride._dialects.table import Api, Dialect, Overload
 from restride._port.translate import meanings
 from restride._port.translate.code import dtype_code, one_if_alike, scalar, sequence, table, tensor
 from restride._port.translate.meanings import JOINS, LAYOUTS, STEPS, Parameter
-from restride._port.translate.symbols import Spread, Unknown, is_listed
+from restride._port.translate.symbols import Spread, Unevaluated, is_listed
 from restride._port.translate.writer import Proposals, Rule, Term
 
 _MAX_FORMS = 6  # of one call, which are tried
@@ -105,7 +105,7 @@ def _options(
 
 def _forms(kind: Parameter, value: Any, x: Term, axis: Any) -> Iterator[str]:
     make = x.writer.target.dialect.sequence
-    if value is None or isinstance(value, Unknown):
+    if value is None or isinstance(value, Unevaluated):
         yield repr(value)
     elif isinstance(value, np.dtype):
         yield dtype_code(x, value)

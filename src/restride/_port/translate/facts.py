@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from restride._frontend.expressions.interpret import ARITHMETIC
+
 TENSOR, TENSORS, INT, INTS, DTYPE, OTHER = "tensor", "tensors", "int", "ints", "dtype", "other"
 _ANY = frozenset({TENSOR, TENSORS, INT, INTS, DTYPE, OTHER})
 _SINGLE = frozenset({TENSOR, INT, OTHER})
@@ -29,11 +31,11 @@ Lengths = tuple[int | Free, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Fact:
+class ValueFact:
     kinds: frozenset[str] = _ANY  # those that the value may be of
     shape: Lengths | None = None  # of a tensor, or of each tensor in a list
     dtype: np.dtype[Any] | None = None  # likewise
-    items: "tuple[Fact, ...] | None" = None  # of a sequence whose length is known
+    items: "tuple[ValueFact, ...] | None" = None  # of a sequence whose length is known
     value: Any = UNKNOWN
     low: float = -math.inf  # of an integer, or of each integer in a sequence
     high: float = math.inf
@@ -57,22 +59,22 @@ class Fact:
         is_whole = self.shape is not None and all(isinstance(n, int) for n in self.shape)
         return is_whole and self.is_a(TENSOR)
 
-    def without_lengths(self) -> "Fact":
+    def without_lengths(self) -> "ValueFact":
         items = self.items and tuple([item.without_lengths() for item in self.items])
         return replace(self, shape=self.shape and (Free(),) * len(self.shape), items=items)
 
-    def stored(self) -> "Fact":
+    def stored(self) -> "ValueFact":
         """What stays true of a variable that holds it."""
         if not self.is_list:
             return replace(self, is_shape=False)
-        return Fact(self.kinds if self.items else _SEQUENCE)
+        return ValueFact(self.kinds if self.items else _SEQUENCE)
 
 
-def of_kind(kind: str, **fields: Any) -> Fact:
-    return Fact(frozenset({kind}), **fields)
+def of_kind(kind: str, **fields: Any) -> ValueFact:
+    return ValueFact(frozenset({kind}), **fields)
 
 
-def of_value(value: Any) -> Fact:
+def of_value(value: Any) -> ValueFact:
     if isinstance(value, np.ndarray):
         return of_kind(TENSOR, shape=value.shape, dtype=value.dtype, value=value)
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
@@ -88,11 +90,11 @@ def is_dtype(value: Any) -> bool:
     )
 
 
-def of_items(items: Sequence[Fact], is_list: bool = False) -> Fact:
+def of_items(items: Sequence[ValueFact], is_list: bool = False) -> ValueFact:
     plurals = [many for one, many in ((TENSOR, TENSORS), (INT, INTS)) if _may_all_be(items, one)]
     values = [item.value for item in items]
     is_known = all(item.is_known for item in items)
-    return Fact(
+    return ValueFact(
         frozenset(plurals or [OTHER]),
         items=tuple(items),
         value=(values if is_list else tuple(values)) if is_known else UNKNOWN,
@@ -101,22 +103,22 @@ def of_items(items: Sequence[Fact], is_list: bool = False) -> Fact:
     )
 
 
-def _may_all_be(items: Sequence[Fact], kind: str) -> bool:
+def _may_all_be(items: Sequence[ValueFact], kind: str) -> bool:
     return all(kind in item.kinds for item in items)
 
 
-def of_sequence() -> Fact:
-    return Fact(_SEQUENCE)
+def of_sequence() -> ValueFact:
+    return ValueFact(_SEQUENCE)
 
 
-def shape_of(tensor: Fact) -> Fact:
+def shape_of(tensor: ValueFact) -> ValueFact:
     if tensor.shape is None:
         return of_kind(INTS, low=0, is_shape=True)
     lengths = [of_value(n) if isinstance(n, int) else of_kind(INT, low=0) for n in tensor.shape]
     return replace(of_items(lengths), kinds=frozenset({INTS}), is_shape=True)
 
 
-def any_item(sequence: Fact) -> Fact:
+def any_item(sequence: ValueFact) -> ValueFact:
     if sequence.items:
         return either(*sequence.items)
     if sequence.is_a(INTS):
@@ -125,10 +127,10 @@ def any_item(sequence: Fact) -> Fact:
         return replace(sequence, kinds=frozenset({TENSOR}), items=None, is_list=False)
     if sequence.is_a(TENSOR):
         return of_kind(TENSOR, shape=sequence.shape and sequence.shape[1:], dtype=sequence.dtype)
-    return Fact()
+    return ValueFact()
 
 
-def item_of(sequence: Fact, key: Any) -> Fact:
+def item_of(sequence: ValueFact, key: Any) -> ValueFact:
     """`key` is an integer or a slice, whose parts may be UNKNOWN."""
     items = sequence.items
     if not isinstance(key, slice):
@@ -144,7 +146,7 @@ def item_of(sequence: Fact, key: Any) -> Fact:
     )
 
 
-def either(first: Fact, *others: Fact) -> Fact:
+def either(first: ValueFact, *others: ValueFact) -> ValueFact:
     """What holds whichever of these the value is."""
     for other in others:
         a, b, shape = first.shape, other.shape, None
@@ -154,7 +156,7 @@ def either(first: Fact, *others: Fact) -> Fact:
         if first.items and other.items and len(first.items) == len(other.items):
             items = tuple(map(either, first.items, other.items))
         is_same = first.is_a(INT) and other.is_a(INT) and first.value == other.value
-        first = Fact(
+        first = ValueFact(
             first.kinds | other.kinds,
             shape,
             first.dtype if repr(first.dtype) == repr(other.dtype) else None,
@@ -168,21 +170,6 @@ def either(first: Fact, *others: Fact) -> Fact:
     return first
 
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 # Functions of numbers, and whether each always gives an integer.
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], bool]] = {
     **{f.__name__: (f, f is int) for f in (int, float, abs, min, max, round, sum)},
@@ -191,7 +178,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], bool]] = {
 }
 
 
-def _computed(function: Callable[..., Any], operands: Sequence[Fact]) -> Fact | None:
+def _computed(function: Callable[..., Any], operands: Sequence[ValueFact]) -> ValueFact | None:
     def is_plain(value: Any) -> bool:
         if isinstance(value, tuple):
             return all(map(is_plain, value))
@@ -211,18 +198,18 @@ def _computed(function: Callable[..., Any], operands: Sequence[Fact]) -> Fact | 
         return None
 
 
-def of_arithmetic(sign: ast.AST, a: Fact, b: Fact) -> Fact:
-    function = _OPERATORS.get(type(sign))
+def of_arithmetic(sign: ast.AST, a: ValueFact, b: ValueFact) -> ValueFact:
+    function = ARITHMETIC.get(type(sign))
     if function and (known := _computed(function, (a, b))):
         return known
     if a.is_a(TENSOR) or b.is_a(TENSOR):
         return of_kind(TENSOR)
     if isinstance(sign, ast.cmpop):
-        return Fact(_SINGLE)
+        return ValueFact(_SINGLE)
     if sequences := [x for x in (a, b) if x.kinds & {INTS, TENSORS} and x.kinds <= _SEQUENCE]:
         if isinstance(sign, ast.Add) and a.items is not None and b.items is not None:
             return of_items(a.items + b.items, a.is_list)
-        return Fact(frozenset.intersection(_SEQUENCE, *[x.kinds | {OTHER} for x in sequences]))
+        return ValueFact(frozenset.intersection(_SEQUENCE, *[x.kinds | {OTHER} for x in sequences]))
     if a.is_a(INT) and b.is_a(INT) and function not in (None, operator.truediv, operator.pow):
         low, high = _bounds(type(sign), a, b)
         return of_kind(INT, low=low, high=high)
@@ -230,21 +217,23 @@ def of_arithmetic(sign: ast.AST, a: Fact, b: Fact) -> Fact:
         isinstance(sign, ast.Add) and all(x.kinds & {INTS, TENSORS} for x in (a, b))
     )
     if isinstance(sign, ast.Mod) and b.high > 0:
-        return Fact(_SINGLE, low=0, high=b.high - 1)
-    return Fact() if may_join else Fact(_SINGLE)
+        return ValueFact(_SINGLE, low=0, high=b.high - 1)
+    return ValueFact() if may_join else ValueFact(_SINGLE)
 
 
-def of_sign(sign: ast.unaryop, fact: Fact) -> Fact:
+def of_sign(sign: ast.unaryop, fact: ValueFact) -> ValueFact:
     if isinstance(sign, ast.Not):
         return _computed(operator.not_, [fact]) or of_kind(OTHER)
     if fact.is_a(TENSOR):
         return replace(fact, value=UNKNOWN)
     return (
-        of_arithmetic(ast.Sub(), of_value(0), fact) if isinstance(sign, ast.USub) else Fact(_SINGLE)
+        of_arithmetic(ast.Sub(), of_value(0), fact)
+        if isinstance(sign, ast.USub)
+        else ValueFact(_SINGLE)
     )
 
 
-def _bounds(sign: type, a: Fact, b: Fact) -> tuple[float, float]:
+def _bounds(sign: type, a: ValueFact, b: ValueFact) -> tuple[float, float]:
     if sign is ast.Add:
         return a.low + b.low, a.high + b.high
     if sign is ast.Sub:
@@ -259,9 +248,9 @@ def _bounds(sign: type, a: Fact, b: Fact) -> tuple[float, float]:
     return -math.inf, math.inf
 
 
-def of_call(name: str, arguments: Sequence[Fact]) -> Fact | None:
+def of_call(name: str, arguments: Sequence[ValueFact]) -> ValueFact | None:
     """Of a builtin or a function of `math`; None for any other function."""
-    first = arguments[0] if arguments else Fact()
+    first = arguments[0] if arguments else ValueFact()
     if name == "len":
         if first.is_a(TENSOR) and first.shape:
             return item_of(shape_of(first), 0)
@@ -280,4 +269,4 @@ def of_call(name: str, arguments: Sequence[Fact]) -> Fact | None:
     if name in ("min", "max") and len(arguments) > 1 and all(x.is_a(INT) for x in arguments):
         low, high = (function(getattr(x, end) for x in arguments) for end in ("low", "high"))
         return of_kind(INT, low=low, high=high)
-    return of_kind(INT) if gives_int else Fact(_SINGLE)
+    return of_kind(INT) if gives_int else ValueFact(_SINGLE)

@@ -16,7 +16,15 @@ from restride._frontend.shapes import read_dtypes
 from restride._ops.arguments import is_sequence, shown
 from restride._port.definitions import is_plain
 from restride._port.patterns import Pattern, factor_of, read_pattern
-from restride._port.translate.facts import TENSOR, TENSORS, Fact, Free, of_items, of_kind, of_value
+from restride._port.translate.facts import (
+    TENSOR,
+    TENSORS,
+    Free,
+    ValueFact,
+    of_items,
+    of_kind,
+    of_value,
+)
 from restride._port.translate.names import usual_module
 from restride._port.translate.render import dotted
 from restride._support.pytree import leaves
@@ -56,8 +64,8 @@ class Given:
             name: specs(p, self.dtypes.get(name, _FLOAT32)) for name, p in self.patterns.items()
         }
 
-    def tensors(self) -> dict[str, Fact]:
-        def fact(pattern: Pattern | list[Pattern], dtype: np.dtype[Any]) -> Fact:
+    def tensors(self) -> dict[str, ValueFact]:
+        def fact(pattern: Pattern | list[Pattern], dtype: np.dtype[Any]) -> ValueFact:
             if isinstance(pattern, list):
                 return replace(
                     of_items([fact(p, dtype) for p in pattern]), kinds=frozenset({TENSORS})
@@ -66,7 +74,7 @@ class Given:
             return of_kind(TENSOR, shape=lengths, dtype=dtype)
 
         typed = {
-            name: Fact(frozenset({TENSOR, TENSORS}), dtype=dtype)
+            name: ValueFact(frozenset({TENSOR, TENSORS}), dtype=dtype)
             for name, dtype in self.dtypes.items()
         }
         return typed | {
@@ -74,11 +82,11 @@ class Given:
         }
 
 
-def kind_of(value: Any) -> Fact:
+def kind_of(value: Any) -> ValueFact:
     """What an example of a variable's value says about all its values: their type and length."""
     if isinstance(value, list | tuple):
         return of_items([kind_of(item) for item in value])
-    return Fact() if value is None else Fact(of_value(value).kinds)
+    return ValueFact() if value is None else ValueFact(of_value(value).kinds)
 
 
 def read_given(shapes: Any, dtypes: Any, values: Any, tree: ast.AST | None) -> Given:

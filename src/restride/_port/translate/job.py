@@ -12,7 +12,7 @@ from restride._dialects import FRAMEWORKS, ROOTS, dialect_named
 from restride._errors import ArgumentError, Error, StepLimitError
 from restride._frontend.readings import ambiguity
 from restride._port.definitions import imports_in
-from restride._port.translate.facts import INT, INTS, Fact, of_value
+from restride._port.translate.facts import INT, INTS, ValueFact, of_value
 from restride._port.translate.findings import Findings
 from restride._port.translate.given import Given, kind_of
 from restride._port.translate.listing import (
@@ -33,7 +33,7 @@ _MAX_NAMED = 8  # of the calls that are left as they are, in the note about them
 _MAX_LOOSENED = 6  # assumed values, up to which each is tried without
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     code: str
     notes: list[str]
     module: str
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
 class _Pass(NamedTuple):
     listing: Listing
     text: str
-    last: Fact
+    last: ValueFact
     pinned: Collection[str]  # the variables whose values it relies on
 
 
@@ -77,7 +77,7 @@ class Job:
                 raise ArgumentError(f"{self.subject.name} has no parameter {names[-1]}")
             self.given = self.given.renamed(dict(zip(names, free, strict=False)))
 
-    def run(self) -> Outcome:
+    def run(self) -> JobResult:
         can_trace = self.subject.load is not None and self.given.is_fixed
         if self.subject.text is None:
             if not can_trace:
@@ -172,7 +172,7 @@ class Job:
             dict.fromkeys(n for n in listing.findings.passed if n not in listing.definitions)
         )
         if passed:
-            listed = ", ".join(passed[:_MAX_NAMED]) + ", ..." * (len(passed) > _MAX_NAMED)
+            listed = ", ".join(passed[:_MAX_NAMED]) + " and others" * (len(passed) > _MAX_NAMED)
             notes.append(f"Calls that are not layout are left as they are written: {listed}.")
         if listing.unresolved:
             notes.append(f"It reads {', '.join(listing.unresolved)}, which you have to define.")
@@ -185,7 +185,7 @@ class Job:
         ]
         return [f"For {' and '.join(shapes)}."] * bool(shapes) + list(notes)
 
-    def _statements(self, done: _Pass) -> Outcome:
+    def _statements(self, done: _Pass) -> JobResult:
         findings, body = done.listing.findings, ast.parse(done.text).body
         inputs = [n for n in free_names(self.tree) if n not in self.modules]
         inputs = [n for n in inputs if not hasattr(builtins, n) or n not in _called_in(self.tree)]
@@ -208,9 +208,11 @@ class Job:
             lines.append(f"return {ast.unparse(target)}")
         text = f"def translated({', '.join(inputs)}):\n" + textwrap.indent("\n".join(lines), "    ")
         notes = self._notes(done)
-        return Outcome(code, notes, done.listing.module(self._documented(text, notes, done.pinned)))
+        return JobResult(
+            code, notes, done.listing.module(self._documented(text, notes, done.pinned))
+        )
 
-    def _function(self, done: _Pass) -> Outcome:
+    def _function(self, done: _Pass) -> JobResult:
         listing, (node,) = done.listing, ast.parse(done.text).body
         assert isinstance(node, ast.FunctionDef)
         parameters = bound_in(node.args)
@@ -222,7 +224,9 @@ class Job:
         code = as_expression([*before, *body], listing.findings.is_pure)
         notes = self._notes(done)
         text = self._documented(done.text, notes, done.pinned)
-        return Outcome(code or "\n".join(map(ast.unparse, node.body)), notes, listing.module(text))
+        return JobResult(
+            code or "\n".join(map(ast.unparse, node.body)), notes, listing.module(text)
+        )
 
     def _documented(self, text: str, notes: Sequence[str], pinned: Collection[str]) -> str:
         """With the notes as comments, and with the given numbers as defaults."""
@@ -246,7 +250,7 @@ class Job:
         ]
         return with_header(text, node, self._remarks(notes), checks)
 
-    def _traced(self) -> Outcome:
+    def _traced(self) -> JobResult:
         assert self.subject.load
         with self.subject.load() as function:
             traced = by_tracing(function, self._as_given, self.dialect, self.target)
@@ -260,7 +264,7 @@ class Job:
         (node,) = ast.parse(text).body
         assert isinstance(node, ast.FunctionDef)
         code = as_expression(node.body, findings.is_pure) or body
-        return Outcome(
+        return JobResult(
             code, notes, Listing(findings).module(with_header(text, node, self._remarks(notes)))
         )
 

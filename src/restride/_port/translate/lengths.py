@@ -8,7 +8,7 @@ import numpy as np
 from restride._port.translate.facts import Free, Lengths
 from restride._port.translate.meanings import SPLIT_AXES, STEPS
 from restride._port.translate.running import Specs, specs_in
-from restride._port.translate.symbols import Spread, Unknown, is_listed
+from restride._port.translate.symbols import Spread, Unevaluated, is_listed
 
 _SAME_SHAPE = (
     "copy",
@@ -32,7 +32,7 @@ def lengths_after(
     if step in _SAME_SHAPE:
         return before
     parts = [part for v in arguments.values() for part in (v if isinstance(v, tuple) else [v])]
-    unknowns = [part for part in parts if isinstance(part, Unknown)]
+    unknowns = [part for part in parts if isinstance(part, Unevaluated)]
     if not _settles_rank(step, before, arguments, unknowns):
         return None
     # The rank is the same in every case, so any sample shows it.
@@ -52,7 +52,7 @@ def lengths_after(
 
 
 def _settles_rank(
-    step: str, before: Lengths | None, arguments: Mapping[str, Any], unknowns: Sequence[Unknown]
+    step: str, before: Lengths | None, arguments: Mapping[str, Any], unknowns: Sequence[Unevaluated]
 ) -> bool:
     if step in ("diag", "meshgrid"):
         return False

@@ -10,10 +10,10 @@ from restride._dialects import FRAMEWORKS, dialect_named
 from restride._errors import ArgumentError
 from restride._frontend.expressions.names import dialects_in
 from restride._frontend.guess import likely_frameworks
-from restride._port.definitions import Definition, Scope, imports_in
-from restride._port.translate.facts import INT, TENSOR, Fact, of_kind, of_value
+from restride._port.definitions import Definition, ModuleScope, imports_in
+from restride._port.translate.facts import INT, TENSOR, ValueFact, of_kind, of_value
 from restride._port.translate.findings import Findings
-from restride._port.translate.names import Names, framework_of, usual_module
+from restride._port.translate.names import ImportedNames, framework_of, usual_module
 from restride._port.translate.render import bound_in, dotted
 from restride._port.translate.rewrite import Rewriter
 from restride._port.translate.statements import Editor
@@ -71,7 +71,7 @@ def free_names(tree: ast.AST) -> list[str]:
 
 
 def modules_of(
-    tree: ast.AST, scope: Scope | None, inputs: Iterable[str], dialect: str | None
+    tree: ast.AST, scope: ModuleScope | None, inputs: Iterable[str], dialect: str | None
 ) -> dict[str, str]:
     """The path of each name in it that stands for something imported."""
     free = [name for name in free_names(tree) if name not in inputs]
@@ -102,9 +102,11 @@ def _is_method(path: str, attribute: str) -> bool:
     return f"{path}.{attribute}" not in dialect.apis and dialect.member(attribute) is not None
 
 
-def frameworks_of(tree: ast.AST, scope: Scope | None, modules: Mapping[str, str]) -> list[str]:
+def frameworks_of(
+    tree: ast.AST, scope: ModuleScope | None, modules: Mapping[str, str]
+) -> list[str]:
     """Those whose methods it may use. torch comes first, and NumPy last unless it is named."""
-    names = Names(modules, dialect_named("numpy"))
+    names = ImportedNames(modules, dialect_named("numpy"))
     every = scope.imports() if scope else {}
     paths = [*modules.values()]
     for node in ast.walk(tree):
@@ -148,8 +150,12 @@ class Listing:
     _carried: dict[str, str] = field(default_factory=dict)  # the source of each definition
 
     def rewritten(
-        self, text: str, scope: Scope | None, modules: Mapping[str, str], known: Mapping[str, Fact]
-    ) -> tuple[str, Fact]:
+        self,
+        text: str,
+        scope: ModuleScope | None,
+        modules: Mapping[str, str],
+        known: Mapping[str, ValueFact],
+    ) -> tuple[str, ValueFact]:
         """Of statements, or of one `def`. Also gives what is known of the last value."""
         tree, findings = ast.parse(text), self.findings
         node = tree.body[0] if scope and isinstance(tree.body[0], ast.FunctionDef) else None
@@ -172,7 +178,9 @@ class Listing:
                 for each in ast.walk(node.args)
                 if isinstance(each, ast.arg)
             }
-        rewriter = Rewriter(findings, Names(modules, findings.dialect), variables | dict(known))
+        rewriter = Rewriter(
+            findings, ImportedNames(modules, findings.dialect), variables | dict(known)
+        )
         editor = Editor(text, rewriter)
         editor.block(node.body if node else tree.body)
         result = editor.text()
@@ -185,7 +193,7 @@ class Listing:
     def _with_header(self, text: str, rewriter: Rewriter, imports: Mapping[str, str]) -> str:
         (node,) = ast.parse(text).body
         assert isinstance(node, ast.FunctionDef)
-        names = Names({**imports, **rewriter.names.modules}, self.findings.dialect)
+        names = ImportedNames({**imports, **rewriter.names.modules}, self.findings.dialect)
         target, annotations = self.findings.target, Rewriter(self.findings, names, {})
         parameters = [each for each in ast.walk(node.args) if isinstance(each, ast.arg)]
         for owner, name in [*[(each, "annotation") for each in parameters], (node, "returns")]:
@@ -202,7 +210,7 @@ class Listing:
         ]
         return with_header(text, node)
 
-    def _resolve(self, name: str, scope: Scope | None, modules: Mapping[str, str]) -> None:
+    def _resolve(self, name: str, scope: ModuleScope | None, modules: Mapping[str, str]) -> None:
         if name == self.findings.target.dialect.root and name not in modules:
             return
         found = scope.definition(name) if scope else None
@@ -242,22 +250,22 @@ def _import(name: str, path: str) -> str:
     return statement if name == last else f"{statement} as {name}"
 
 
-def _constant(scope: Scope, name: str) -> Fact:
+def _constant(scope: ModuleScope, name: str) -> ValueFact:
     if definition := scope.definition(name):
         match ast.parse(definition.text).body:
             case [ast.Assign([ast.Name()], value) | ast.AnnAssign(_, _, ast.expr() as value)]:
                 with suppress(ValueError, TypeError):
                     return of_value(ast.literal_eval(value)).stored()
-    return Fact()
+    return ValueFact()
 
 
-def _parameter(node: ast.arg) -> Fact:
+def _parameter(node: ast.arg) -> ValueFact:
     annotation = ast.unparse(node.annotation) if node.annotation else ""
     if annotation.endswith(("Tensor", "ndarray")) and dotted(node.annotation or node):
         return of_kind(TENSOR)
     if annotation.endswith("dtype") or node.arg.endswith("dtype"):
         return of_kind("dtype")
-    return of_kind(INT) if annotation == "int" else Fact()
+    return of_kind(INT) if annotation == "int" else ValueFact()
 
 
 def with_header(
@@ -275,5 +283,8 @@ def with_header(
         start -= 1
     body, node.body = node.body, [ast.Pass()]
     header, node.body = ast.unparse(node).split("\n")[:-1], body
+    for each in ast.walk(node.args):  # `ast.unparse` leaves out the spaces in `n: int = 4`
+        if isinstance(each, ast.arg) and each.annotation:
+            header[-1] = header[-1].replace(f"{ast.unparse(each)}=", f"{ast.unparse(each)} = ")
     comments = [f"{indent}# {' '.join(remark.split())}" for remark in remarks]
     return "\n".join([*header, *comments, *lines[start:]]).rstrip()

@@ -24,14 +24,14 @@ from restride._port.translate.symbols import (
     Indices,
     Spread,
     Symbol,
-    Unknown,
+    Unevaluated,
     UnwritableError,
     require_listed,
 )
 
 LAYOUTS = {"NCHW": "channels_first", "NHWC": "channels_last"}
 SPLIT_AXES = {"vsplit": 0, "hsplit": 1, "dsplit": 2}
-QUERIES = ("shape", "rank", "count")  # steps that give numbers, and are written in `rewrite`
+QUERIES = ("shape", "shape_tensor", "rank", "count")  # these give numbers; `rewrite` writes them
 
 
 class Parameter(NamedTuple):
@@ -47,7 +47,7 @@ def _int(value: Any) -> Any:
 
 
 def _known(value: Any) -> Any:
-    if isinstance(value, Unknown):
+    if isinstance(value, Unevaluated):
         raise UnwritableError(f"it depends on the value of {value.code}")
     return plain(value)
 
@@ -161,13 +161,13 @@ LAYOUT = Parameter(lambda name: LAYOUTS.get(_known(name), name))
 SIZES = Parameter(dict, (), ("int",))
 
 
-class Definition(NamedTuple):
+class StepDefinition(NamedTuple):
     parameters: Mapping[str, Parameter]
     run: Callable[..., Any] | None  # None for a step that no rule is composed of
 
 
-def _step(run: Callable[..., Any] | None = None, /, **parameters: Parameter) -> Definition:
-    return Definition(parameters, run)
+def _step(run: Callable[..., Any] | None = None, /, **parameters: Parameter) -> StepDefinition:
+    return StepDefinition(parameters, run)
 
 
 def _pad(x: Any, widths: Mapping[int | None, Any], mode: str, value: Any) -> Any:

@@ -41,7 +41,7 @@ def usual_module(name: str, dialect: str | None) -> str | None:
     return f"{'restride' if root == 'rs' else _DIALECTS.get(root, root)}{dot}{rest}"
 
 
-class Names:
+class ImportedNames:
     """`modules` has the full path of each imported name, such as "torch.nn.functional" for F."""
 
     def __init__(self, modules: Mapping[str, str], dialect: Dialect) -> None:

@@ -21,7 +21,7 @@ Specs = Spec | list[Spec]  # of an array, or of a sequence of them
 Sample = Mapping[str, Any]  # the Specs of each tensor, and the value of each other variable
 
 
-class Run:
+class SampleRun:
     def __init__(self, graph: Graph, inputs: dict[str, Value | list[Value]], result: Any) -> None:
         self.graph, self.inputs, self.result = graph, inputs, result
 
@@ -67,16 +67,16 @@ def _bind(graph: Graph, sample: Sample, inputs: dict[str, Any]) -> dict[str, Any
     return names
 
 
-def run_call(call: Callable[[dict[str, Any]], Any], sample: Sample) -> Run:
+def run_call(call: Callable[[dict[str, Any]], Any], sample: Sample) -> SampleRun:
     """`call` is given the sample, with a proxy in place of each tensor."""
     graph = Graph(NUMPY, functools.partial(Proxy, dialect=dialect_named("numpy")))
     inputs: dict[str, Any] = {}
-    return Run(graph, inputs, call(_bind(graph, sample, inputs)))
+    return SampleRun(graph, inputs, call(_bind(graph, sample, inputs)))
 
 
 def run_function(
     function: Callable[..., Any], dialect: str | None, sample: Sample, values: Mapping[str, Any]
-) -> Run:
+) -> SampleRun:
     returned = []
 
     def watched(*args: Any, **kwargs: Any) -> Any:
@@ -103,7 +103,7 @@ def run_function(
         else traced.inputs[name]
         for name, given in sample.items()
     }
-    return Run(traced.graph, inputs, returned[0])
+    return SampleRun(traced.graph, inputs, returned[0])
 
 
 class Fault(NamedTuple):
@@ -113,7 +113,7 @@ class Fault(NamedTuple):
 
 
 def fault_of(
-    expression: Expression, sample: Sample, expected: Run, any_rank: bool, on_views: bool
+    expression: Expression, sample: Sample, expected: SampleRun, any_rank: bool, on_views: bool
 ) -> Fault | None:
     """Why the real framework would not give the expected result.
 
@@ -125,7 +125,7 @@ def fault_of(
         graph, result = expression.trace(NUMPY, lambda graph: _bind(graph, sample, inputs))
     except Error as error:
         return Fault(str(error), not getattr(error, "traps", ()))
-    run = Run(graph, inputs, result)
+    run = SampleRun(graph, inputs, result)
     traps = run.traps
     if not traps and on_views and any(use.api.traps for use in graph.uses):
         traps = _traps_on_views(expression, sample)
@@ -154,4 +154,4 @@ def _traps_on_views(expression: Expression, sample: Sample) -> list[tuple[str, T
         graph, result = expression.trace(NUMPY, bind)
     except Error as error:
         return [("the call", trap) for trap in getattr(error, "traps", ())]
-    return Run(graph, {}, result).traps
+    return SampleRun(graph, {}, result).traps

@@ -16,9 +16,9 @@ from restride._errors import ArgumentTypeError, Error, StepLimitError, TraceErro
 from restride._frontend.fingerprint import Spec
 from restride._plan.box import Shape
 from restride._port.sampling import ShapeGuesses, edges_of, variant_of
-from restride._port.translate.facts import Fact, Free, Lengths, any_item
-from restride._port.translate.running import Run, Sample, run_call, specs_in
-from restride._port.translate.sites import OPERANDS, Site, filled, leaves_of
+from restride._port.translate.facts import Free, Lengths, ValueFact, any_item
+from restride._port.translate.running import Sample, SampleRun, run_call, specs_in
+from restride._port.translate.sites import OPERANDS, LayoutCall, filled, leaves_of
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _PER_RANK, _AT_LEAST = 3, 12  # accepted samples that are sought
@@ -30,7 +30,7 @@ _TENSORS = (*OPERANDS, "indices", "positions", "counts")
 
 class Case(NamedTuple):
     sample: Sample
-    run: Run  # of the source
+    run: SampleRun  # of the source
     # What is unusual about it: "empty", "scalar", "zero", "negative", "rank" or nothing.
     oddity: str = ""
     variable: str = ""  # which is zero or negative
@@ -40,7 +40,7 @@ class Case(NamedTuple):
         return {len(spec.shape) for given in self.sample.values() for spec in specs_in(given)}
 
 
-def is_exact(site: Site, roles: Mapping[str, str]) -> bool:
+def is_exact(site: LayoutCall, roles: Mapping[str, str]) -> bool:
     """Whether there is only one case."""
     return all(
         fact.is_fixed if roles[name] in OPERANDS else fact.is_known or roles[name] == "ignored"
@@ -48,7 +48,7 @@ def is_exact(site: Site, roles: Mapping[str, str]) -> bool:
     )
 
 
-def cases_for(site: Site, roles: Mapping[str, str], is_quick: bool = False) -> list[Case]:
+def cases_for(site: LayoutCall, roles: Mapping[str, str], is_quick: bool = False) -> list[Case]:
     """Raises the source's refusal if it takes no sample. `is_quick` asks for a few usual ones."""
     search = _Search(site, roles)
     if is_exact(site, roles):
@@ -63,7 +63,7 @@ def cases_for(site: Site, roles: Mapping[str, str], is_quick: bool = False) -> l
 
 
 class _Search:
-    def __init__(self, site: Site, roles: Mapping[str, str]) -> None:
+    def __init__(self, site: LayoutCall, roles: Mapping[str, str]) -> None:
         self.site, self.roles, self.random = site, roles, random.Random(0)
         self.guesses = ShapeGuesses(self.random)
         self.operands = [name for name in site.facts if roles[name] in OPERANDS]
@@ -190,7 +190,7 @@ class _Search:
         constants = {"dtype": _FLOAT64, "number": 7, "ignored": None}
         return constants[role] if role in constants else self._integer(role, fact, rank)
 
-    def _integer(self, role: str, fact: Fact, rank: int) -> int:
+    def _integer(self, role: str, fact: ValueFact, rank: int) -> int:
         if role == "axis":
             is_new = self._axes and self.random.random() < 0.95
             value = self._axes.pop() if is_new else self.random.randint(0, rank)
@@ -217,7 +217,7 @@ class _Search:
         is_other = name != self.operands[0] and any(o.converts for o in self.site.api.overloads)
         usual = _FLOAT64 if is_other else (known or [_FLOAT32])[0]
 
-        def spec(fact: Fact, shape: Shape) -> Spec:
+        def spec(fact: ValueFact, shape: Shape) -> Spec:
             return Spec(_conformed(shape, fact.shape), usual if fact.dtype is None else fact.dtype)
 
         if self.roles[name] == "tensor":

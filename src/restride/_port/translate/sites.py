@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from restride._dialects.meaning import Meaning
 from restride._dialects.table import Api, Overload
 from restride._errors import Error
-from restride._port.translate.facts import DTYPE, INT, INTS, OTHER, TENSOR, TENSORS, Fact
+from restride._port.translate.facts import DTYPE, INT, INTS, OTHER, TENSOR, TENSORS, ValueFact
 from restride._port.translate.meanings import JOINS, KEY, QUERIES, STEPS, Parameter
 
 # The kinds of value that may play each role.
@@ -23,7 +23,7 @@ KINDS = {
     "tensors": frozenset({TENSORS}),
     "dtype": frozenset({DTYPE}),
     "number": frozenset({INT, OTHER}),
-    "ignored": Fact().kinds,
+    "ignored": ValueFact().kinds,
 }
 OPERANDS = ("tensor", "tensors")
 # Parameters that change no value. The other frameworks place a new tensor by themselves.
@@ -47,7 +47,7 @@ class Starred:
 
 
 @dataclass(frozen=True)
-class Member:
+class TensorMember:
     """A tensor's `shape` or `dtype`."""
 
     hole: Hole
@@ -55,11 +55,11 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Site:
+class LayoutCall:
     api: Api
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
-    facts: Mapping[str, Fact]  # by hole
+    facts: Mapping[str, ValueFact]  # by hole
     named: frozenset[str]  # the holes that are plain variables
     counts: frozenset[str]  # those whose name suggests one number, and not a shape
     tables: frozenset[str]  # those whose name suggests a tensor of indices
@@ -67,10 +67,10 @@ class Site:
     def call(self, values: Mapping[str, Any], api: Api | None = None) -> Any:
         return (api or self.api).run(*filled((self.args, dict(self.kwargs)), values))
 
-    def with_facts(self, change: Callable[[Fact], Fact]) -> "Site":
+    def with_facts(self, change: Callable[[ValueFact], ValueFact]) -> "LayoutCall":
         return replace(self, facts={name: change(fact) for name, fact in self.facts.items()})
 
-    def with_constants(self) -> "Site":
+    def with_constants(self) -> "LayoutCall":
         """Each argument whose value is known becomes that value. Operands stay."""
         operands = {hole.name for hole in holes_in(self.args[:1])}
         values = {
@@ -84,10 +84,10 @@ class Site:
 
 
 def filled(thing: Any, values: Mapping[str, Any]) -> Any:
-    """With these values in its holes. A `Member` is looked up as "name.shape" or "name.dtype"."""
+    """With these values in its holes. A member is looked up as "name.shape" or "name.dtype"."""
     if isinstance(thing, Hole):
         return values.get(thing.name, thing)
-    if isinstance(thing, Member):
+    if isinstance(thing, TensorMember):
         return values[f"{thing.hole}.{thing.name}"]
     if isinstance(thing, slice):
         return slice(*filled((thing.start, thing.stop, thing.step), values))
@@ -113,7 +113,9 @@ def leaves_of(thing: Any) -> Iterator[Any]:
 
 
 def holes_in(thing: Any) -> list[Hole]:
-    parts = [leaf.hole if isinstance(leaf, Starred | Member) else leaf for leaf in leaves_of(thing)]
+    parts = [
+        leaf.hole if isinstance(leaf, Starred | TensorMember) else leaf for leaf in leaves_of(thing)
+    ]
     return [part for part in parts if isinstance(part, Hole)]
 
 
@@ -126,7 +128,7 @@ class Interpretation(NamedTuple):
     given: Mapping[str, Any] = {}  # the entry's arguments by name, as the meaning refers to them
 
 
-def bindings(site: Site) -> Iterator[tuple[Overload, dict[str, Any]]]:
+def bindings(site: LayoutCall) -> Iterator[tuple[Overload, dict[str, Any]]]:
     """Each signature that the arguments fit, with the arguments by name."""
     for overload in site.api.overloads:
         try:
@@ -143,7 +145,7 @@ def bindings(site: Site) -> Iterator[tuple[Overload, dict[str, Any]]]:
             yield overload, given
 
 
-def interpretations(site: Site) -> list[Interpretation]:
+def interpretations(site: LayoutCall) -> list[Interpretation]:
     """Likeliest first."""
     found, fitting = [], list(bindings(site))
     for overload, given in fitting:
@@ -158,13 +160,13 @@ def interpretations(site: Site) -> list[Interpretation]:
     return found
 
 
-def _is_clear(site: Site, reading: Interpretation) -> bool:
+def _is_clear(site: LayoutCall, reading: Interpretation) -> bool:
     """`x.to(y)` may name a dtype, a device or a tensor, so the kind of y has to be known."""
     others = [name for name in list(site.facts)[1:] if reading.roles[name] != "ignored"]
     return all(len(site.facts[name].kinds) == 1 for name in others)
 
 
-def _by_meaning(site: Site, meaning: Meaning, given: dict[str, Any]) -> list[Interpretation]:
+def _by_meaning(site: LayoutCall, meaning: Meaning, given: dict[str, Any]) -> list[Interpretation]:
     choices = _Choices(site)
     first, operand = next(iter(given.items()))
     unused = dict(given)
@@ -179,7 +181,7 @@ def _by_meaning(site: Site, meaning: Meaning, given: dict[str, Any]) -> list[Int
         owner, _, member = name.partition(".")
         unused.pop(owner, None)
         if member and isinstance(given[owner], Hole):
-            given[name] = Member(given[owner], member)
+            given[name] = TensorMember(given[owner], member)
             choices.add(given[owner], ("tensor",))
         elif member:
             return []
@@ -192,7 +194,9 @@ def _by_meaning(site: Site, meaning: Meaning, given: dict[str, Any]) -> list[Int
     return [Interpretation(roles, meaning, operand, given) for roles in choices.each()]
 
 
-def _by_tracing(site: Site, overload: Overload, given: dict[str, Any]) -> list[Interpretation]:
+def _by_tracing(
+    site: LayoutCall, overload: Overload, given: dict[str, Any]
+) -> list[Interpretation]:
     """Only tensors may be unknown."""
     choices = _Choices(site)
     for i, (name, value) in enumerate(given.items()):
@@ -211,7 +215,7 @@ def _by_tracing(site: Site, overload: Overload, given: dict[str, Any]) -> list[I
 
 
 class _Choices:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: LayoutCall) -> None:
         self.site = site
         self.options: dict[str, tuple[str, ...]] = {}
 

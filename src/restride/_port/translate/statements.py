@@ -2,13 +2,14 @@
 
 import ast
 import copy
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from restride._errors import ArgumentError
 from restride._frontend.expressions.parse import excerpt
 from restride._port.translate import facts
-from restride._port.translate.facts import TENSOR, Fact
+from restride._port.translate.facts import TENSOR, ValueFact
 from restride._port.translate.names import framework_of
 from restride._port.translate.render import bound_in, dotted, hoisted
 from restride._port.translate.rewrite import Rewriter
@@ -28,7 +29,8 @@ class Editor:
         self._lines = [line.encode() for line in text.split("\n")]
         self._rewriter, self._edits = rewriter, list[_Edit]()
         self._is_certain = True  # that the current statement runs
-        self.last = Fact()  # of the last value
+        self._bases: dict[str, str] = {}  # for each variable that is a view, what it is a view of
+        self.last = ValueFact()  # of the last value
 
     def text(self) -> str:
         lines = list(self._lines)
@@ -48,7 +50,7 @@ class Editor:
             end = node.end_lineno or node.lineno, node.end_col_offset or 0
             self._edits.append(_Edit((node.lineno, node.col_offset), end, lines))
 
-    def _header(self, node: ast.expr, is_iterated: bool = False) -> Fact:
+    def _header(self, node: ast.expr, is_iterated: bool = False) -> ValueFact:
         code, fact = self._rewriter.read(node, True) if is_iterated else self._rewriter.value(node)
         self._edit(node, [ast.unparse(code)])
         return fact
@@ -84,10 +86,12 @@ class Editor:
 
     def _forget(self, node: ast.AST) -> None:
         rewriter = self._rewriter
-        rewriter.variables |= dict.fromkeys(bound_in(node) - rewriter.names.modules.keys(), Fact())
+        rewriter.variables |= dict.fromkeys(
+            bound_in(node) - rewriter.names.modules.keys(), ValueFact()
+        )
         for each in ast.walk(node):
             if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store):
-                rewriter.assign(each, Fact())
+                rewriter.assign(each, ValueFact())
 
     def _branch(self, statements: Sequence[ast.stmt], is_taken: bool | None = None) -> None:
         before, self._is_certain = self._is_certain, self._is_certain and bool(is_taken)
@@ -109,7 +113,7 @@ class Editor:
         rewriter.variables = {
             name: outcomes[0][name]
             if all(each.get(name) is outcomes[0].get(name) for each in outcomes)
-            else facts.either(*[each.get(name, Fact()) for each in outcomes])
+            else facts.either(*[each.get(name, ValueFact()) for each in outcomes])
             for name in names
         }
 
@@ -141,13 +145,13 @@ class Editor:
         """It may run after any variable has changed."""
         rewriter = self._rewriter
         before = rewriter.variables
-        rewriter.variables = dict.fromkeys(before, Fact())
+        rewriter.variables = dict.fromkeys(before, ValueFact())
         self._forget(node)
         self._branch(node.body)
         shared = [
             n for each in ast.walk(node) if isinstance(each, ast.Nonlocal) for n in each.names
         ]
-        rewriter.variables = before | dict.fromkeys([node.name, *shared], Fact())
+        rewriter.variables = before | dict.fromkeys([node.name, *shared], ValueFact())
 
     def _simple(self, node: ast.stmt) -> None:
         rewriter, findings = self._rewriter, self._rewriter.findings
@@ -167,12 +171,13 @@ class Editor:
         targets = getattr(node, "targets", None) or [*filter(None, [getattr(node, "target", None)])]
         is_unpacked = bool(targets) and all(isinstance(t, ast.Tuple | ast.List) for t in targets)
         code, self.last = rewriter.read(value) if is_unpacked else rewriter.value(value)
+        self._follow_views(node, targets, value)
         written = [self._target(target) for target in targets]
         for target in targets:
             fact = self.last
             if isinstance(node, ast.AugAssign):
                 fact = facts.of_arithmetic(
-                    node.op, rewriter.variables.get(dotted(target) or "", Fact()), fact
+                    node.op, rewriter.variables.get(dotted(target) or "", ValueFact()), fact
                 )
             rewriter.assign(target, fact)
         lines, new.value = hoisted(code, findings.temporaries, findings.is_pure)  # type: ignore[attr-defined]
@@ -182,6 +187,42 @@ class Editor:
                 *(("targets", written) if isinstance(node, ast.Assign) else ("target", written[0])),
             )
         self._edit(node, [*lines, ast.unparse(new)])
+
+    def _follow_views(self, node: ast.stmt, targets: Sequence[ast.expr], value: ast.expr) -> None:
+        """Notes whose view each variable is. `y += 1` must not be meant to change another."""
+        findings = self._rewriter.findings
+        for target in targets:
+            name = dotted(target) or ""
+            if isinstance(node, ast.AugAssign):
+                base, later = self._bases.get(name), b"\n".join(self._lines[node.end_lineno :])
+                is_read = base and re.search(rf"\b{re.escape(base)}\b", later.decode())
+                if is_read and findings.dialect.name != findings.target.name:
+                    raise UnwritableError(
+                        f"cannot write {excerpt(node)} in {findings.target.name}: it also changes "
+                        f"{base}, of which {name} is a view, and that may be a copy there"
+                    )
+            elif not isinstance(target, ast.Subscript):
+                base = (
+                    self._operand_of(value)
+                    if facts.any_item(self.last).is_view or self.last.is_view
+                    else ""
+                )
+                for each in getattr(target, "elts", [target]):
+                    own = dotted(each) or ""
+                    self._bases[own] = self._bases.get(own, "") if base == own else base
+
+    def _operand_of(self, node: ast.expr) -> str:
+        """The variable at the start of a chain, or nothing if the chain starts with a call."""
+        match node:
+            case ast.Subscript(inner) | ast.Attribute(inner, "T" | "mT"):
+                return self._operand_of(inner)
+            case ast.Call(function, [first, *_]) if self._rewriter.names.entry(function):
+                return self._operand_of(first)
+            case ast.Call(ast.Attribute(inner, name)) if self._rewriter.findings.dialect.member(
+                name
+            ):
+                return self._operand_of(inner)
+        return dotted(node) or ""
 
     def _target(self, node: ast.expr) -> ast.expr:
         """A write into part of a tensor stays as it is written, if it can."""
@@ -195,7 +236,7 @@ class Editor:
         if is_tensor and findings.dialect.name != findings.target.name:
             if findings.target.name == "tensorflow":
                 note = "Raises an error at the write to {}: TensorFlow's tensors cannot be changed."
-            elif fact.is_view:
+            elif fact.is_view and self._bases.get(dotted(node.value) or "", "?"):
                 problem = f"cannot write to {excerpt(node)} in {findings.target.name}"
                 raise UnwritableError(f"{problem}: it writes to a view, which may be a copy there")
             else:

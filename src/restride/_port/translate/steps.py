@@ -13,7 +13,7 @@ from restride._graph.graph import Call, Value, value_of
 from restride._port.translate.code import ALL, constant
 from restride._port.translate.decompose.general import from_plan
 from restride._port.translate.meanings import STEPS, meaning_of_operator, read_arguments
-from restride._port.translate.running import Run
+from restride._port.translate.running import SampleRun
 from restride._port.translate.symbols import Symbol, UnwritableError
 from restride._port.translate.writer import Term, Writer
 from restride._support.pytree import parts_of
@@ -22,7 +22,7 @@ _CUTS = ("tensor_split", "split", "unstack", "meshgrid")  # even one result of t
 _Maker = str | int  # an input's name, or the number of a call
 
 
-def outline(run: Run) -> str:
+def outline(run: SampleRun) -> str:
     """The same for traces that make the same calls with the same arguments."""
     calls = [(c.operator and c.operator.name, c.args, c.kwargs) for c in run.graph.calls]
     return repr([calls, *run.graph.captured.values()])
@@ -31,7 +31,7 @@ def outline(run: Run) -> str:
 class TraceWriter:
     """With `idioms`, a dialect's call is written as its own step where it has one."""
 
-    def __init__(self, writer: Writer, run: Run, idioms: bool) -> None:
+    def __init__(self, writer: Writer, run: SampleRun, idioms: bool) -> None:
         self._writer, self._graph = writer, run.graph
         self._uses: dict[int, Use] = {use.calls[-1]: use for use in run.graph.uses if use.calls}
         self._idioms = idioms

@@ -15,7 +15,7 @@ from restride._port.definitions import (
     ENTRY_METHODS,
     Definition,
     FileScope,
-    Scope,
+    ModuleScope,
     definition_of,
     is_plain,
 )
@@ -25,7 +25,7 @@ from restride._port.translate.render import dotted, expression
 
 class Subject(NamedTuple):
     text: str | None  # None for a function that has no source
-    scope: Scope | None  # None for statements, whose modules go by their usual names
+    scope: ModuleScope | None  # None for statements, whose modules go by their usual names
     # Gives the function itself, to be traced where its source does not suffice.
     load: Callable[[], AbstractContextManager[Any]] | None = None
     name: str = "translated"

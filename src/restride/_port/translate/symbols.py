@@ -13,7 +13,7 @@ class UnwritableError(Exception):
     """This way of writing a step does not work. The message says why."""
 
 
-class Unknown:
+class Unevaluated:
     """It is true, and unequal to every constant. A rule that needs its value fails."""
 
     def __init__(self, code: str, values: Sequence[Any] = ()) -> None:
@@ -33,11 +33,11 @@ class Unknown:
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refuse
 
 
-class Indices(Unknown):
+class Indices(Unevaluated):
     """A tensor of integers."""
 
 
-class Spread(Unknown):
+class Spread(Unevaluated):
     """Several integers within a sequence, as `*x.shape[2:]`. `is_fixed` if their count is known."""
 
     def __init__(self, code: str, values: Sequence[Any], is_fixed: bool = False) -> None:
@@ -56,7 +56,7 @@ class Spread(Unknown):
         )
 
 
-class Symbol(Unknown):
+class Symbol(Unevaluated):
     """One number, or a dtype. Arithmetic on it gives the code of that arithmetic."""
 
     def __add__(self, other: Any = None) -> Any:
@@ -147,7 +147,7 @@ def require_listed(*sequences: Sequence[Any]) -> None:
 
 def value_in(thing: Any, sample: int) -> Any:
     """`thing`, with each symbol replaced by its value in that sample."""
-    if isinstance(thing, Unknown):
+    if isinstance(thing, Unevaluated):
         return thing.values[sample]
     if isinstance(thing, slice):
         return slice(*value_in((thing.start, thing.stop, thing.step), sample))

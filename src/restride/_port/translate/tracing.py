@@ -11,7 +11,7 @@ from restride._port.translate.findings import Findings
 from restride._port.translate.given import Given
 from restride._port.translate.notes import trap_notes
 from restride._port.translate.render import hoisted, inlined, with_holes_filled
-from restride._port.translate.running import Run, fault_of, run_function
+from restride._port.translate.running import SampleRun, fault_of, run_function
 from restride._port.translate.samples import Case
 from restride._port.translate.steps import TraceWriter
 from restride._port.translate.symbols import UnwritableError
@@ -31,7 +31,9 @@ def by_tracing(function: Any, given: Given, dialect: str | None, target: Target)
         sample = {name: sample[name] for name in parameters if name in sample}
     run = run_function(function, dialect, sample, given.values)
     holes = {name: f"_v{i}" for i, name in enumerate(sample)}
-    run = Run(run.graph, {holes[name]: value for name, value in run.inputs.items()}, run.result)
+    run = SampleRun(
+        run.graph, {holes[name]: value for name, value in run.inputs.items()}, run.result
+    )
     case = Case({holes[name]: specs for name, specs in sample.items()}, run)
     try:
         code, notes = _checked(case, target, idioms=True)

@@ -18,7 +18,7 @@ from restride._frontend.fingerprint import Spec
 from restride._port.translate.facts import Free, Lengths
 from restride._port.translate.lengths import lengths_after
 from restride._port.translate.meanings import STEPS
-from restride._port.translate.running import Run, Sample, Specs, fault_of, run_call, specs_in
+from restride._port.translate.running import Sample, SampleRun, Specs, fault_of, run_call, specs_in
 from restride._port.translate.symbols import Spread, Symbol, UnwritableError, value_in
 
 # Best first: code, or the terms that other steps have made.
@@ -230,7 +230,7 @@ class Writer:
     def lacks(self, step: str) -> str:
         return f"restride knows no way to write this {step} in {self.target.name}"
 
-    def _expect(self, step: str, x: Term, arguments: dict[str, Any], i: int) -> Run:
+    def _expect(self, step: str, x: Term, arguments: dict[str, Any], i: int) -> SampleRun:
         run, given = STEPS[step].run, value_in(arguments, i)
         assert run, step
         try:
@@ -238,7 +238,7 @@ class Writer:
         except (Error, IndexError) as error:
             raise UnwritableError(str(error)) from None
 
-    def _is_right(self, code: str, expected: list[Run], why: list[str]) -> bool:
+    def _is_right(self, code: str, expected: list[SampleRun], why: list[str]) -> bool:
         expression = Expression(code, self.target.name, ())
         terms = [self.terms[name] for name in sorted(expression.names & self.terms.keys())]
         is_ever_right = False

@@ -17,7 +17,7 @@ from restride._port.translate.code import (
     table,
 )
 from restride._port.translate.decompose.parts import joined, lengths_beyond, reshaped
-from restride._port.translate.symbols import Spread, Unknown, require_listed
+from restride._port.translate.symbols import Spread, Unevaluated, require_listed
 from restride._port.translate.writer import Proposals, Rules, Term
 
 RULES = rule = Rules()
@@ -110,7 +110,7 @@ def repeat(x: Term, repeats: Any, axis: int | None) -> Proposals:
 def take(x: Term, indices: Any, axis: int | None) -> Proposals:
     if axis is None:
         yield x.do("flatten", start=0, end=-1).do("take", indices=indices, axis=0)
-    elif isinstance(indices, Unknown):
+    elif isinstance(indices, Unevaluated):
         yield x.do("select", key=on_axes(x, {axis: indices}))
     elif not indices.ndim:
         yield x.do("select", key=on_axes(x, {axis: int(indices)}))

@@ -26,7 +26,7 @@ from restride._port.translate.symbols import (
     Indices,
     Spread,
     Symbol,
-    Unknown,
+    Unevaluated,
     is_listed,
     require_listed,
 )
@@ -165,7 +165,7 @@ def take(x: Term, indices: Any, axis: int | None) -> Proposals:
     if axis is None:
         return
     along = option("axis", axis, 0)
-    if isinstance(indices, Unknown):
+    if isinstance(indices, Unevaluated):
         yield f"tf.gather({x}, {indices}{along})"
     elif indices.size:
         yield f"tf.gather({x}, {table(indices, x.length(axis))}{along})"
