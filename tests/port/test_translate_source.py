@@ -94,6 +94,11 @@ def test_other_calls_are_made_once_and_in_order(text):
     assert outcome(code(text, "numpy"), x) == outcome(text, torch.tensor(x))
 
 
+def test_a_mask_is_not_taken_for_indices():
+    options = {"shapes": {"x": "A,B", "m": "A,"}, "dtypes": {"m": "bool"}}
+    assert code("x[m].t()", "tensorflow", **options) == "tf.transpose(x[m])"
+
+
 def test_a_comprehension_hides_no_variable():
     result, x = code("x.split(i, 1)", "tensorflow", values={"i": 2}), ramp((2, 5))
     assert described(run(result, "tensorflow", {"x": x, "i": 2})) == described(

@@ -148,6 +148,9 @@ def _first_draft(
 def _for_both(drafter: Drafter, draft: CallDraft, group: Sequence[Interpretation]) -> CallDraft:
     """A variable may be of another kind than was assumed, as `sizes` in `x.split(sizes)`."""
     site, roles = drafter.site, drafter.reading.roles
+    names = [name for name, role in roles.items() if KINDS[role] != KINDS[group[0].roles[name]]]
+    if any(roles[name] in ("tensor", "dtype") for name in names):  # a list there raises an error
+        return draft
     try:
         cases = cases_for(site, group[0].roles, is_quick=True)
     except Error:
@@ -155,7 +158,6 @@ def _for_both(drafter: Drafter, draft: CallDraft, group: Sequence[Interpretation
     failures = list(drafter.failures(draft.code, [case for case in cases if not case.oddity]))
     if not failures:
         return draft
-    names = [name for name, role in roles.items() if KINDS[role] != KINDS[group[0].roles[name]]]
     try:
         _, other = _first_draft(site, group, cases_for(site, group[0].roles), drafter.target)
     except UnwritableError:

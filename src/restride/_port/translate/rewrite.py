@@ -94,6 +94,9 @@ class Rewriter(Walker):
         is_stepped = isinstance(form, slice) and form.step is not None and not is_argument
         if any(isinstance(leaf, str) for leaf in leaves_of(form)):
             return code, ValueFact()
+        if any(each.dtype is not None and each.dtype.kind == "b" for each in others):
+            self._pass(node)  # the result's shape depends on the mask's values
+            return code, of_kind(TENSOR)
         may_pick = not is_argument and any(TENSOR in each.kinds for each in others)
         if is_for_tensors or is_stepped or (may_pick and arguments.tables):
             api = (
