@@ -94,6 +94,15 @@ def test_other_calls_are_made_once_and_in_order(text):
     assert outcome(code(text, "numpy"), x) == outcome(text, torch.tensor(x))
 
 
+def test_a_rare_call_is_left_only_if_nothing_else_will_do():
+    text, options = "y = np.resize(x, n).T", {"to": "torch", "shapes": {"x": (3,)}}
+    left = rs.translate(text, **options)
+    assert "np.resize(x, n)" in left.code and "np.resize is not translated" in left.notes[0]
+    assert "np.resize" not in rs.translate(text, values={"n": 5}, **options).code
+    with pytest.raises(ValueError, match="the value of n"):
+        rs.translate("np.resize(x, n)", **options)
+
+
 def test_a_mask_is_not_taken_for_indices():
     options = {"shapes": {"x": "A,B", "m": "A,"}, "dtypes": {"m": "bool"}}
     assert code("x[m].t()", "tensorflow", **options) == "tf.transpose(x[m])"

@@ -70,7 +70,10 @@ def _calls(spelling: Spelling, x: Term, arguments: Mapping[str, Any]) -> Iterato
     if any(repr(kinds[key].read(v)) != repr(arguments[key]) for key, v in constants.items()):
         return
     keys = {name: key for key, name in mapped.items()}
-    parameters = list(overload.signature.parameters.values())[1:]
+    first, *parameters = overload.signature.parameters.values()
+    operand = x.name
+    if first.kind is first.VAR_POSITIONAL:
+        operand = ", ".join(map(repr, x.items)) if x.items else f"*{x}"
     options = [
         _options(p, kinds[keys[p.name]], x, arguments, keys[p.name]) if p.name in keys else [None]
         for p in parameters
@@ -82,7 +85,7 @@ def _calls(spelling: Spelling, x: Term, arguments: Mapping[str, Any]) -> Iterato
             is_in_order &= code is not None and is_required and step not in JOINS
             if code is not None:
                 parts.append(code if is_in_order else f"{p.name}={code}")
-        yield api.written([x.name, *parts])
+        yield api.written([operand, *parts])
 
 
 def _options(

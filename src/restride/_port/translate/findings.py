@@ -18,6 +18,7 @@ class Findings:
     target: Target
     taken: set[str]  # every name in the source, and those made since
     has_dtypes: bool  # some were given, so every other input is float32
+    may_leave: bool = False  # a rare layout function that cannot be written stays, with a note
     temporaries: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)  # what is called, but is not layout

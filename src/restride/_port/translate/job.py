@@ -53,7 +53,7 @@ class Job:
         self.given, self.tree = given, ast.parse(subject.text or "")
         self.node = self.tree.body[0] if subject.scope and self.tree.body else None
         self.examples: dict[str, Any] = dict(given.values)  # with the parameters' defaults
-        self._as_given = given
+        self._as_given, self._may_leave = given, False
         if isinstance(self.node, ast.FunctionDef):
             self._match_parameters(self.node.args)
         inputs = [*self.given.patterns, *self.given.dtypes, *self.examples]
@@ -92,7 +92,10 @@ class Job:
             if can_trace:
                 with suppress(Exception):  # the reason from its source is the more helpful
                     return self._traced()
-            raise reason from None
+            self._may_leave = True
+            done = self._with_fewest_values()
+            if not done.listing.findings.layout_count:
+                raise reason from None
         listing = done.listing
         paths = [*listing.imports.values(), *imports_in(ast.walk(self.tree)).values()]
         known = {*sys.stdlib_module_names, *ROOTS, "einops", "restride"}
@@ -146,6 +149,7 @@ class Job:
             listing = Listing(
                 Findings(dialect_named(name), rivals, self.target, set(), bool(self.given.dtypes))
             )
+            listing.findings.may_leave = self._may_leave
             listing.exclude(self.subject.name)
             try:
                 text, last = listing.rewritten(

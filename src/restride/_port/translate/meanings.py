@@ -256,7 +256,7 @@ STEPS = {
     "triu": _step(rs.triu, k=INT, value=NUMBER),
     "diag": _step(rs.diag, offset=INT),
     "diag_embed": _step(rs.diag_embed, offset=INT, axis1=AXIS, axis2=AXIS),
-    "meshgrid": _step(rs.meshgrid, indexing=TEXT),
+    "meshgrid": _step(rs.meshgrid, indexing=Parameter(lambda name: _known(name) or "ij")),
     "to_format": _step(rs.to_format, format=TEXT, c0=_optional(INT)),
     "from_format": _step(rs.from_format, format=TEXT, shape=LIST),
     "rearrange": _step(pattern=TEXT, sizes=SIZES),  # einops' rearrange and repeat

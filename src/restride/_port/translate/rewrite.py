@@ -222,7 +222,13 @@ class Rewriter(Walker):
             raise
         except TraceError as refusal:
             self.findings.refusals.append(refusal)
+            if api.is_layout and not is_optional and "no values" in str(refusal):
+                return self._left(unchanged, api, "its indices are known only at run time")
         except UnwritableError:
+            # A function keeps its framework's name, so it cannot pass for the target's.
+            is_rare = not steps and not is_optional and api.role in ("function", "layer")
+            if is_rare and self.findings.may_leave:
+                return self._left(unchanged, api, "it needs fixed shapes and constant arguments")
             is_by_object = "select" in steps and any(
                 not fact.kinds & {INT, TENSOR} for fact in arguments.facts.values()
             )
@@ -237,9 +243,14 @@ class Rewriter(Walker):
             return unchanged, ValueFact()
         if not isinstance(node, ast.Attribute):
             self._pass(node.func if isinstance(node, ast.Call) else node)
-        return unchanged, of_kind(
-            TENSOR
-        ) if api.role == "factory" or "cast" in steps else ValueFact()
+        is_tensor = api.role == "factory" or "cast" in steps
+        return unchanged, of_kind(TENSOR) if is_tensor else ValueFact()
+
+    def _left(self, code: ast.expr, api: Api, reason: str) -> Result:
+        self.findings.notes.append(
+            f"{api.path} is not translated, since {reason}. Port it yourself."
+        )
+        return code, ValueFact()
 
     def _other_call(self, node: ast.Call, function: ast.expr) -> Result:
         builtin = self.names.builtin(node.func) if dotted(node.func) not in self.variables else None

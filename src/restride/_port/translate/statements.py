@@ -194,7 +194,8 @@ class Editor:
         for target in targets:
             name = dotted(target) or ""
             if isinstance(node, ast.AugAssign):
-                base, later = self._bases.get(name), b"\n".join(self._lines[node.end_lineno :])
+                base = self._bases.get(name)
+                later = b"\n".join(self._lines[(node.end_lineno or 1) - 1 :])[node.end_col_offset :]
                 is_read = base and re.search(rf"\b{re.escape(base)}\b", later.decode())
                 if is_read and findings.dialect.name != findings.target.name:
                     raise UnwritableError(
