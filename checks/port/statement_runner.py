@@ -95,8 +95,8 @@ class Run:
             if not isinstance(owner.get(last), Opaque):
                 owner[last] = self.build(described)
         *before, last = ast.parse(self.request["code"]).body
-        if isinstance(last, ast.Assign) and isinstance(last.targets[0], ast.Subscript):
-            last = ast.Expr(last.value)  # its target is not in the harvest
+        if written := self.request["written"]:  # the tensor that the statement writes into
+            before, last = [*before, last], ast.Expr(ast.Name(written))
         body = [*before, ast.Assign([ast.Name("_x", ast.Store())], last.value)]
         tree = _StandIns(self.request["callees"]).visit(ast.Module(body, []))
         exec(ast.unparse(ast.fix_missing_locations(tree)), scope)

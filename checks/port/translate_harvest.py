@@ -19,7 +19,10 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
+
+import numpy as np
 
 import restride as rs
 from checks.dialects.framework import Framework
@@ -65,6 +68,23 @@ def is_small(thing):
     return all(map(is_small, parts))
 
 
+def add_target(record):
+    """For `x[key] = value`, whose x the harvest may lack: the smallest x that the value fits."""
+    match ast.parse(record["statement"]).body[0]:
+        case ast.Assign([ast.Subscript(ast.Name(name), ast.Tuple() as key)]):
+            numbers = {n: each["value"] for n, each in record["names"].items() if "value" in each}
+            entries = eval(f"np.s_[{ast.unparse(key)[1:-1]}]", {"np": np}, numbers)
+            lengths = iter(record["result"]["shape"])
+
+            def length(entry):
+                wanted = next(lengths) if isinstance(entry, slice) else None
+                return next(n for n in count(1) if len(range(n)[entry]) == wanted) if wanted else 3
+
+            if name not in record["names"]:
+                record["names"][name] = {"shape": list(map(length, entries)), "dtype": "float32"}
+            return name
+
+
 def request_for(record):
     """The calls that need stand-ins are those that torch's table lacks, and its ranges."""
     torch, callees = dialect_named("torch"), set()
@@ -83,6 +103,7 @@ def request_for(record):
                 callees.add(f".{name}" if is_method else callee)
     passed = {ast.unparse(ast.parse(f"({p['code']})")): p["result"] for p in record["passed"]}
     return {
+        "written": add_target(record),
         "code": record["statement"],
         "imports": record["imports"],
         "names": record["names"],

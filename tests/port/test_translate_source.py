@@ -103,6 +103,14 @@ def test_a_rare_call_is_left_only_if_nothing_else_will_do():
         rs.translate("np.resize(x, n)", **options)
 
 
+def test_tensorflow_gets_a_new_tensor_only_where_nobody_would_see_the_write():
+    own, passed = "def f(x):\n    y = x * 2\n    y[:, 0] = 1\n", "def f(x):\n    x[:, 0] = 1\n"
+    assert "tensor_scatter_nd_update" in code(own, "tensorflow")
+    for text in (passed, "v = x.t()\nx[:, 0] = 1", "v = x.t()\nv[:, 0] = 1"):
+        result = rs.translate(text, to="tensorflow", dialect="torch")
+        assert "[:, 0] = 1" in result.code and "cannot be changed" in result.notes[-1]
+
+
 def test_a_mask_is_not_taken_for_indices():
     options = {"shapes": {"x": "A,B", "m": "A,"}, "dtypes": {"m": "bool"}}
     assert code("x[m].t()", "tensorflow", **options) == "tf.transpose(x[m])"

@@ -181,7 +181,7 @@ class Listing:
         rewriter = Rewriter(
             findings, ImportedNames(modules, findings.dialect), variables | dict(known)
         )
-        editor = Editor(text, rewriter)
+        editor = Editor(text, rewriter, bound_in(node.args) if node else set())
         editor.block(node.body if node else tree.body)
         result = editor.text()
         if node:

@@ -11,11 +11,18 @@ from restride._frontend.expressions.parse import excerpt
 from restride._port.translate import facts
 from restride._port.translate.facts import TENSOR, ValueFact
 from restride._port.translate.names import framework_of
-from restride._port.translate.render import bound_in, dotted, hoisted
+from restride._port.translate.render import bound_in, dotted, expression, hoisted
 from restride._port.translate.rewrite import Rewriter
 from restride._port.translate.symbols import UnwritableError
 
 _ENDINGS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_SCATTER = """
+{places} = tf.reshape(tf.range(tf.size({x})), {x}.shape)
+{places} = {picked}
+{new} = tf.reshape(tf.broadcast_to(tf.cast({new}, {x}.dtype), {places}.shape), [-1])
+{new} = tf.tensor_scatter_nd_update(tf.reshape({x}, [-1]), tf.reshape({places}, [-1, 1]), {new})
+{x} = tf.reshape({new}, {x}.shape)
+"""
 
 
 class _Edit(NamedTuple):
@@ -25,7 +32,8 @@ class _Edit(NamedTuple):
 
 
 class Editor:
-    def __init__(self, text: str, rewriter: Rewriter) -> None:
+    def __init__(self, text: str, rewriter: Rewriter, parameters: set[str]) -> None:
+        self._passed_in = parameters  # those that still hold what the caller gave
         self._lines = [line.encode() for line in text.split("\n")]
         self._rewriter, self._edits = rewriter, list[_Edit]()
         self._is_certain = True  # that the current statement runs
@@ -171,6 +179,9 @@ class Editor:
         targets = getattr(node, "targets", None) or [*filter(None, [getattr(node, "target", None)])]
         is_unpacked = bool(targets) and all(isinstance(t, ast.Tuple | ast.List) for t in targets)
         code, self.last = rewriter.read(value) if is_unpacked else rewriter.value(value)
+        if isinstance(node, ast.Assign) and (rebinding := self._rebinding(targets, code)):
+            self._edit(node, rebinding)
+            return
         self._follow_views(node, targets, value)
         written = [self._target(target) for target in targets]
         for target in targets:
@@ -187,6 +198,34 @@ class Editor:
                 *(("targets", written) if isinstance(node, ast.Assign) else ("target", written[0])),
             )
         self._edit(node, [*lines, ast.unparse(new)])
+
+    def _rebinding(self, targets: Sequence[ast.expr], value: ast.expr) -> list[str] | None:
+        """TensorFlow cannot write into a tensor, so `x[key] = value` gives `x` a new one.
+
+        That is done only if no view, and no caller, would have seen the write.
+        """
+        rewriter, findings = self._rewriter, self._rewriter.findings
+        match targets:
+            case [ast.Subscript(ast.Name(name), key)] if findings.target.name == "tensorflow":
+                fact = rewriter.variables.get(name, ValueFact())
+            case _:
+                return None
+        is_shared = self._bases.get(name) or name in self._bases.values() or name in self._passed_in
+        if is_shared or not (fact.is_a(TENSOR) or isinstance(key, ast.Tuple)):
+            return None
+        new, places = findings.fresh("t"), findings.fresh("t")
+        rewriter.variables[places] = facts.of_kind(TENSOR, shape=fact.shape)
+        picked = rewriter.value(ast.Subscript(ast.Name(places), key, ast.Load()))[0]
+        findings.notes.append(
+            f"TensorFlow cannot write into {name}, so {name} becomes a new tensor."
+        )
+        lines, value = hoisted(value, findings.temporaries, findings.is_pure)
+        if isinstance(
+            number := getattr(value, "value", None), float
+        ):  # a cast would round it first
+            value = expression(f"tf.constant({number!r}, dtype=tf.float64)")
+        text = _SCATTER.format(x=name, new=new, places=places, picked=ast.unparse(picked))
+        return [*lines, f"{new} = {ast.unparse(value)}", *text.strip().split("\n")]
 
     def _follow_views(self, node: ast.stmt, targets: Sequence[ast.expr], value: ast.expr) -> None:
         """Notes whose view each variable is. `y += 1` must not be meant to change another."""
@@ -210,6 +249,7 @@ class Editor:
                 )
                 for each in getattr(target, "elts", [target]):
                     own = dotted(each) or ""
+                    self._passed_in -= {own} if base != own else set()
                     self._bases[own] = self._bases.get(own, "") if base == own else base
 
     def _operand_of(self, node: ast.expr) -> str:
