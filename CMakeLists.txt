@@ -12,31 +12,37 @@ option(RESTRIDE_REPLAY "Build a test program, which needs no Python, in place of
 find_package(Threads REQUIRED)
 set(engine
   csrc/box.cpp
+  csrc/computation.cpp
   csrc/program.cpp
   csrc/jobs/box_groups.cpp
+  csrc/jobs/computed_box.cpp
+  csrc/jobs/computed_tiles.cpp
   csrc/jobs/direct_copy.cpp
   csrc/jobs/gather.cpp
   csrc/jobs/job.cpp
   csrc/jobs/prefetch_list.cpp
   csrc/jobs/tile_builder.cpp
   csrc/jobs/tile_shape.cpp
+  csrc/jobs/tile_reader.cpp
   csrc/jobs/tiled_copy.cpp
   csrc/select/box_kernel.cpp
+  csrc/select/chains.cpp
+  csrc/select/formula.cpp
   csrc/select/interleave.cpp
   csrc/system/cpu_features.cpp
   csrc/system/pages.cpp
   csrc/system/thread_pool.cpp)
 
 if(RESTRIDE_REPLAY)
-  add_executable(_core ${engine} checks/native/replay.cpp)
+  add_executable(_core ${engine} checks/native/computations.cpp checks/native/replay.cpp)
   set_target_properties(_core PROPERTIES OUTPUT_NAME replay)
 else()
   enable_language(C)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_core NOMINSIZE ${engine} csrc/system/output_pool.cpp
-    csrc/python/answer.cpp csrc/python/arrays.cpp csrc/python/frame_slots.c csrc/python/keys.cpp csrc/python/module.cpp
-    csrc/python/watch.cpp)
+    csrc/python/answer.cpp csrc/python/arrays.cpp csrc/python/compute.cpp csrc/python/frame_slots.c
+    csrc/python/keys.cpp csrc/python/module.cpp csrc/python/watch.cpp)
   target_sources(_core PRIVATE csrc/python/instruction_events.cpp)
   target_link_libraries(_core PRIVATE Python::NumPy)
 endif()
@@ -46,11 +52,12 @@ target_link_libraries(_core PRIVATE Threads::Threads)
 
 # The kernels are compiled once per instruction set, and one set is chosen at run time.
 function(add_kernels name lanes)
-  add_library(kernels_${name} OBJECT csrc/kernels/kernels.cpp)
+  add_library(kernels_${name} OBJECT csrc/kernels/arithmetic.cpp csrc/kernels/kernels.cpp)
   target_include_directories(kernels_${name} PRIVATE csrc)
   target_compile_definitions(kernels_${name} PRIVATE
-    RESTRIDE_KERNELS=${name}_kernels RESTRIDE_LANES=${lanes})
-  target_compile_options(kernels_${name} PRIVATE -Wall -Wextra ${ARGN})
+    RESTRIDE_KERNELS=${name}_kernels RESTRIDE_ARITHMETIC=${name}_arithmetic RESTRIDE_LANES=${lanes})
+  target_compile_options(kernels_${name} PRIVATE
+    -Wall -Wextra -Wno-psabi -ffp-contract=off -ftrapping-math ${ARGN})
   target_link_libraries(_core PRIVATE kernels_${name})
 endfunction()
 
@@ -58,10 +65,10 @@ include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" RESTRIDE_X86)
 if(RESTRIDE_X86)
   add_kernels(baseline 1 -mssse3)
-  add_kernels(avx2 2 -mavx2)
+  add_kernels(avx2 2 -mavx2 -mf16c -mfma)
   if(RESTRIDE_EMULATE_AVX512)
     add_compile_definitions(RESTRIDE_EMULATE_AVX512)
-    add_kernels(avx512 4 -mavx2 -Wno-psabi)
+    add_kernels(avx512 4 -mavx2)
   else()
     add_kernels(avx512 4 -mavx512f -mavx512bw -mavx512vbmi)
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")  # GCC 12 warns about its own intrinsics

@@ -124,6 +124,7 @@ fuzz: $(VENV)/.restride $(VENV)/.test  ## large chains on every kernel, small on
 	$(BIN)/python -m checks.fuzz.kernels
 	$(BIN)/python -m checks.fuzz.planner
 	$(BIN)/python -m checks.fuzz.programs
+	$(BIN)/python -m checks.fuzz.arithmetic
 	$(BIN)/python -m checks.fuzz.expressions
 
 census: $(RESTRIDE_FRAMEWORKS)/census  ## fuse on other packages' functions and models

@@ -46,6 +46,7 @@ nav:
   - Run:
       - running.md
       - fusing.md
+      - pipelines.md
       - tensors.md
       - pytorch.md
       - assembling.md

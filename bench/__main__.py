@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import restride as rs
-from bench import kernels, scaling, shapes, small, suite
+from bench import kernels, pipelines, scaling, shapes, small, suite
 from bench.report import NoRows, Report, summary
 from restride._backends.cpu import settings
 from restride._support.machine import cache_bytes
@@ -24,6 +24,8 @@ SECTIONS: dict[str, Callable[[str], Report]] = {
         suite.workloads,
         suite.faults,
         suite.isa,
+        pipelines.pipelines,
+        pipelines.pipeline_faults,
         shapes.permutations,
         shapes.chains,
         kernels.kernels,
@@ -62,7 +64,7 @@ def write_page(reports: dict[str, Report]) -> None:
 
 
 def main() -> None:
-    listing = "\n".join(f"  {name:14}{section.__doc__}" for name, section in SECTIONS.items())
+    listing = "\n".join(f"  {name:16}{section.__doc__}" for name, section in SECTIONS.items())
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,

@@ -28,9 +28,15 @@ def torch_namespace() -> Any:
         transpose, reshape, roll, flip = torch.permute, torch.reshape, torch.roll, torch.flip
         concatenate, stack, array_split = torch.cat, torch.stack, torch.tensor_split
 
+        astype, asarray, clip, round = torch.Tensor.to, torch.tensor, torch.clip, torch.round
+        uint8, float16, float32 = torch.uint8, torch.float16, torch.float32
+
         @staticmethod
-        def pad(x: Any, widths: Sequence[tuple[int, int]]) -> Any:
-            return torch.nn.functional.pad(x, [n for pair in reversed(widths) for n in pair])
+        def pad(
+            x: Any, widths: Sequence[tuple[int, int]], constant_values: int | None = None
+        ) -> Any:
+            flat = [n for pair in reversed(widths) for n in pair]
+            return torch.nn.functional.pad(x, flat, value=constant_values)
 
     return Namespace
 

@@ -132,4 +132,35 @@ constexpr Index kWorthInterleaving = 128 << 10;
 // tenth less.
 constexpr double kInterleaveBonus = 1.2;
 
+// Computed boxes. These were measured with AVX2 on two Zen 3 cores.
+
+// The bytes that a tile's elements take, in all its large operands or in its result. A tile that is
+// read where it lies needs no room in L1, and a large one has fewer rows to start: the pipelines
+// ran at 0.25, 0.26 and 0.29 in tiles of 24, 64 and 128 KiB.
+constexpr Index kComputedTile = 128 << 10;
+// Its source runs grow to this length, as its output runs do. A transpose to float16 ran at 0.21
+// with runs of 64 bytes, and at 0.32 with 1024.
+constexpr Index kComputedSourceRun = 1024;
+// Output runs that are not whole lines grow this many times longer than the source's. Patches of 14
+// by 14 pixels ran at 0.06 without that.
+constexpr Index kRaggedRatio = 16;
+// A shorter output run is streamed only if it is whole lines.
+constexpr Index kComputedRun = 256;
+// Each task makes its tables again, so tasks are large. Boxes that interleave take turns in smaller
+// ones, so that the second finds their source in L2.
+constexpr Index kComputedTask = 1 << 20, kInterleavedTask = 64 << 10;
+// A row of this many elements pays for its call, so a longer one is not worth a copy of an operand.
+constexpr Index kLongRow = 1024;
+// Shorter rows of whole units are computed two at a time, in one call.
+constexpr Index kMaxColumns = 16;
+// Where a formula has several chains, each takes this many units before the next one starts.
+constexpr Index kChainUnits = 16;
+// A table serves an 8-bit operand if the chains take more cycles than this for eight elements.
+// Looking up took 0.27 ns an element, two divisions 0.23, and two verified multiplications 0.10.
+constexpr double kTableCycles = 9;
+// If an index picks this much, a tile takes one index, so that the next can be prefetched.
+constexpr Index kPickedBlock = 2 << 10;
+// Kernels that a thread remembers for the tiles of computed boxes: enough for every remainder.
+constexpr Index kKnownKernels = 512;
+
 }  // namespace restride::tuning

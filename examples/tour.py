@@ -1,4 +1,4 @@
-"""Four everyday layout jobs, each checked against NumPy and timed beside it."""
+"""Five everyday jobs, each checked against NumPy and timed beside it."""
 
 import timeit
 
@@ -21,7 +21,14 @@ def shifted_windows(x):
     return y.reshape(len(x), 9, 7, 9, 7, -1).swapaxes(2, 3).reshape(-1, 49, x.shape[-1])
 
 
+def classify(images):
+    mean, std = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+    crops = images[:, 16:240, 16:240].astype(np.float32)
+    return ((crops / 255 - mean) / std).transpose(0, 3, 1, 2)
+
+
 JOBS = [
+    ("crop, normalise, CHW", classify, (64, 256, 256, 3), np.uint8),
     ("cropped batch_to_space", batch_to_space, (32, 360, 640, 3), np.uint8),
     ("mirror, BGR to RGB, CHW", mirror_bgr_to_chw, (4, 1080, 1920, 3), np.uint8),
     ("Swin's shifted windows", shifted_windows, (32, 60, 60, 96), np.float32),

@@ -71,7 +71,7 @@ def test_nothing_else_looks_public():
         ("flip(x, 2)", rs.AxisError),
         ("x[9]", rs.BoundsError),
         ("torch.reshape(x, [5])", rs.OperationError),
-        ("x + 1", rs.TraceError),
+        ("x @ x", rs.TraceError),
         ("flip(", rs.ExpressionError),
     ],
 )

@@ -33,6 +33,7 @@ def main():
             folder
         )
         tests = [f"tests/core/test_{name}.py" for name in ("chains", "operators", "data")]
+        tests.append("tests/fuse/test_arithmetic.py")
         # The pool's mappings and the workloads' sizes tell the sanitizer nothing more.
         selection = ["-k", "not workloads and not docstring"]
         subprocess.run(

@@ -1,8 +1,5 @@
 // Replays recorded plans on the core alone, against a naive loop, with every kernel and with each
 // buffer against an unreadable page: first at its start, then at its end.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
@@ -11,6 +8,7 @@
 #include <random>
 #include <thread>
 
+#include "guarded.h"
 #include "jobs/gather.h"
 #include "program.h"
 #include "system/cpu_features.h"
@@ -19,24 +17,6 @@
 using namespace restride;
 
 namespace {
-
-class Guarded {
-  public:
-    Guarded(Index bytes, bool at_end) {
-        const Index page = sysconf(_SC_PAGESIZE), room = round_up(bytes, page);
-        size_ = room + 2 * page;
-        map_ = static_cast<char*>(mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0));
-        if (map_ == MAP_FAILED || mprotect(map_ + page, room, PROT_READ | PROT_WRITE)) std::abort();
-        data = map_ + page + (at_end ? room - bytes : 0);
-    }
-    Guarded(const Guarded&) = delete;
-    ~Guarded() { munmap(map_, size_); }
-    char* data;
-
-  private:
-    char* map_;
-    Index size_;
-};
 
 struct Case {
     Index bytes, sources;
@@ -116,7 +96,10 @@ bool gather_passes(bool at_end, std::minstd_rand& random) {
 
 }  // namespace
 
-int main() {
+int replay_computations();  // in computations.cpp
+
+int main(int arguments, char**) {
+    if (arguments > 1) return replay_computations();
     std::vector<Case> cases;
     for (Case c; read(c);) cases.push_back(c);
     set_threads(4);

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from checks.native.computations import record_computations
 from restride._plan.box import Fill
 from tests import chains
 
@@ -65,6 +66,8 @@ def main(names):
         subprocess.run(
             [*launcher, folder / "replay"], input="\n".join(lines), text=True, check=True
         )
+        recorded = record_computations(small // 5, large // 4)
+        subprocess.run([*launcher, folder / "replay", "computations"], input=recorded, check=True)
 
 
 if __name__ == "__main__":

@@ -73,6 +73,8 @@ using Kernel = void (*)(const Pattern&, char* dst, const char* src, Index units,
 using InterleaveKernel = void (*)(const InterleaveTables&, char* dst, const char* const* bases,
                                   PrefetchQueue&);
 
+struct Arithmetic;  // in chain.h
+
 // Plain data and functions only: kernels.cpp is compiled with other instruction sets enabled, so
 // any inline code that it shared with the rest could bring them to a processor that lacks them.
 struct Kernels {
@@ -100,6 +102,8 @@ struct Kernels {
     void (*flush)(const Runs&, const PrefetchQueue&);  // streams a tile out, and empties the queue
     void (*write_partial)(const PartialLines&, Index count);  // writes the lines still held back
     void (*fence)();  // orders streamed stores before whatever follows
+
+    const Arithmetic* arithmetic;
 };
 
 }  // namespace restride

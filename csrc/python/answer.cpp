@@ -28,6 +28,8 @@ void destroy(PyObject* self) {
 
 PyObject* get(PyObject* self, PyObject*) { return Py_NewRef(value_of(self)); }
 PyObject* call(PyObject* self, PyObject*, PyObject*) { return get(self, nullptr); }
+PyObject* compare(PyObject* self, PyObject*, int) { return get(self, nullptr); }
+PyObject* unary(PyObject* self) { return get(self, nullptr); }
 int assign(PyObject*, PyObject*, PyObject*) { return 0; }
 
 }  // namespace
@@ -39,6 +41,12 @@ nanobind::object make_answer_type() {
                                   {Py_tp_getattro, reinterpret_cast<void*>(get)},
                                   {Py_mp_subscript, reinterpret_cast<void*>(get)},
                                   {Py_mp_ass_subscript, reinterpret_cast<void*>(assign)},
+                                  {Py_nb_add, reinterpret_cast<void*>(get)},
+                                  {Py_nb_subtract, reinterpret_cast<void*>(get)},
+                                  {Py_nb_multiply, reinterpret_cast<void*>(get)},
+                                  {Py_nb_true_divide, reinterpret_cast<void*>(get)},
+                                  {Py_nb_negative, reinterpret_cast<void*>(unary)},
+                                  {Py_tp_richcompare, reinterpret_cast<void*>(compare)},
                                   {0, nullptr}};
     static PyType_Spec spec = {"restride._core.Answer", sizeof(Answer), 0, Py_TPFLAGS_DEFAULT,
                                slots};

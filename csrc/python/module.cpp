@@ -5,6 +5,7 @@
 
 #include "answer.h"
 #include "arrays.h"
+#include "compute.h"
 #include "gil.h"
 #include "jobs/gather.h"
 #include "keys.h"
@@ -82,6 +83,7 @@ NB_MODULE(_core, m) {
     nb::set_leak_warnings(false);  // cached programs live until the process ends
     nb::class_<Program>(m, "Program").def("__init__", prepare).def("run", run);
     m.def("gather", gather);
+    bind_computations(m);
     m.def("empty", empty);
     m.def("reserve", reserve);
     m.def("report_filled", report_filled);

@@ -8,7 +8,7 @@ namespace restride {
 
 struct Cpuid {
     bool intel, ssse3;
-    bool avx2;    // with F16C
+    bool avx2;    // with F16C and FMA
     bool avx512;  // F, BW and VBMI
 };
 
@@ -26,7 +26,7 @@ inline Cpuid read_cpuid() {
     if (has(basic.c, bit_OSXSAVE)) asm volatile("xgetbv" : "=a"(saved), "=d"(high) : "c"(0));
 
     const bool avx2 =
-        has(saved, kYmm) && has(basic.c, bit_AVX | bit_F16C) && has(extended.b, bit_AVX2);
+        has(saved, kYmm) && has(basic.c, bit_AVX | bit_F16C | bit_FMA) && has(extended.b, bit_AVX2);
     const bool avx512 = avx2 && has(saved, kZmm) && has(extended.b, bit_AVX512F | bit_AVX512BW) &&
                         has(extended.c, bit_AVX512VBMI);
     return {maker.b == signature_INTEL_ebx, has(basic.c, bit_SSSE3), avx2, avx512};

@@ -1,4 +1,4 @@
-"""The C++ core. It moves bytes, and knows no operator or framework."""
+"""The C++ core. It moves bytes and computes on them, and knows no operator or framework."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -23,6 +23,42 @@ class Program:
         /,
     ) -> None: ...
     def run(self, out: _Array, inputs: Sequence[_Array], /) -> None: ...
+
+# Its source, width in bytes and type; then the operand that indexes it or -1, that axis's length
+# and its step.
+_Operand = tuple[int, int, int, int, int, int]
+_Instruction = tuple[int, int, Sequence[int]]  # as `_plan.formula.for_core` gives them
+_Axis = tuple[int, int, Sequence[int]]  # count, output step, and the step of each operand
+
+class Computation:
+    """Computed boxes prepared to run. Each has operands, instructions, an output offset, an offset
+    for each operand, and axes. Offsets count as a `Program`'s do."""
+
+    def __init__(
+        self,
+        boxes: Sequence[
+            tuple[Sequence[_Operand], Sequence[_Instruction], int, Sequence[int], Sequence[_Axis]]
+        ],
+        units: Sequence[int],
+        itemsize: int,
+        output_bytes: int,
+        isa: str,
+        stream: bool,
+        intel: bool,
+        /,
+    ) -> None: ...
+
+def compute(
+    out: _Array | None,
+    nbytes: int,
+    parts: Sequence[tuple[Computation, int, Sequence[_Array | bytes]]],
+    /,
+) -> int:
+    """Runs computations that together fill `out`, each from a byte offset and on its own inputs.
+
+    Bit 0 of the result says that a value overflowed or was divided by zero. Bit 1 says that it met
+    a value on which libraries differ. With no `out`, it only finds these out.
+    """
 
 def gather(
     out: _Array,

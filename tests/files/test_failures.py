@@ -37,7 +37,7 @@ def files(run):
     ("arguments", "words"),
     [
         ("x.T( x=in.npy -o out.npy", "("),
-        ("x+1 x=in.npy -o out.npy", "arithmetic"),
+        ("x**2 x=in.npy -o out.npy", "arithmetic"),
         ("reshape(x,7) x=in.npy -o out.npy", "(200, 300)"),
         ("y.T x=in.npy -o out.npy", "y"),
         ("x.shape[0] x=in.npy -o out.npy", "not an array"),

@@ -68,7 +68,7 @@ def test_the_dialect_says_whose_methods_they_are():
         ("[i for i in range(2)]; x[i]", "i is neither an input"),
         ("transpose(x)", "permute_dims"),
         ("np.flip", "not called"),
-        ("x * 2", "arithmetic"),
+        ("x @ x", "arithmetic"),
         ("x[0] = 1", "in-place"),
         ("__import__('os')", "neither an input"),
         ("import os", "not allowed"),

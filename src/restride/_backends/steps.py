@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from restride._backends.cpu.combine import Combine, as_plans
 from restride._backends.loop import KernelTable
 from restride._graph.stages import Schedule
 from restride._plan.box import Plan, Shape
 from restride._plan.cast import Cast
+from restride._plan.computed import Computed
 from restride._plan.layout import Layout
 from restride._plan.lookup import Lookup
 
@@ -26,6 +28,9 @@ class BlockStep(NamedTuple):
     dtype: np.dtype[Any]
     pick: Pick | None = None
     cast: np.dtype[Any] | None = None
+    # Or else it is computed from the same block of each operand, and `plan` is the first one's.
+    combine: Combine | None = None
+    operands: tuple["BlockStep", ...] = ()
 
     @property
     def shape(self) -> Shape:
@@ -33,7 +38,8 @@ class BlockStep(NamedTuple):
 
     @property
     def sources(self) -> list[int]:
-        return self.plan.sources
+        plans = [step.plan for step in self.operands or [self]]
+        return list(dict.fromkeys([source for plan in plans for source in plan.sources]))
 
     @property
     def result_dtype(self) -> np.dtype[Any]:
@@ -48,7 +54,18 @@ def _casting(work: Cast, dtype: np.dtype[Any]) -> BlockStep:
     return BlockStep(work.reads, work.layout.dtype, cast=dtype)
 
 
-_STEPS: KernelTable[BlockStep] = {Plan: BlockStep, Lookup: _picking, Cast: _casting}
+def _computing(work: Computed, dtype: np.dtype[Any]) -> BlockStep:
+    plans, combine = as_plans(work, dtype)
+    operands = tuple([BlockStep(*each) for each in plans])
+    return BlockStep(operands[0].plan, dtype, combine=combine, operands=operands)
+
+
+_STEPS: KernelTable[BlockStep] = {
+    Computed: _computing,
+    Plan: BlockStep,
+    Lookup: _picking,
+    Cast: _casting,
+}
 
 
 def to_steps(schedule: Schedule) -> dict[int, BlockStep]:
@@ -69,6 +86,7 @@ def to_steps(schedule: Schedule) -> dict[int, BlockStep]:
                 before
                 and readers[source] == 1
                 and before.cast is None
+                and before.combine is None
                 and before.shape == work.shape
             ):
                 step = steps.pop(source)._replace(cast=dtype)

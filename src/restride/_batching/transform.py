@@ -10,7 +10,6 @@ from restride._batching.parts import Part, check_host, plain_part
 from restride._errors import ArgumentTypeError
 from restride._frontend.fuse import Fused
 from restride._frontend.fuse.endings import Ending
-from restride._frontend.fuse.late import steps
 from restride._frontend.fuse.late.arrays import Declined
 from restride._frontend.fuse.late.ledger import LateLedger
 from restride._frontend.fuse.results import is_array
@@ -30,7 +29,7 @@ class _AsPart(Ending):
             check_host(library_of([x]), [x])
             with suppress(Declined):
                 record = ledger.record_of(x)
-                write = functools.partial(steps.execute, *steps.prepare([record]))
+                write = functools.partial(ledger.run, [record])
                 part = Part(tuple(x.shape), record.step.dtype, lambda out: write([out]))
                 return lambda: part
         return lambda: plain_part(x)

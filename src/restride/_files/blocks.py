@@ -10,6 +10,7 @@ import numpy as np
 from restride._backends.cpu.copy import Copy
 from restride._backends.interface import Host
 from restride._backends.steps import BlockStep, Pick
+from restride._errors import ArgumentError
 from restride._files.casts import cast
 from restride._files.flat import FlatFile
 from restride._files.store import Store
@@ -68,18 +69,23 @@ class BlockMaker:
         """With `force`, a cast may lose values."""
         self.step, self.sources, self.sink, self._force = step, sources, sink, force
         self._restrict = Restrictor(step.plan)
+        self._operands = [BlockMaker(operand, sources, sink, force) for operand in step.operands]
         # Only the byte order can differ beyond the step's own cast.
         self._casts = sink.dtype != step.dtype or step.cast is not None
 
     @property
     def least_memory(self) -> int:
         """Enough for one element."""
-        return 8 * (self.step.dtype.itemsize + self.sink.dtype.itemsize + _LINE)
+        own = 8 * (self.step.dtype.itemsize + self.sink.dtype.itemsize + _LINE)
+        return own + sum(operand.least_memory for operand in self._operands)
 
     def estimate(self, region: Region) -> Estimate:
         itemsize, size = self.step.dtype.itemsize, math.prod(shape_of(region))
         nbytes = size * (itemsize + self._casts * self.sink.dtype.itemsize)
         cost, passes = _BLOCK_COST + nbytes + self.sink.write_cost(region), 1.0
+        if self._operands:
+            costs, sizes = zip(*[x.estimate(region) for x in self._operands], strict=True)
+            return Estimate(sum(costs), nbytes + sum(sizes))
         if pick := self.step.pick:
             span = region[pick.axis]
             if rows := self._rows(region, pick):
@@ -105,8 +111,10 @@ class BlockMaker:
         """Writes a region to the sink: in halves, if it needs more than its estimate let on."""
         arena.used = 0
         try:
-            pick = self.step.pick
-            block = self._picked(region, pick, arena) if pick else self._planned(region, arena)
+            if pick := self.step.pick:
+                block = self._picked(region, pick, arena)
+            else:
+                block = (self._computed if self._operands else self._planned)(region, arena)
             if self._casts:
                 block = self._cast(block, arena)
         except (_NoRoom, OverBudget):
@@ -151,6 +159,25 @@ class BlockMaker:
         if not is_ready:
             Copy(Plan(shape, tuple(boxes)), dtype, range(len(buffers)), {}).run(out, buffers)
         return out
+
+    def _computed(self, region: Region, arena: Arena) -> Host:
+        combine, dtype = self.step.combine, self.step.dtype
+        assert combine
+        blocks = [x._planned(region, arena).view(x.step.dtype) for x in self._operands]
+        out = arena.take(math.prod(shape_of(region)) * dtype.itemsize)
+        try:
+            with np.errstate(all="ignore", over="ignore" if self._force else "raise"):
+                combine.fill(out.view(dtype), blocks, self._converted)
+        except FloatingPointError as error:
+            raise ArgumentError(
+                f"{error}; use a wider type, or give --force for infinities"
+            ) from None
+        return out
+
+    def _converted(self, values: Host, dtype: np.dtype[Any]) -> Host:
+        new = np.empty(values.shape, dtype)
+        cast(values.reshape(-1), new.reshape(-1), checked=not self._force)
+        return new
 
     def _rows(self, region: Region, pick: Pick) -> _Rows | None:
         """If the indices lie so far apart that each is better read by itself."""

@@ -27,6 +27,7 @@ class Lineage(NamedTuple):
     # Each input that gives values, with the types that those are converted to on the way.
     sources: Mapping[str, frozenset[np.dtype[Any]]]
     axes: tuple[_Axis, ...]  # empty for an axis that is new, split or merged
+    computed: frozenset[str] = frozenset()  # the inputs whose values go through arithmetic
 
 
 def lineages(
@@ -49,6 +50,9 @@ def lineages(
         for operand in operands:
             for name, types in operand.sources.items():
                 sources[name] = types | casts | sources.get(name, frozenset())
+        computed = frozenset(sources if call.computes else []).union(
+            *[x.computed for x in operands]
+        )
         matches = _matches(call) if with_axes else [[] for _ in call.results]
         for value, each in zip(call.results, matches, strict=True):
             axes: list[_Axis] = [frozenset()] * value.layout.ndim
@@ -56,13 +60,15 @@ def lineages(
                 for j, i in enumerate(match):
                     if i is not None:
                         axes[j] |= operand.axes[i]
-            made[value] = Lineage(sources, tuple(axes))
+            made[value] = Lineage(sources, tuple(axes), computed)
     return [of(value) for value in outputs]
 
 
 def _matches(call: Call) -> list[list[_Match]]:
     """For each result, a match with each operand."""
     shapes = [value.layout.shape for value in call.operands]
+    if call.computes:
+        return [[_broadcast(shape, call.results[0].layout.shape) for shape in shapes]]
     if call.operator is None or call.operator.name in _RESHAPES:
         return [[_reshaped(shapes[0], call.results[0].layout.shape)]]
     probes = [
@@ -109,6 +115,11 @@ _READERS: Mapping[type, Callable[..., list[_Match]]] = {
     Lookup: _read_lookup,
     Scatter: _read_scatter,
 }
+
+
+def _broadcast(before: Shape, after: Shape) -> _Match:
+    new = len(after) - len(before)
+    return [i - new if i >= new and before[i - new] == n else None for i, n in enumerate(after)]
 
 
 def _reshaped(before: Shape, after: Shape) -> _Match:

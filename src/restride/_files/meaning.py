@@ -76,7 +76,9 @@ def describe(
         kept = {key: value for key, value in member.attributes.items() if key not in dropped}
         if [_axis_of(name, axis) for axis in lineage.axes] != [*range(len(member.shape))]:
             _check_axes_may_move(name, kept, len(member.shape))
-        if casts := lineage.sources[name]:
+        if name in lineage.computed:
+            _check_may_compute(name, kept)
+        elif casts := lineage.sources[name]:
             kept = _converted(name, kept, member.dtype, casts, result.dtype)
         each[name] = kept
     attributes = merged(each.values())
@@ -91,6 +93,14 @@ def describe(
     return result
 
 
+def _check_may_compute(name: str, attributes: Mapping[str, Any]) -> None:
+    if keys := [key for key, value in attributes.items() if _matters(key, value)]:
+        raise ArgumentError(
+            f"the {', '.join(keys)} of {name} would be wrong after arithmetic; "
+            f"give {_dropping(keys)}"
+        )
+
+
 def is_chosen(fill_value: Any) -> bool:
     """Zero and NaN are what a Zarr array gets when nobody chooses."""
     kind = np.asarray(fill_value).dtype.kind
@@ -103,7 +113,9 @@ def _fill_value(result: Result, lineage: Lineage, sources: Mapping[str, Member])
     for name, member in sources.items():
         if member.zarr is not None and is_chosen(member.zarr.fill_value):
             each[name] = {"fill_value": np.asarray(member.zarr.fill_value).item()}
-            if casts := lineage.sources[name]:
+            if name in lineage.computed:
+                _check_may_compute(name, each[name])
+            elif casts := lineage.sources[name]:
                 each[name] = _converted(name, each[name], member.dtype, casts, result.dtype)
     first = merged(each.values())
     _check_alike(each, first)

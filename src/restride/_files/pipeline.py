@@ -10,6 +10,7 @@ import numpy as np
 from restride import _core
 from restride._backends.interface import Host, check_copyable, layout_of
 from restride._backends.steps import BlockStep, to_steps
+from restride._dispatch.arithmetic import check_framework, fused_buffers
 from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, TraceError
 from restride._files.blocks import BlockMaker
@@ -119,7 +120,7 @@ def _trace(
     inputs: dict[int, str] = {}
 
     def bind(graph: Graph) -> dict[str, Any]:
-        names = {}
+        names, graph.calculates = {}, True
         for name, member in members.items():
             value = add_member(graph, name, member)
             inputs[value.layout.source], names[name] = name, graph.wrap(value)
@@ -127,7 +128,8 @@ def _trace(
                 graph.known[value.layout.source] = known[name]
         return names
 
-    _, graph, returned = trace_expression(expression, bind)
+    reading, graph, returned = trace_expression(expression, bind)
+    check_framework(graph, reading or expression.dialects(NUMPY)[0].name)
     return to_program(graph, returned, inputs, members)
 
 
@@ -148,7 +150,7 @@ def to_program(
         if not is_array(leaf):
             verb = "holds" if is_sequence else "is"
             raise ArgumentError(f"the result {verb} {leaf!r}, which is not an array")
-    fused = schedule(graph.buffers, [value.layout for value in outputs])
+    fused = schedule(fused_buffers(graph, in_memory=False), [value.layout for value in outputs])
     keys = None
     if isinstance(returned, dict):
         keys = list(returned)
@@ -203,7 +205,7 @@ class Pipeline:
         steps, waiting = self._program.steps, list(self._program.outputs)
         read: set[int] = set()
         while waiting:
-            new = {source for source in steps[waiting.pop()].plan.sources if source in steps} - read
+            new = {source for source in steps[waiting.pop()].sources if source in steps} - read
             read |= new
             waiting += new
         return read
@@ -217,7 +219,7 @@ class Pipeline:
 
     def _fill(self, number: int, sink: Store) -> None:
         step, (_, workers, progress, force) = self._program.steps[number], self._context
-        maker = BlockMaker(step, {s: self._store(s) for s in step.plan.sources}, sink, force)
+        maker = BlockMaker(step, {s: self._store(s) for s in step.sources}, sink, force)
         nbytes = _nbytes(step)
         stream(maker, self._chunk(number), workers, lambda share: progress.advance(share * nbytes))
 

@@ -10,6 +10,7 @@ import numpy as np
 from restride import _core
 from restride._backends.interface import Library
 from restride._backends.runner import Runner
+from restride._dispatch.arithmetic import fused_buffers, rules_of
 from restride._dispatch.arrays import as_value, enter, is_array
 from restride._errors import TraceError
 from restride._graph.graph import Buffer, Graph, Input, Value, value_of
@@ -59,10 +60,15 @@ def _is_constant(leaf: Any) -> bool:
 
 def runner_for(graph: Graph, outputs: Sequence[Value], chunks: Any = None) -> Runner:
     layouts = tuple([value.layout for value in outputs])
-    key = tuple(graph.buffers), layouts, _core.freeze(chunks, repr)
+    key = (
+        tuple(graph.buffers),
+        layouts,
+        _core.freeze(chunks, repr),
+        graph.calculates and rules_of(graph),
+    )
     runner = _runners.get(key)
     if runner is None:
-        runner = Runner(schedule(graph.buffers, layouts), chunks)
+        runner = Runner(schedule(fused_buffers(graph, graph.library.in_core), layouts), chunks)
         _runners.put(key, runner, runner.weight + sum(map(_weight, graph.buffers)))
     return runner
 

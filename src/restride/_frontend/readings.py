@@ -16,6 +16,7 @@ from restride._errors import (
 from restride._frontend.expressions import Expression
 from restride._frontend.fingerprint import fingerprint
 from restride._graph.graph import Graph, Input, value_of
+from restride._graph.stages import schedule
 from restride._libraries.numpy import NUMPY
 from restride._support.pytree import leaves
 
@@ -86,6 +87,8 @@ def _agreed(taken: list[Reading], refusals: Mapping[str, Exception]) -> Reading:
     if not taken:
         raise next(iter(refusals.values()))
     first, *others = taken
+    if any(call.computes for call in first.graph.calls):  # the arithmetic follows NumPy's rules
+        first, *others = sorted(taken, key=lambda reading: reading.dialect != "numpy")
     for other in others:
         if not _is_same_work(first, other) and _fingerprint(first) != _fingerprint(other):
             raise ambiguity(first.dialect, other.dialect)
@@ -100,6 +103,11 @@ def _is_same_work(a: Reading, b: Reading) -> bool:
 
 def _fingerprint(reading: Reading) -> Any:
     _, graph, result = reading
+    if any(call.computes for call in graph.calls):  # its elements have no origins
+        stages = schedule(
+            graph.buffers, [v.layout for v in map(value_of, leaves(result)) if v]
+        ).stages
+        return [stage[1:] for stage in stages]
     names = {
         number: str(number)
         for number, buffer in enumerate(graph.buffers)

@@ -37,11 +37,15 @@ class Value:
 
 
 class Call(NamedTuple):
-    operator: Operator | None  # None for a cast
+    operator: Operator | None  # None for a cast or arithmetic
     operands: Sequence[Value]
     args: Sequence[Any]
     kwargs: Mapping[str, Any]
     results: Sequence[Value]
+
+    @property
+    def computes(self) -> bool:
+        return self.operator is None and "universal" in self.kwargs
 
 
 def value_of(x: object) -> Value | None:
@@ -73,6 +77,7 @@ class Graph:
         self.uses: list[Any] = []  # the dialects' calls, as `_dialects.table.Use`
         self.tracked = False  # whether gradients are being recorded for any input
         self.grad_enabled: bool | None = None  # torch's mode when its first proxy was made
+        self.calculates = False  # whether it may hold arithmetic, which only running can use
         self.finished = False
         self.template: Any = None  # once finished, the result with its arrays taken out
 
@@ -109,6 +114,15 @@ class Graph:
         self.check_owns([x])
         result = self._add(Cast(x.layout.shape, x.layout), dtype)
         self.calls.append(Call(None, [x], (dtype,), {}, [result]))
+        return result
+
+    def compute(
+        self, work: Work, dtype: np.dtype[Any], operands: Sequence[Value], universal: bool
+    ) -> Value:
+        """`universal` says that every framework gives this arithmetic the same result."""
+        self.check_owns(operands)
+        result = self._add(work, dtype)
+        self.calls.append(Call(None, operands, (dtype,), {"universal": universal}, [result]))
         return result
 
     def check_owns(self, values: Sequence[Value]) -> None:

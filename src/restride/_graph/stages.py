@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restride._graph.graph import Buffer, Input
-from restride._plan.box import Box, Fill, Plan, Shape
+from restride._plan.box import Box, Plan, Shape
 from restride._plan.compose import OverBudget, compose
+from restride._plan.computed import Computed, compose_computed
 from restride._plan.layout import Layout
 from restride._plan.simplify import tidy
 from restride._plan.work import Rewiring, Work
@@ -94,7 +95,8 @@ class _Scheduler(Rewiring):
         self.units = {
             i: b.origin.unit for i, b in enumerate(buffers) if isinstance(b.origin, Input)
         }
-        self.pending: dict[int, Plan] = {}  # buffers that need not exist, as plans on those that do
+        # Buffers that need not exist, as a Plan or a Computed on those that do.
+        self.pending: dict[int, Any] = {}
         self.stages: dict[int, Stage] = {}
         self.next_buffer = len(buffers)
         self.boxes_alone = 0
@@ -116,9 +118,12 @@ class _Scheduler(Rewiring):
             results.append(self._adopt(plan, results) or self._emit(plan, layout.dtype))
         return Schedule(self.units, tuple(self.stages.values()), tuple(results))
 
-    def plan(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+    def plan(self, plan: Any, dtype: np.dtype[Any]) -> Any:
         self.boxes_alone += len(plan.boxes)
         return self._fuse(plan, dtype)
+
+    def computed(self, work: Computed, dtype: np.dtype[Any]) -> Any:
+        return self.plan(work, dtype)
 
     def view(self, layout: Layout) -> Layout:
         self._materialise(layout.source)
@@ -132,23 +137,28 @@ class _Scheduler(Rewiring):
                 needed.update(origin.sources)
         return sorted(needed)
 
-    def _fuse(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+    def _fuse(self, plan: Any, dtype: np.dtype[Any]) -> Any:
+        """Takes and returns a Plan or a Computed."""
         inners = {s: self.pending[s] for s in plan.sources if s in self.pending}
         if not inners and len(plan.boxes) == 1:  # each piece of a cut, of which there may be many
             (box,) = plan.boxes
-            return Plan(plan.shape, (Box(box.source, box.src, box.dst, tidy(box.loops)),))
+            return plan._replace(boxes=(Box(box.source, box.src, box.dst, tidy(box.loops)),))
         if len(inners) == 1 and (whole := self._run_of(plan)) and whole.offset == 0:
             inner = inners[whole.source]
             if math.prod(inner.shape) == whole.size:  # a reshape, at most
-                return Plan(plan.shape, inner.boxes)
+                return inner.with_shape(plan.shape)
         nbytes = math.prod(plan.shape) * dtype.itemsize
         cuts = min(_CUTS_PER_PIECE * self.boxes_alone, nbytes // _BYTES_PER_CUT)
+        budget = self.boxes_alone + _SPARE_BOXES + cuts
         try:
-            return compose(plan, inners, self.boxes_alone + _SPARE_BOXES + cuts)
+            if Computed not in map(type, (plan, *inners.values())):
+                return compose(plan, inners, budget)
+            formulas = {s: Computed.of(work, self.buffers[s].dtype) for s, work in inners.items()}
+            return compose_computed(Computed.of(plan, dtype), formulas, budget)
         except OverBudget:
             for source in inners:
                 self._materialise(source)
-            return compose(plan, {})
+            return plan if type(plan) is Computed else compose(plan, {})
 
     def _materialise(self, number: int) -> None:
         if number in self.pending:
@@ -163,7 +173,7 @@ class _Scheduler(Rewiring):
 
     def _run_of(self, plan: Plan) -> Layout | None:
         """If the plan only copies one contiguous run of a buffer, that run."""
-        if len(plan.boxes) != 1 or isinstance(source := plan.boxes[0].source, Fill):
+        if len(plan.boxes) != 1 or not isinstance(source := plan.boxes[0].source, int):
             return None
         box, dtype = plan.boxes[0], self.buffers[source].dtype
         unit = self.units.get(source, dtype.itemsize)

@@ -26,7 +26,7 @@ class OverBudget(Exception):
 
 def compose(outer: Plan, inners: Mapping[int, Plan], budget: float = math.inf) -> Plan:
     """Reads through `inners[source]` wherever `outer` reads that source. Other sources stay."""
-    cutter = _Cutter(budget * _WORK_PER_BOX)
+    cutter = Cutter(budget)
     locators = {
         source: Locator([Box(*box[:3], tidy(box.loops)) for box in plan.boxes])
         for source, plan in inners.items()
@@ -47,9 +47,11 @@ def compose(outer: Plan, inners: Mapping[int, Plan], budget: float = math.inf) -
     return Plan(outer.shape, result)
 
 
-class _Cutter:
-    def __init__(self, work: float) -> None:
-        self._work = work
+class Cutter:
+    """Raises OverBudget once it has done the work for about `budget` boxes."""
+
+    def __init__(self, budget: float) -> None:
+        self._work = budget * _WORK_PER_BOX
 
     def read_through(self, outer: Box, inner: Box) -> list[Box]:
         """The elements of `outer` that `inner` wrote, as boxes on the source of `inner`."""

@@ -3,6 +3,7 @@
 Every kind of work has two parts. It reads elements through a plan, and then it may do something
 to them: `Plan` does nothing more, `Lookup` picks by a table, `Scatter` overwrites, and `Cast`
 converts.
+`Computed` has several operands, so its elements have no origin and it has no gradient.
 
 A new kind is one hashable class with the members of `Work`. Each back end has a table from kinds
 to kernels. A kind that is not in the table runs as the simpler kinds that `restated` gives.
@@ -25,6 +26,10 @@ class Rewiring:
 
     def plan(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
         return plan
+
+    def computed(self, work: Any, dtype: np.dtype[Any]) -> Any:
+        """For all the operands of a `Computed`."""
+        return work.moved(self)
 
     def view(self, layout: Layout) -> Layout:
         """For an operand that may have any strides."""

@@ -13,7 +13,7 @@ from restride._backends.interface import Host, Library
 from restride._plan.box import Box, Fill, Plan, dense_strides
 from restride._plan.lookup import Lookup
 
-_SMALL_BYTES = 64 << 10  # well below the size at which the core takes a second thread
+SMALL_BYTES = 64 << 10  # well below the size at which the core takes a second thread
 
 
 class Kernel(ABC):
@@ -23,7 +23,7 @@ class Kernel(ABC):
         self, work: Any, dtype: np.dtype[Any], sources: Sequence[int], units: Mapping[int, int]
     ) -> None:
         self.work, self.shape, self.dtype, self.sources = work, work.shape, dtype, sources
-        self._units = [units.get(source, dtype.itemsize) for source in sources]
+        self._units = self._units_for(sources, units)
         self._nbytes: int = math.prod(work.shape) * dtype.itemsize
 
     @property
@@ -42,6 +42,9 @@ class Kernel(ABC):
         self.run(out, inputs)
         return out
 
+    def _units_for(self, sources: Sequence[int], units: Mapping[int, int]) -> list[int]:
+        return [units.get(source, self.dtype.itemsize) for source in sources]
+
 
 class Copy(Kernel):
     work: Plan
@@ -54,7 +57,7 @@ class Copy(Kernel):
         return 1000 + 1000 * len(self.work.boxes) + tables
 
     def run(self, out: Host, inputs: Sequence[Host]) -> None:
-        if self._nbytes > _SMALL_BYTES:
+        if self._nbytes > SMALL_BYTES:
             yield_to_siblings()
         if self._program is None:
             if not self._nbytes:
@@ -83,7 +86,7 @@ class Gather(Kernel):
     work: Lookup
 
     def run(self, out: Host, inputs: Sequence[Host]) -> None:
-        if self._nbytes > _SMALL_BYTES:
+        if self._nbytes > SMALL_BYTES:
             yield_to_siblings()
         if not self._nbytes:
             return

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from restride import _core
+from restride._backends.cpu.compute import Compute
 from restride._backends.cpu.copy import Copy, Gather, Kernel
 from restride._backends.cpu.scatter import ScatterKernel
 from restride._backends.interface import Host, Library
@@ -14,11 +15,17 @@ from restride._backends.targets import check_targets, store
 from restride._graph.stages import Schedule
 from restride._plan.box import Plan
 from restride._plan.cast import Cast
+from restride._plan.computed import Computed
 from restride._plan.lookup import Lookup
 from restride._plan.scatter import Scatter
 
 # Each is called with the work, its dtype, the numbers of its inputs, and the schedule's units.
-_KERNELS: Mapping[type, Any] = {Plan: Copy, Lookup: Gather, Scatter: ScatterKernel}
+_KERNELS: Mapping[type, Any] = {
+    Plan: Copy,
+    Lookup: Gather,
+    Computed: Compute,
+    Scatter: ScatterKernel,
+}
 
 
 class _LibraryCast:

@@ -61,6 +61,8 @@ def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Any]:
             wanted = _normalised(chunks, step.shape, step.result_dtype)
         if 0 in step.shape or not step.dtype.itemsize:
             return da.core.from_array(np.empty(step.shape, step.result_dtype), wanted or -1)
+        if step.combine:
+            return _computed(step, arrays, wanted)
         result = _ChunkedPass(step.plan, step.dtype, arrays).run(None if step.pick else wanted)
         if step.pick:
             result = picked(result, step.pick)
@@ -70,6 +72,18 @@ def build(schedule: Schedule, inputs: Sequence[Any], chunks: Any) -> list[Any]:
 
     results = StageLoop(schedule, to_steps(schedule)).run(list(map(_lazy, inputs)), make)
     return list(map(as_configured, results))
+
+
+def _computed(step: BlockStep, arrays: Mapping[int, Any], wanted: Chunks | None) -> Any:
+    """Every operand gets the chunks that suit the largest."""
+    passes = [_ChunkedPass(operand.plan, operand.dtype, arrays) for operand in step.operands]
+    lead = max(passes, key=lambda each: sum(x.size for x in each.arrays.values()))
+    first = lead.run(wanted)
+    chunks = wanted or first.chunks
+    blocks = [(first if each is lead else each.run(chunks)).rechunk(chunks) for each in passes]
+    meta = np.empty((0,) * len(step.shape), step.dtype)
+    token = "restride-compute-" + tokenize(repr(step.combine), [x.name for x in blocks])
+    return da.core.map_blocks(step.combine, *blocks, meta=meta, name=token)
 
 
 def _lazy(x: Any) -> Any:

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from restride._backends.cpu.compute import NeedsLibrary
 from restride._backends.interface import Library
 from restride._dialects import dialect_named, dialect_of
 from restride._dialects.proxy import Proxy
 from restride._dialects.table import Dialect
+from restride._dispatch.arithmetic import LeftToLibrary, check_framework
 from restride._dispatch.arrays import as_value, is_array
 from restride._errors import ArgumentError
+from restride._frontend.expressions.arithmetic import METHODS, Arithmetic
 from restride._frontend.expressions.interpret import Interpreter
 from restride._frontend.expressions.names import dialects_in, methods_in
 from restride._frontend.expressions.parse import names_in, parse
@@ -29,7 +32,7 @@ class Expression:
         self._statements = parse(text)
         self.names = names_in(self._statements)
         self._dialects = [dialect] if dialect else dialects_in(self.names.difference(inputs))
-        self._methods = set() if dialect else methods_in(self._statements, inputs)
+        self._methods = set() if dialect else methods_in(self._statements, inputs) - METHODS
 
     @cached_property
     def readings(self) -> list[str]:
@@ -42,8 +45,9 @@ class Expression:
     def dialects(self, library: Library) -> list[Dialect]:
         return [*map(dialect_named, self._dialects)] or [dialect_of(library)]
 
-    def run(self, library: Library, inputs: Mapping[str, Any]) -> Any:
-        return Interpreter(inputs, self.dialects(library)).run(self._statements)
+    def run(self, library: Library, inputs: Mapping[str, Any], calculates: bool = False) -> Any:
+        arithmetic = Arithmetic(library, None) if calculates else None
+        return Interpreter(inputs, self.dialects(library), arithmetic).run(self._statements)
 
     def trace(
         self,
@@ -54,7 +58,9 @@ class Expression:
         """`bind` adds the inputs to the graph, and gives what each name stands for."""
         dialects = [dialect_named(reading)] if reading else self.dialects(library)
         graph = Graph(library, partial(Proxy, dialect=dialects[0]))
-        return graph, Interpreter(bind(graph), dialects).run(self._statements)
+        names = bind(graph)
+        arithmetic = Arithmetic(library, graph) if graph.calculates else None
+        return graph, Interpreter(names, dialects, arithmetic).run(self._statements)
 
 
 def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None) -> Any:
@@ -63,7 +69,7 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
     Bare names are restride's operators; `np.`, `torch.`, `paddle.`, `mindspore.`, `tf.` and `cann.`
     lead to the dialects, whose frameworks need not be installed. `dialect` says whose methods
     `x.view(...)` means: by default the framework that the expression names, or else the arrays'.
-    The text is parsed and never executed as Python.
+    Arithmetic on arrays follows their library. The text is parsed and never executed as Python.
 
     >>> rs.evaluate("flip(x, 0).reshape(2, 2)", {"x": np.arange(4)})
     array([[3, 2],
@@ -93,10 +99,19 @@ def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None
             arrays.append(x)
             return graph.wrap(value)
 
-        graph.tracked = graph.library.tracks(data)
+        graph.tracked, graph.calculates = graph.library.tracks(data), True
         return {**inputs, **map_leaves(traced, used)}
 
-    return FinishedTrace(*expression.trace(library_of(data), bind)).run(arrays)
+    library = library_of(data)
+    try:
+        graph, result = expression.trace(library, bind)
+        check_framework(graph, expression.dialects(library)[0].name)
+        return FinishedTrace(graph, result).run(arrays)
+    except (LeftToLibrary, NeedsLibrary):
+        pass
+    # The library runs the arithmetic, a step at a time.
+    result = expression.run(library, inputs, calculates=True)
+    return map_leaves(lambda x: copy(x) if is_array(x) else x, result)
 
 
 evaluate.autograph_info__ = None  # type: ignore[attr-defined]  # or tf.function rewrites it

@@ -1,4 +1,4 @@
-"""Walking an expression's tree. Calls go to the tables; the only arithmetic is on numbers."""
+"""Walking an expression's tree. Calls go to the tables, and arithmetic to `Arithmetic`."""
 
 import ast
 import operator
@@ -12,6 +12,7 @@ from restride._dialects.proxy import Proxy, member_of, refuse
 from restride._dialects.table import Dialect
 from restride._dispatch.arrays import is_array
 from restride._errors import ArgumentError, ArgumentTypeError, Error, ExpressionError
+from restride._frontend.expressions.arithmetic import SIGNS, Arithmetic
 from restride._frontend.expressions.budget import Budget
 from restride._frontend.expressions.names import KEY, Module, global_named
 from restride._frontend.expressions.parse import excerpt, names_in, unsupported
@@ -48,10 +49,13 @@ _FAULTS = (TypeError, ValueError, LookupError, ArithmeticError, RuntimeError)
 
 
 class Interpreter:
-    def __init__(self, names: Mapping[str, Any], dialects: list[Dialect]) -> None:
+    def __init__(
+        self, names: Mapping[str, Any], dialects: list[Dialect], on_arrays: Arithmetic | None = None
+    ) -> None:
         """Methods are those of the one dialect; among several, they would be ambiguous."""
         self.names = dict(names)
         self.dialects = dialects
+        self._on_arrays = on_arrays  # without it, arithmetic on arrays is refused
         self._budget = Budget(names.values())
 
     def run(self, statements: list[ast.Assign | ast.Expr]) -> Any:
@@ -210,6 +214,8 @@ class Interpreter:
         return member_of(array, dialect, name)
 
     def _attribute(self, base: Any, name: str, node: ast.expr) -> Any:
+        if self._on_arrays and (function := self._on_arrays.member(base, name)):
+            return function
         if isinstance(base, Module):
             return base.member(name)
         if is_array(base) and not name.startswith("_"):
@@ -238,6 +244,8 @@ class Interpreter:
             return self._apply(function, args, kwargs)
         if kwargs:
             raise unsupported(node)
+        if function is abs and self._on_arrays and any(map(is_array, args)):
+            return self._apply(self._on_arrays.call, [abs, *args], {})
         if function is not len:
             self._budget.spend(
                 sum(len(arg) for arg in args if isinstance(arg, list | tuple | Proxy))
@@ -257,6 +265,10 @@ class Interpreter:
     def _arithmetic(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
         if type(operands[0]) is type(operands[-1]) is int and type(sign) in _ALWAYS_QUICK:
             return _bounded(ARITHMETIC[type(sign)](*operands))
+        if self._on_arrays and any(is_array(x) and not isinstance(x, np.generic) for x in operands):
+            if type(sign) not in SIGNS:
+                refuse(f"arithmetic ({excerpt(node)})")
+            return self._apply(self._on_arrays.operate, [SIGNS[type(sign)], *operands], {})
         operands = tuple([x.item() if isinstance(x, np.number) else x for x in operands])
         if any(map(is_array, operands)):
             refuse(f"arithmetic ({excerpt(node)})")

@@ -40,6 +40,9 @@ class Report:
     def note_undone(self) -> None:
         self._note(f"the library ran the steps before {self._cause} after all")
 
+    def note_replayed(self) -> None:
+        self._note("the library ran the pass again: it met a NaN, an overflow or the like")
+
     def note_pass(self, schedule: Schedule) -> None:
         self.schedules.append(schedule)
         if self._cause != "the result":

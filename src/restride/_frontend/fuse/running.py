@@ -10,7 +10,7 @@ from restride import _core
 from restride._errors import Error
 from restride._frontend.fuse import pacing
 from restride._frontend.fuse.endings import Ending
-from restride._frontend.fuse.late.ledger import LateLedger
+from restride._frontend.fuse.late.computing import ComputingLedger
 from restride._frontend.fuse.pacing import Limits, Pace
 from restride._frontend.fuse.report import Report
 from restride._frontend.fuse.results import arrays_in
@@ -71,7 +71,8 @@ def _run_late(
 ) -> Any:
     """A `size` of 0 drops the speed rules."""
     start = _clock()
-    ledger = LateLedger(Limits(pace if size else None), report, pace.tracks)
+    ledger = ComputingLedger(Limits(pace if size else None), report, pace.tracks)
+    ledger.keeps_strides = ending.views
     supervisor = Supervisor(ledger)
     try:
         box = [supervisor.run(function, args, kwargs)]

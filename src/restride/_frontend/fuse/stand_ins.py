@@ -9,6 +9,7 @@ import sys
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from operator import getitem
 from types import CellType
 from typing import Any
@@ -17,7 +18,8 @@ import numpy as np
 
 from restride._backends.interface import Library
 from restride._dialects import dialect_of, proxy_for
-from restride._dispatch.arrays import as_value
+from restride._dispatch.arithmetic import calculate
+from restride._dispatch.arrays import as_value, graph_of
 from restride._errors import Error
 from restride._frontend.fuse.report import Report
 from restride._frontend.fuse.watch.calls import Entry
@@ -28,6 +30,7 @@ from restride._frontend.fuse.watch.sites import Place
 from restride._frontend.program import FinishedTrace
 from restride._graph.graph import Graph, value_of
 from restride._libraries import find_library, library_of
+from restride._libraries.operations import FORMS, Operation
 from restride._ops import copy
 from restride._support.pytree import leaves, map_leaves
 
@@ -74,6 +77,11 @@ def _call_method(x: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     return getattr(x, name)(*args, **kwargs)
 
 
+def _calculate(operation: Operation, *operands: Any) -> Any:
+    graph = graph_of(operands)
+    return graph.wrap(calculate(graph, operation, operands)) if graph else operation.run(operands)
+
+
 class StandInLedger(Ledger):
     has_stand_ins = True
 
@@ -83,6 +91,7 @@ class StandInLedger(Ledger):
         self.report, self._backend = report, backend
         self._graph = Graph(library, proxy_for(library))
         self._graph.tracked = library.tracks(given)
+        self._graph.calculates = library.name == "dask"  # whose tasks run in the core
         self._dialect = dialect_of(library)
         self._given = {id(x): x for x in given}  # the real arrays whose steps are put off
         self._inputs: dict[int, Any] = {}  # their proxies
@@ -116,9 +125,19 @@ class StandInLedger(Ledger):
             return isinstance(self.real(args[0]), args[1]) if value_of(args[0]) else DECLINED
         if callee is len:
             return self._attempt(len, args, {}, None) if value_of(args[0]) else DECLINED
+        form = FORMS.get(id(callee))
+        if form and form.library != "torch" and form.operation.name != "cast":
+            with suppress(TypeError):
+                return self.operate(*form.read(form.operation, *args, **kwargs), place)
         if kwargs.get("out") is None and _takes_proxies(entry, callee):
             return self._attempt(callee, args, kwargs, callee)
         return DECLINED
+
+    def operate(self, operation: Operation, operands: Sequence[Any], place: Place) -> Any:
+        if not self._graph.calculates or (operation.returning and not self.holds(operands[0])):
+            return DECLINED
+        operation = operation.returning or operation  # Dask writes nothing in place
+        return self._attempt(partial(_calculate, operation), operands, {}, operation.name)
 
     def get_attribute(self, x: Any, name: str, place: Place) -> Any:
         if not self.holds(x):

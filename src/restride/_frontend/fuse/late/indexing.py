@@ -39,7 +39,7 @@ def split_pick(key: Any, rank: int, arrays: Collection[type]) -> tuple[tuple[Any
         basic = (*parts[:at], slice(None), *parts[at + 1 :])
         is_list = type(indices) is list and indices and all(type(i) is int for i in indices)
         # torch reads a uint8 tensor as a mask.
-        is_array = type(indices) in arrays and indices.ndim == 1 and indices.itemsize >= 4
+        is_array = type(indices) in arrays and indices.ndim > 0 and indices.itemsize >= 4
         if (is_list or is_array) and is_basic(basic):
             from_end = any(part is ... for part in parts[:at])
             return basic, rank - len(parts) + at if from_end else at, indices

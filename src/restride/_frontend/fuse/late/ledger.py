@@ -14,7 +14,7 @@ from restride._frontend.fuse.late import indexing, lowering, steps
 from restride._frontend.fuse.late.arrays import ARRAYS, Arrays, Declined
 from restride._frontend.fuse.late.lowering import VIEW, Call, constant_token, indices_token
 from restride._frontend.fuse.late.shortcuts import shortcuts
-from restride._frontend.fuse.late.steps import Overwritten, Record, Step, written_box
+from restride._frontend.fuse.late.steps import Overwritten, Record, Step, depth_of, written_box
 from restride._frontend.fuse.pacing import Limits
 from restride._frontend.fuse.report import Report
 from restride._frontend.fuse.watch.calls import Entry, Role
@@ -77,7 +77,7 @@ class LateLedger(Ledger):
         return x if member is None or callable(member) else DECLINED
 
     def get_item(self, x: Any, key: Any, place: Place) -> Any:
-        return self._try(LateLedger._index, x, key, place)
+        return self._try(type(self)._index, x, key, place)
 
     def set_item(self, x: Any, key: Any, value: Any, place: Place) -> Any:
         if not self._pending or not indexing.is_basic(key):
@@ -162,7 +162,7 @@ class LateLedger(Ledger):
     def _view(self, entry: Entry, args: Sequence[Any], kwargs: Any, place: Place) -> Any:
         if not args or not _takes(entry, args[0]):
             return DECLINED
-        if entry.applies and not _guarded(entry.applies, *args, **kwargs):
+        if entry.applies and not guarded(entry.applies, *args, **kwargs):
             return DECLINED
         return self._view_of(args[0], entry.function, args, kwargs)
 
@@ -178,7 +178,7 @@ class LateLedger(Ledger):
             arrays.check_state(x)
         if not plain:
             _core.freeze(([a for a in args if a is not x], kwargs), self._view_token)
-        result = _guarded(function, *args, **kwargs)
+        result = guarded(function, *args, **kwargs)
         views = result if type(result) in (tuple, list) else (result,)
         if pending:
             owner = pending.owner()
@@ -191,7 +191,7 @@ class LateLedger(Ledger):
     def _unseen_view(self, function: Any, args: Sequence[Any], kwargs: Any) -> Any:
         """Made here only so that a report does not list each view as left to the library."""
         _core.freeze((args, kwargs), self._view_token)
-        return _guarded(function, *args, **kwargs)
+        return guarded(function, *args, **kwargs)
 
     def _view_token(self, x: Any) -> Any:
         return id(self.real(x)) if type(x) in ARRAYS else constant_token(x)
@@ -201,7 +201,7 @@ class LateLedger(Ledger):
             return self._view_of(x, type(x).__getitem__, (x, key), {}, True)
         basic, axis, indices = indexing.split_pick(key, x.ndim, ARRAYS)
         view = self._view_of(x, type(x).__getitem__, (x, basic), {}, True)
-        view = _guarded(x.__getitem__, basic) if view is DECLINED else view
+        view = guarded(x.__getitem__, basic) if view is DECLINED else view
         return self._copy(ARRAYS[type(x)].pick, (view, axis, indices), {}, place)
 
     def _copy(self, entry: Entry, args: Sequence[Any], kwargs: Any, place: Place) -> Any:
@@ -213,7 +213,7 @@ class LateLedger(Ledger):
         arrays.check_state(operands[0])
         least, tracked = self.limits.least_bytes, arrays.tracks(operands)
         reads_pending = bool(self._pending) and any(map(self._find, repeat(arrays), operands))
-        if least and not reads_pending and _guarded(_nbytes, operands) < least // 4:
+        if least and not reads_pending and guarded(_nbytes, operands) < least // 4:
             raise Declined("it is small")
         out = kwargs.get("out")
         if "out" in kwargs:
@@ -247,23 +247,33 @@ class LateLedger(Ledger):
 
     def _step(self, call: Call) -> Step | None:
         """None for a view."""
-        entry, arrays, operands, args, kwargs, tracked = call
-        is_list = type(args[entry.first]) in (list, tuple)
-        others = (*args[: entry.first], is_list, *args[entry.first + 1 :], kwargs)
-        constants = _guarded(_core.freeze, others, self._constant_token)
-        key = (entry, tracked, *map(arrays.describe, operands), constants)
-        step = lowering.find(key)
-        if step is None:
-            if self.limits.is_losing(0, self._planning, self.moved):
-                raise Declined("planning it would cost more than it saves")
-            start = time.perf_counter()
-            step = lowering.lower(call, key)
-            self._planning += time.perf_counter() - start
+        described = map(call.arrays.describe, call.operands)
+        key = (call.entry, call.tracked, *described, self._constants(call))
+        step = lowering.find(key) or self._planned(lowering.lower, call, key)
         if isinstance(step, Step):
             return step
         if step is VIEW:
             return None
         raise Declined(step)
+
+    def _constants(self, call: Call) -> Any:
+        """A key for the arguments other than the arrays that it moves."""
+        first, args = call.entry.first, call.args
+        others = (
+            *args[:first],
+            type(args[first]) in (list, tuple),
+            *args[first + 1 :],
+            call.kwargs,
+        )
+        return guarded(_core.freeze, others, self._constant_token)
+
+    def _planned(self, lower: Callable[..., Any], *arguments: Any) -> Any:
+        if self.limits.is_losing(0, self._planning, self.moved):
+            raise Declined("planning it would cost more than it saves")
+        start = time.perf_counter()
+        step = lower(*arguments)
+        self._planning += time.perf_counter() - start
+        return step
 
     def _constant_token(self, x: Any) -> Any:
         if arrays := ARRAYS.get(type(x)):
@@ -277,7 +287,7 @@ class LateLedger(Ledger):
             return Record(step, list(zip(operands, map(arrays.address, operands), strict=True)), 1)
         itemsize = step.dtype.itemsize
         reads = [self._read(arrays, x, itemsize) for x in operands]
-        return Record(step, reads, _depth(reads))
+        return Record(step, reads, depth_of(reads))
 
     def _read(self, arrays: Arrays, x: Any, itemsize: int) -> tuple[Any, int]:
         address = arrays.address(x)
@@ -302,7 +312,7 @@ class LateLedger(Ledger):
         assert entry.lower
         like = args[0] if args and type(args[0]) in ARRAYS else None
         _core.freeze(([a for a in args if a is not like], kwargs), constant_token)
-        arrays, shape, strides, element = _guarded(entry.lower, *args, **kwargs)
+        arrays, shape, strides, element = guarded(entry.lower, *args, **kwargs)
         arrays.check_state(element)
         host = arrays.library.hosts([element])[0]
         dtype, size = arrays.layout(element).dtype, math.prod(shape)
@@ -317,14 +327,14 @@ class LateLedger(Ledger):
 
     def _assign_call(self, entry: Entry, args: Sequence[Any], kwargs: Any, place: Place) -> Any:
         assert entry.lower
-        target, value, result = _guarded(entry.lower, *args, **kwargs)
+        target, value, result = guarded(entry.lower, *args, **kwargs)
         if not _takes(entry, target) or not self._pending:
             return DECLINED
         self._assign(target, value)
         return result
 
     def _assign_item(self, x: Any, key: Any, value: Any) -> None:
-        self._assign(_guarded(x.__getitem__, indexing.with_ellipsis(key)), value)
+        self._assign(guarded(x.__getitem__, indexing.with_ellipsis(key)), value)
 
     def _assign(self, target: Any, value: Any) -> None:
         arrays = ARRAYS[type(target)]
@@ -340,6 +350,8 @@ class LateLedger(Ledger):
             raise Declined("the target is empty, read-only or overlaps itself")
         if is_array and value.dtype != target.dtype:
             raise Declined("its arrays differ in dtype")
+        if is_array and pending and _is_same_view(arrays, target, value):
+            return  # as `x[key] += y` ends
         if pending is None:
             if not (is_array and self._find(arrays, value)):
                 raise Declined("neither side is put off")
@@ -357,7 +369,7 @@ class LateLedger(Ledger):
             raise Declined("the chain is too long, or both sides are one array")
         x = x._replace(offset=offset)
         if array is None:
-            box = written_box(x, Fill(_guarded(arrays.element, value, target)), (0,) * x.ndim)
+            box = written_box(x, Fill(guarded(arrays.element, value, target)), (0,) * x.ndim)
             read: tuple[Any, int] = base, 0
         else:
             arrays.describe(array)
@@ -372,10 +384,10 @@ class LateLedger(Ledger):
             else:
                 box = box._replace(source=len(base.reads))
             step = step._replace(boxes=(*step.boxes, box))
-            depth = max(base.depth, _depth(reads[-1:]))
+            depth = max(base.depth, depth_of(reads[-1:]))
         else:
             step, reads = Overwritten(step.size, step.dtype, (box,)), [(base, 0), read]
-            depth = _depth(reads)
+            depth = depth_of(reads)
         pending.record = Record(step, reads, depth)
 
     def _write(self, out: Any, record: Record, shape: Any) -> bool:
@@ -395,9 +407,13 @@ class LateLedger(Ledger):
             return False
         if self.report:
             self.report.blame("an assignment")
+        self._before_writing(record)
         self.run([record], [target])
         arrays.library.mark_written(out)
         return True
+
+    def _before_writing(self, record: Record) -> None:
+        """The record is about to be written over a real array."""
 
     def _tracker(self, arrays: Arrays) -> Any:
         if self._gradients is None:
@@ -424,11 +440,15 @@ def _takes(entry: Entry, x: Any) -> bool:
     return type(x) in ARRAYS and entry.library in (None, ARRAYS[type(x)].library.name)
 
 
+def _is_same_view(arrays: Arrays, a: Any, b: Any) -> bool:
+    return arrays.address(a) == arrays.address(b) and arrays.describe(a) == arrays.describe(b)
+
+
 def _are_of(arrays: Arrays, operands: Sequence[Any]) -> bool:
     return all(ARRAYS.get(cls) is arrays for cls in set(map(type, operands)))
 
 
-def _guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """An error here is the user's to see, but from the library's own run of the call."""
     try:
         return function(*args, **kwargs)
@@ -440,11 +460,3 @@ def _guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 def _nbytes(arrays: Sequence[Any]) -> int:
     return sum(map(attrgetter("nbytes"), arrays))
-
-
-def _depth(reads: Sequence[tuple[Any, int]]) -> int:
-    depth = 0
-    for x, _ in reads:
-        if type(x) is Record and x.depth > depth:
-            depth = x.depth
-    return depth + 1

@@ -61,6 +61,10 @@ def keep(key: Hashable, step: Step) -> Step:
     return step
 
 
+def remember(key: Hashable, found: Any, weight: int = 500) -> None:
+    _steps.put(key, found, getattr(found, "weight", weight) + 1000)
+
+
 def lower(call: Call, key: Sequence[Any]) -> Step | str:
     try:
         step = _lower(call)

@@ -269,9 +269,10 @@ declare(Role.READ, [kind for kind in VALUES if issubclass(kind, np.number | np.b
 declare(
     Role.READ,
     _both("sum prod mean std min max all any argmax argmin argsort cumsum clip round item tolist")
-    + named(np, "arange linspace array_equal"),
+    + named(np, "arange linspace array_equal around astype"),
     applies=_only_first_is_data,
 )
+declare(Role.READ, [np.where, np.take_along_axis])
 for _ufunc in filter(lambda f: type(f) is np.ufunc, vars(np).values()):
     declare(Role.READ, [_ufunc], applies=lambda *args, _nin=_ufunc.nin, **_: len(args) == _nin)
 declare(

@@ -1,8 +1,9 @@
 """One copy as a plan on its operands, and a chain of such copies as something to run."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ from restride import _core
 from restride._backends.interface import Host
 from restride._backends.runner import Runner
 from restride._graph.graph import Buffer, Input
-from restride._graph.stages import schedule
+from restride._graph.stages import Schedule, schedule
 from restride._libraries.numpy import NUMPY
-from restride._plan.box import Box, Fill, Loop, Plan, Shape, reach, span
+from restride._plan.box import Box, Fill, Loop, Plan, Shape, is_nested, reach, span
+from restride._plan.computed import Computed, reads_of
 from restride._plan.layout import Layout
 from restride._plan.simplify import tidy
 from restride._plan.work import Rewiring, Work
@@ -34,10 +36,19 @@ class Step:
     shape: Shape = ()
     strides: Shape = ()  # the result's, in elements
     gradient: Any = None  # what `gradients` needs, where an operand wants one
+    dtypes: Sequence[np.dtype[Any]] | None = None  # of the operands, if it computes
     size: int = field(init=False)
+    _counts: Sequence[int] | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self.size = math.prod(self.work.shape)
+
+    @property
+    def counts(self) -> Sequence[int]:
+        """For each operand, how many different elements it reads at the least."""
+        if self._counts is None:
+            self._counts = _counts_of(self.work, self.dtype, len(self.reaches))
+        return self._counts
 
     @property
     def weight(self) -> int:
@@ -53,8 +64,17 @@ class Overwritten(NamedTuple):
     boxes: tuple[Box, ...]  # in order, and each beyond the end of the one before
 
     @property
+    def dtypes(self) -> None:
+        return None
+
+    @property
+    def counts(self) -> Sequence[int]:
+        return _counts_of(self.work, self.dtype, len(self.boxes) + 1)
+
+    @property
     def reaches(self) -> list[tuple[int, int]]:
-        return [(0, 0)] + [byte_reach(box.loops, self.dtype, box.src) for box in self.boxes]
+        whole = (0, self.size * self.dtype.itemsize)
+        return [whole] + [byte_reach(box.loops, self.dtype, box.src) for box in self.boxes]
 
     @property
     def work(self) -> Plan:
@@ -68,6 +88,21 @@ class Overwritten(NamedTuple):
             at = box.dst + span(box.loops)
         boxes.append(_kept(at, [(self.size - at, 1, 1)]))
         return Plan((self.size,), tuple([box for box in boxes if box.size]))
+
+
+def _counts_of(work: Any, dtype: np.dtype[Any], operands: int) -> list[int]:
+    counts = [0] * operands
+    for box in Computed.of(work, dtype).boxes if work.composes else ():
+        for (source, _, pick), _, steps in reads_of(box):
+            axes = [(loop[0], step) for loop, step in zip(box.loops, steps, strict=True) if step]
+            if type(source) is int and not pick and is_nested(axes):
+                counts[source] = max(counts[source], math.prod([count for count, _ in axes]))
+    return counts
+
+
+def dtypes_of(step: Step | Overwritten) -> Iterable[np.dtype[Any]]:
+    """Of its operands. It may go on after the last."""
+    return step.dtypes or repeat(step.dtype)
 
 
 def _kept(start: int, loops: Sequence[Loop]) -> Box:
@@ -97,6 +132,15 @@ class Record(NamedTuple):
     step: Step | Overwritten
     reads: Sequence[tuple[Any, int]]
     depth: int
+    places: list[Any] | None = None  # a calculation's line, until it has had its turn to warn
+
+
+def depth_of(reads: Sequence[tuple[Any, int]]) -> int:
+    depth = 0
+    for x, _ in reads:
+        if type(x) is Record and x.depth > depth:
+            depth = x.depth
+    return depth + 1
 
 
 def in_order(records: Sequence[Record]) -> list[Record]:
@@ -118,9 +162,11 @@ def _visit(records: Sequence[Record], found: dict[int, Record]) -> None:
 def real_reads(chain: Sequence[Record]) -> list[tuple[int, int, int, Any, Any]]:
     """Each read of an array, in order: its first byte, its end, its address, its dtype, itself."""
     return [
-        (at + low, at + high, at, step.dtype, source)
-        for step, reads, _ in chain
-        for (source, at), (low, high) in zip(reads, step.reaches, strict=True)
+        (at + low, at + high, at, dtype, source)
+        for step, reads, _, _ in chain
+        for (source, at), (low, high), dtype in zip(
+            reads, step.reaches, dtypes_of(step), strict=False
+        )
         if type(source) is not Record
     ]
 
@@ -173,21 +219,28 @@ def runner_for(
     each = iter(inputs)
     nodes = tuple([
         (step, *[(numbers[id(x)], at) if type(x) is Record else next(each) for x, at in reads])
-        for step, reads, _ in chain
+        for step, reads, _, _ in chain
     ])  # fmt: skip
     key: Hashable = nodes, *[numbers[id(record)] for record in records]
     runner = _runners.get(key)
     if runner is None:
-        runner = _plan(nodes, [~numbers[id(record)] for record in records])
+        runner = Runner(plan(nodes, [~numbers[id(record)] for record in records]))
         steps = sum(getattr(node[0], "weight", 0) + 500 * len(node) for node in nodes)
         _runners.put(key, runner, runner.weight + steps)
     return runner
 
 
-def _plan(nodes: Sequence[Any], outputs: Sequence[int]) -> Runner:
-    dtypes = {n: step.dtype for step, *reads in nodes for n, _ in reads if n >= 0}
-    count = len(dtypes)
-    buffers = [Buffer(Input(dtypes[n].itemsize), dtypes[n]) for n in range(count)]
+def plan(nodes: Sequence[Any], outputs: Sequence[int]) -> Schedule:
+    """A node is a step and its reads: of input n, or of node ~n, each with an offset."""
+    dtypes = {
+        n: dtype
+        for step, *reads in nodes
+        for (n, _), dtype in zip(reads, dtypes_of(step), strict=False)
+        if n >= 0
+    }
+    count = max(dtypes, default=-1) + 1
+    inputs = [dtypes.get(n, _BYTE) for n in range(count)]
+    buffers = [Buffer(Input(dtype.itemsize), dtype) for dtype in inputs]
     for step, *reads in nodes:
         places = [(n if n >= 0 else count + ~n, offset) for n, offset in reads]
         buffers.append(Buffer(step.work.rewired(_Placing(places), step.dtype), step.dtype))
@@ -196,7 +249,7 @@ def _plan(nodes: Sequence[Any], outputs: Sequence[int]) -> Runner:
         Layout.dense(result.origin.shape, count + i, result.dtype)  # type: ignore[union-attr]
         for i, result in zip(outputs, results, strict=True)
     ]
-    return Runner(schedule(buffers, layouts))
+    return schedule(buffers, layouts)
 
 
 class _Placing(Rewiring):

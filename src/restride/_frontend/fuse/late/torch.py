@@ -25,12 +25,15 @@ from restride._frontend.fuse.late.arrays import (
     in_c_order,
     strides_in_order,
 )
+from restride._frontend.fuse.late.batches import JOINS
 from restride._frontend.fuse.late.gradients import Gradients
+from restride._frontend.fuse.late.picks import PICKINGS, Picking
 from restride._frontend.fuse.watch import calls
 from restride._frontend.fuse.watch.calls import Entry, Role, methods_of, named
 from restride._frontend.fuse.watch.kinds import add_values
 from restride._frontend.fuse.watch.supervisor import add_orders
 from restride._graph.graph import Value
+from restride._libraries import operations_torch  # noqa: F401 (it lists torch's arithmetic)
 from restride._libraries.torch import TORCH, numpy_dtype
 from restride._plan.box import Shape, dense_strides
 from restride._plan.layout import Layout
@@ -369,6 +372,9 @@ declare(
     _both("add sub mul div neg abs pow sqrt rsqrt exp log sin cos tanh sigmoid relu clamp round")
     + _both("sum mean min max all any eq ne lt le gt ge where matmul bmm softmax masked_fill item")
     + _both("tolist arange linspace tensor rand randn randint randperm conv1d conv2d layer_norm")
+    + _both("subtract multiply divide true_divide negative absolute minimum maximum clip gather")
+    + _both("clamp_min clamp_max take_along_dim embedding")
+    + _both("as_tensor asarray from_numpy new_tensor")
     + named(F, "linear gelu"),
 )
 declare(
@@ -377,7 +383,9 @@ declare(
     + _both("unflatten expand expand_as broadcast_to narrow select diagonal unfold detach unbind")
     + _both("split split_with_sizes chunk tensor_split hsplit vsplit dsplit"),
 )
-for _method in named(Tensor, "to type_as cpu float double half bfloat16 long int byte bool"):
+for _method in named(
+    Tensor, "to type_as cpu float double half bfloat16 long int short char byte bool"
+):
     declare(Role.VIEW, [_method], applies=_changes_nothing(_method))
 declare(Role.VIEW, [torch.dropout], applies=lambda x, p, train: train is False or p == 0)
 declare(Role.COPY, [torch.einsum], lower=_einsum, may_view=True, first=1)
@@ -439,3 +447,34 @@ declare(
     lower=lambda x, value: (x, value if type(value) not in ARRAYS else None, x),
 )
 declare(Role.ASSIGN, [Tensor.zero_], lower=lambda x: (x, 0, x))
+
+JOINS.update(
+    {
+        id(function): function is torch.stack
+        for function in named(torch, "stack cat concat concatenate")
+    }
+)
+
+
+def _along(x: Any, /, dim: Any, index: Any) -> tuple[Any, Any, Any]:
+    return x, index, dim
+
+
+def _embedding(
+    weight: Any, indices: Any, padding: Any = -1, scales: Any = False, sparse: Any = False, /
+) -> tuple[Any, Any, Any]:
+    """The options change only its gradient."""
+    if (type(padding), type(scales), type(sparse)) != (int, bool, bool):
+        raise TypeError("its options are not valid")
+    return weight, indices, 0
+
+
+for _names, _read, _run, _kind in [
+    ("index_select", _along, lambda x, i, axis: x.index_select(axis, i), "take"),
+    ("gather", _along, lambda x, i, axis: x.gather(axis, i), "gather"),
+    ("take_along_dim", lambda x, /, indices, dim: (x, indices, dim), torch.take_along_dim, "along"),
+    ("embedding", _embedding, lambda x, i, axis: torch.embedding(x, i), "take"),
+]:
+    PICKINGS.update(
+        dict.fromkeys(map(id, _both(_names)), Picking(_read, _run, "torch", False, _kind))
+    )

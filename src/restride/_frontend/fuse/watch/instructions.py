@@ -24,6 +24,7 @@ from restride._frontend.fuse.watch.kinds import RELAYS, VALUES, Kind, kind_of
 from restride._frontend.fuse.watch.ledger import DECLINED, Ledger
 from restride._frontend.fuse.watch.operands import Unseen, made_real
 from restride._frontend.fuse.watch.sites import Place
+from restride._libraries.operations import OPERATORS
 
 # What becomes of the Python code that an instruction calls. As in csrc/python/watch.cpp.
 FOLLOW = 0  # it is watched
@@ -96,10 +97,10 @@ class InstructionRules:
         return CHECK if self._is_known(operands[0]) else self.read(operands, place)
 
     def operate(self, operands: Operands, place: Place) -> int:
-        a, b = map(type, operands)
-        if a in (tuple, list) and b in (a, int):
+        a, b = type(operands[0]), type(operands[-1])
+        if a in (tuple, list) and b in (a, int) and place.argument in ("+", "*", "+=", "*="):
             return FOLLOW
-        return self.read(operands, place, "arithmetic")
+        return self._calculate(operands, place) or self.read(operands, place, "arithmetic")
 
     def update(self, operands: Operands, place: Place) -> int:
         """An operator such as `+=`."""
@@ -108,7 +109,7 @@ class InstructionRules:
             return self.operate(operands, place)
         if a is list and b in (tuple, list):
             return self._store(operands, place, operands[0])
-        return self.unknown(operands, place, "a write in place")
+        return self._calculate(operands, place) or self.unknown(operands, place, "a write in place")
 
     def contains(self, operands: Operands, place: Place) -> int:
         if type(operands[1]) in (dict, set, frozenset) and self._is_known(operands[0]):
@@ -165,6 +166,14 @@ class InstructionRules:
         elif type(key) in VALUES and self._is_known(x):
             return self._store(operands, place, x, 1)
         return self.unknown(operands, place, "a write in place")
+
+    def _calculate(self, operands: Operands, place: Place) -> int:
+        operation = OPERATORS.get(place.argument)
+        if operation is None:
+            return 0
+        if operation.returning and type(operands[0]) in VALUES:  # a number makes a new result
+            operation = operation.returning
+        return self._answer(operands, 0, self.ledger.operate(operation, operands, place))
 
     def _get_unknown(self, operands: Operands, place: Place, name: Any) -> int:
         """Finding a method runs none of the object's own code."""

@@ -7,6 +7,7 @@ from typing import Any
 from restride._frontend.fuse.report import Report
 from restride._frontend.fuse.watch.calls import Entry
 from restride._frontend.fuse.watch.sites import Place
+from restride._libraries.operations import Operation
 
 # For each type of array, what may be done to one without a word to the ledger: the names of
 # attributes, the ids of functions that take it first, and `slice` for indexing that makes a view.
@@ -37,6 +38,10 @@ class Ledger(ABC):
 
     @abstractmethod
     def get_item(self, x: Any, key: Any, place: Place) -> Any: ...
+
+    def operate(self, operation: Operation, operands: Sequence[Any], place: Place) -> Any:
+        """One of Python's operators."""
+        return DECLINED
 
     def set_item(self, x: Any, key: Any, value: Any, place: Place) -> Any:
         return DECLINED

@@ -30,7 +30,7 @@ class Place(NamedTuple):
     """One instruction of the user's code."""
 
     handler: Any  # the supervisor's method for it
-    argument: Any  # an attribute's name, or a call's keywords
+    argument: Any  # an attribute's name, an operator's sign, or a call's keywords
     file: str
     line: int
     offset: int
@@ -62,9 +62,10 @@ _READS_ONE = _Site("read", Filter.UNLESS_VALUES, 1)
 _SITES = {
     **dict.fromkeys(["GET_ITER", "GET_YIELD_FROM_ITER", "UNPACK_SEQUENCE", "UNPACK_EX"], _ITERATES),
     **dict.fromkeys(["LIST_EXTEND", "SET_UPDATE", "FOR_ITER"], _ITERATES),
-    **dict.fromkeys(["UNARY_NEGATIVE", "UNARY_POSITIVE", "UNARY_INVERT"], _READS_ONE),
+    **dict.fromkeys(["UNARY_POSITIVE", "UNARY_INVERT"], _READS_ONE),
     **dict.fromkeys(["FORMAT_SIMPLE", "CONVERT_VALUE"], _READS_ONE),
-    **dict.fromkeys(["COMPARE_OP", "FORMAT_WITH_SPEC"], _Site("read", Filter.UNLESS_VALUES, 2)),
+    "FORMAT_WITH_SPEC": _Site("read", Filter.UNLESS_VALUES, 2),
+    "UNARY_NEGATIVE": _Site("operate", Filter.UNLESS_VALUES, 1, argument="neg"),
     **dict.fromkeys(["RETURN_VALUE", "YIELD_VALUE"], _Site("read", Filter.IF_CHECKED, 1)),
     **dict.fromkeys(
         ["DICT_MERGE", "DICT_UPDATE", "GET_LEN", "BEFORE_WITH", "LOAD_SPECIAL"],
@@ -129,8 +130,10 @@ def _site(code: CodeType, steps: list[dis.Instruction], i: int, depth: int) -> _
         if step.argrepr == "[]":
             return _SITES["BINARY_SUBSCR"]
         if step.argrepr.endswith("="):
-            return _Site("update", Filter.UNLESS_HOLDER, 2)
-        return _Site("operate", Filter.UNLESS_VALUES, 2)
+            return _Site("update", Filter.UNLESS_HOLDER, 2, argument=step.argrepr)
+        return _Site("operate", Filter.UNLESS_VALUES, 2, argument=step.argrepr)
+    if name == "COMPARE_OP":  # one that also tests its result's truth shows as "bool(<)"
+        return _Site("operate", Filter.UNLESS_VALUES, 2, argument=step.argrepr)
     if name == "CALL":
         return _Site("call", Filter.CALL, number + 2, argument=_keywords(code, steps, i))
     if name == "CALL_KW":

@@ -1,0 +1,60 @@
+"""Records what the core computes in random pipelines whose results equal NumPy's and torch's."""
+
+import os
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from restride import _core
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+
+
+def record_computations(small, large):
+    """The cases, as computations.cpp reads them."""
+    from fuse.arithmetic import check_pipeline  # which imports torch
+
+    prepare, compute, given, cases = _core.Computation, _core.compute, {}, {}
+
+    def preparing(*arguments):
+        computation = prepare(*arguments)
+        given[computation] = arguments[:3]
+        return computation
+
+    def computing(out, nbytes, parts):
+        findings = compute(out, nbytes, parts)
+        if out is not None and len(parts) == 1 and parts[0][0] in given:
+            case = _case(*given[parts[0][0]], parts[0][2], out.tobytes(), findings)
+            cases[case] = None
+        return findings
+
+    with (
+        mock.patch.dict(os.environ, RESTRIDE_FUSE="always"),
+        mock.patch.multiple(_core, Computation=preparing, compute=computing),
+    ):
+        for seed in range(small + large):
+            check_pipeline(seed, 300 if seed < small else 60_000)
+    return b"".join(cases)
+
+
+def _case(boxes, units, itemsize, inputs, result, findings):
+    numbers = [findings, len(boxes)]
+    for operands, instructions, dst, starts, axes in boxes:
+        own = [units[operand[0]] for operand in operands]
+        numbers += [dst * itemsize, itemsize, len(operands), len(instructions), len(axes)]
+        for (source, *facts, step), start, unit in zip(operands, starts, own, strict=True):
+            numbers += [source, start * unit, *facts, step * unit]
+        for op, kind, arguments in instructions:
+            numbers += [op, kind, *(*arguments, -1, -1)[:3]]
+        for count, step, steps in axes:
+            numbers += [count, step * itemsize, *np.multiply(steps, own)]
+    case = np.array([*numbers, len(inputs)], np.int64).tobytes()
+    for x in [*inputs, result]:
+        x = np.frombuffer(x, np.uint8) if type(x) is bytes else x
+        low, high = byte_bounds(x)
+        data = _core.borrow(x, low, (high - low,), (1,), np.dtype(np.uint8))
+        case += np.array([low - x.ctypes.data, high - low], np.int64).tobytes() + data.tobytes()
+    return case
