@@ -40,12 +40,12 @@ FAULTS = """() => {
   const meet = (a, b) => a.l < b.r && b.l < a.r && a.t < b.b && b.t < a.b;
   const within = (a, b) => a.l >= b.l && a.r <= b.r && a.t >= b.t && a.b <= b.b;
   const texts = [...svg.querySelectorAll("text")].map((e) => box(e, 0.1));
-  const squares = [...svg.querySelectorAll("[data-tensor] rect")].map((e) => box(e));
-  const points = [...svg.querySelectorAll("g:not([data-tensor]) > path[fill=none]")].flatMap((e) =>
+  const squares = [...svg.querySelectorAll("[data-index] rect")].map((e) => box(e));
+  const points = [...svg.querySelectorAll("g:not([data-index]) > path[fill=none]")].flatMap((e) =>
     Array.from({length: e.getTotalLength() / 6}, (_, i) => e.getPointAtLength(6 * i)),
   ).map(({x, y}) => ({l: x, r: x, t: y, b: y}));
   texts.forEach((a, i) => {
-    const name = a.e.textContent, cell = a.e.closest("[data-tensor]");
+    const name = a.e.textContent, cell = a.e.closest("[data-index]");
     if (!within(a, {l: 0, t: 0, r: frame.width, b: frame.height})) faults.push(`${name} cut off`);
     for (const b of texts.slice(i + 1)) if (meet(a, b)) faults.push(`${name} on other text`);
     for (const b of squares) {

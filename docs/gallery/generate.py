@@ -22,6 +22,7 @@ class Entry(NamedTuple):
         parts = ["restride draw", f'"{self.call}"']
         parts += [f"{name}={','.join(map(str, shape))}" for name, shape in self.shapes.items()]
         for key, value in self.options.items():
+            key = "test-card" if key == "picture" else key
             parts.append(f"--{key}" if value is True else f"--{key} {shlex.quote(value)}")
         return " ".join([*parts, f"-o {self.name}.svg"])
 
@@ -34,6 +35,23 @@ def paddle(call: str, variant: str = "", **shapes: Any) -> Entry:
     title = call.partition("(")[0] + (f", {variant}" if variant else "")
     return entry(title, f"paddle.{call}", **shapes)
 
+
+def in_both(
+    title: str, call: str, options: dict[str, Any] | None = None, **shapes: Any
+) -> list[Entry]:
+    """In English and in Chinese."""
+    chinese = {**(options or {}), "lang": "zh"}
+    return [
+        entry(title, call, options, **shapes),
+        entry(f"{title}, Chinese", call, chinese, **shapes),
+    ]
+
+
+SHIFTED = (
+    "torch.roll(x, (-3, -3), (1, 2)).view(1, 8, 7, 8, 7, 96)"
+    ".permute(0, 1, 3, 2, 4, 5).contiguous().view(-1, 7, 7, 96)"
+)
+UNSHUFFLED = "torch.pixel_unshuffle(x, 4)"
 
 # Extents differ wherever they can, so that no axis can be taken for another.
 SECTIONS = {
@@ -117,6 +135,33 @@ SECTIONS = {
         ),
         entry("pixel_shuffle", "torch.nn.functional.pixel_shuffle(x, 2)", x=(1, 4, 2, 3)),
         entry("pad", "np.pad(x, [(1, 0), (2, 1)])", x=(2, 3)),
+        entry("pad, reflecting", "np.pad(x, [(1, 0), (2, 1)], mode='reflect')", x=(2, 4)),
+    ],
+    "Real models": [
+        *in_both(
+            "BatchToSpaceND in NHWC",
+            "tf.batch_to_space(x, block_shape=[2, 2], crops=[[0, 1], [1, 0]])",
+            x=(4, 2, 3, 2),
+        ),
+        *in_both("NC1HWC0", "to_format(x, 'NC1HWC0', c0=4)", x=(1, 6, 2, 3)),
+        *in_both("Shifted windows", SHIFTED, {"axes": "N,H,W,C"}, x=(1, 56, 56, 96)),
+        *in_both(
+            "Patchify",
+            "rearrange(x, 'b c (h p) (w q) -> b (h w) (p q c)', p=16, q=16)",
+            x=(1, 3, 224, 224),
+        ),
+        *in_both(
+            "A right pixel shuffle",
+            f"torch.pixel_shuffle({UNSHUFFLED}, 4)",
+            {"picture": True},
+            x=(1, 3, 128, 128),
+        ),
+        *in_both(
+            "A wrong pixel shuffle",
+            f"depth_to_space({UNSHUFFLED}, 4, order='DCR', layout='channels_first')",
+            {"picture": True},
+            x=(1, 3, 128, 128),
+        ),
     ],
     "Kinds of figure": [
         entry("A chain", "x.reshape(2, 2, 3, 2).transpose(0, 2, 1, 3).reshape(6, 4)", x=(4, 6)),

@@ -5,7 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-from figures.reading import assert_shows, cells, named, numbered
+from figures.reading import assert_shows, blocks, cells, named, numbered, pictures
 
 import restride as rs
 
@@ -29,7 +29,10 @@ def test_image(entry):
     figure = rs.draw(entry.call, entry.shapes, **entry.options)
     committed = (GALLERY / f"{entry.name}.svg").read_text("utf-8")
     assert labels(committed) == labels(figure.svg), "run python docs/gallery/generate.py"
-    assert int(re.search(r'width="(\d+)"', figure.svg)[1]) <= 900
-    if not entry.options.get("gradient"):
+    assert blocks(committed) == blocks(figure.svg)
+    assert pictures(committed).keys() == pictures(figure.svg).keys()
+    width, height = map(int, re.search(r'width="(\d+)" height="(\d+)"', figure.svg).groups())
+    assert width <= 900 and (height <= 2 * width or entry.name == "a-chain")  # four panels
+    if cells(figure.svg) and not entry.options.get("gradient"):  # test_real_sizes has the others
         result = rs.evaluate(entry.call, numbered(entry.shapes))
         assert_shows(figure, named(result), whole="cells shown" not in figure.svg)

@@ -83,7 +83,8 @@ def check_formula(figure, x, out):
             }
             assert eval(f"out[{match[1]}] == {match[2]}", scope), figure.alt
         return 1
-    rule, _, position = match[2].partition("; n = ")
+    counter = "pos" if "n" in match[1].split(", ") else "n"
+    rule, _, position = match[2].partition(f"; {counter} = ")
     rule, inside, _ = rule.partition(" if 0 <= index < x.shape")
     rule, _, conditions = rule.partition(" for ")
     conditions = conditions.replace("≤", "<=").replace(" = ", " == ").replace(", ", " and ")
@@ -93,7 +94,7 @@ def check_formula(figure, x, out):
     some = np.argwhere(np.ones(out.shape, bool))[:: 1 + out.size // 500].tolist()
     for index in {*map(tuple, some), *marked(cells(figure.svg)["out"], "followed")}:
         scope = dict(zip(match[1].split(", "), index, strict=False))
-        scope["n"] = eval(position or "0", scope)
+        scope[counter] = eval(position or "0", scope)
         if eval(conditions or "True", scope):
             source = np.atleast_1d(eval(rule[rule.index("[") + 1 : -1], scope)).astype(int)
             array = x.ravel() if ".flat" in rule else x
@@ -111,7 +112,10 @@ def check_chain(rng, size):
     x = numbered({"x": shape})["x"]
     out, whole = chain.numpy(x), size <= 100
     figure = rs.draw(
-        rng.choice([chain.ours, chain.numpy]), {"x": shape}, max_cells=20_000 if whole else 600
+        rng.choice([chain.ours, chain.numpy]),
+        {"x": shape},
+        max_cells=20_000 if whole else 600,
+        mode="cells",
     )
     drawn = assert_shows(figure, {"x": x, "out": out}, whole)
     uses = np.bincount(out.ravel(), minlength=x.size + 1)
@@ -162,7 +166,7 @@ def test_a_chain_has_a_panel_for_each_written_call():
     }
     assert set(assert_shows(figure, expected)) == set(expected)
     calls = ["x.T", "np.split(t1, 3, axis=0)", "np.hstack([t2_2, t2_1, t2_0])", "t3[:, 1:]"]
-    assert {*calls, "fused: 4 steps in one pass"} <= set(texts(figure.svg))
+    assert {*calls, "the result of all 4 steps"} <= set(texts(figure.svg))
     assert set(cells(rs.draw(shuffle, {"x": (2, 3)}, steps=False).svg)) == {"x", "out"}
 
 
@@ -251,9 +255,9 @@ def test_a_huge_tensor_is_never_built():
 
 
 def test_elision_keeps_both_sides_of_each_cut():
-    x = cells(rs.draw("tensor_split(x, [100, 517], 1)", {"x": (900, 1000)}).svg)["x"]
+    x = cells(rs.draw("tensor_split(x, [100, 517], 1)", {"x": (900, 1000)}, mode="cells").svg)["x"]
     assert {0, 99, 100, 516, 517, 999} <= {column for _, column in x}
-    out = cells(rs.draw("pad(x, [[40, 7], [0, 0]])", {"x": (900, 1000)}).svg)["out"]
+    out = cells(rs.draw("pad(x, [[40, 7], [0, 0]])", {"x": (900, 1000)}, mode="cells").svg)["out"]
     assert {row for row, _ in marked(out, "padding")} >= {0, 39, 940, 946}
     assert {(40, 0), (939, 0)} <= set(out) - marked(out, "padding")
 
@@ -305,12 +309,14 @@ def test_the_gradient_of_a_huge_broadcast_is_summed_exactly():
     ],
 )
 def test_the_limit_on_cells_holds(call, shape, limit):
-    drawn = cells(rs.draw(call, {"x": shape}, max_cells=limit).svg)
+    drawn = cells(rs.draw(call, {"x": shape}, max_cells=limit, mode="cells").svg)
     assert 0 < sum(map(len, drawn.values())) <= limit
 
 
 def test_following_a_chosen_element():
-    figure = rs.draw("tensor_split(x, 2)", {"x": (2000, 50)}, follow=("out1", (345, -20)))
+    figure = rs.draw(
+        "tensor_split(x, 2)", {"x": (2000, 50)}, follow=("out1", (345, -20)), mode="cells"
+    )
     drawn = cells(figure.svg)
     assert marked(drawn["out1"], "followed") == {(345, 30)}
     assert marked(drawn["x"], "followed") == {(1345, 30)}
@@ -357,7 +363,7 @@ def test_following_padding_gives_its_value():
 
 
 def test_thousands_of_pieces_keep_their_first_and_last_cuts():
-    figure = rs.draw("unstack(x)", {"x": (5000, 3)}, max_cells=np.int64(2400))
+    figure = rs.draw("unstack(x)", {"x": (5000, 3)}, max_cells=np.int64(2400), mode="cells")
     drawn = cells(figure.svg)
     assert {0, 1, 2, 3, 4996, 4997, 4998, 4999} <= {row for row, _ in drawn["x"]}
     assert [cell.label for cell in drawn["out4999"].values()] == ["14998", "14999", "15000"]

@@ -3,8 +3,8 @@
 import argparse
 import json
 
-from restride._cli.inputs import split_inputs
-from restride._errors import Error
+from restride._cli.inputs import add_picture, split_inputs
+from restride._errors import ArgumentError, Error
 from restride._figures.figure import check_suffix
 from restride._port.compare import compare
 from restride._support.language import LANGUAGES
@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=float, default=30, metavar="SECONDS", help="for one call")
     add("-o", "--figure", metavar="FILE", help="draw both sides, as .svg, .png or .html")
     add("--lang", choices=LANGUAGES, default="en", help="of the figure")
+    add_picture(parser)
     add("--json", action="store_true")
 
 
@@ -47,12 +48,14 @@ def main(args: argparse.Namespace) -> int:
 def _compare(args: argparse.Namespace) -> int:
     if args.figure:
         check_suffix(args.figure)
+    elif args.picture:
+        raise ArgumentError("a picture is a figure, so it needs -o")
     names = ["framework_a", "framework_b", "python_a", "python_b", "channels_last"]
     options = {name: getattr(args, name) for name in [*names, "tries", "min_size", "timeout"]}
     result = compare(
         args.a, args.b, split_inputs(args.inputs), dtypes=split_inputs(args.dtype), **options
     )
     if args.figure and result._results:
-        result.figure(lang=args.lang).save(args.figure)
+        result.figure(lang=args.lang, picture=args.picture).save(args.figure)
     print(json.dumps(result.to_dict()) if args.json else result)
     return 0 if result else 1

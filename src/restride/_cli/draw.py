@@ -7,9 +7,9 @@ import sys
 from contextlib import ExitStack
 from typing import Any
 
-from restride._cli.inputs import split_inputs
+from restride._cli.inputs import add_picture, split_inputs
 from restride._errors import ArgumentError
-from restride._figures import DEFAULT_CELLS, MOST_CELLS, THEMES, Figure, draw
+from restride._figures import DEFAULT_CELLS, MODES, MOST_CELLS, THEMES, Figure, draw
 from restride._figures.figure import check_suffix, encoded
 from restride._plan.box import Shape
 from restride._port.loading import loaded, named_function, with_stand_ins
@@ -36,6 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--theme", choices=THEMES, default="auto", help="auto follows the reader's setting")
     add("--dialect", help="whose methods x.view(...) means")
     add("--dtype", action="append", default=[], metavar="NAME=DTYPE", help="default: float32")
+    add("--axes", action="append", metavar="[NAME=]N,H,W,C", help="names for the axes")
+    add("--sheet", action="append", metavar="[NAME=]H,W", help="the axes to draw down and across")
+    add("--mode", choices=MODES, default="auto", help="auto draws large tensors as blocks")
+    add_picture(parser)
     add("--no-steps", dest="steps", action="store_false", help="only a chain's fused result")
     add("--gradient", action="store_true", help="draw the backward pass")
     add("--exploded", action="store_true", help="draw rank 3 in three dimensions")
@@ -51,6 +55,8 @@ def main(args: argparse.Namespace) -> int:
     images = [path for path in paths if check_suffix(path) in (".svg", ".png")]
     if args.snippet and not images:
         raise ArgumentError("--snippet embeds an image, so it needs -o with a .svg or .png file")
+    if (args.picture or args.mode == "blocks") and not paths:
+        raise ArgumentError("a terminal shows only cells, so blocks and pictures need -o")
     figure = _draw(
         args.call,
         args.dialect,
@@ -64,6 +70,10 @@ def main(args: argparse.Namespace) -> int:
         follow=None if args.follow is None else _element(args.follow),
         label=args.label,
         max_cells=args.max_cells,
+        axes=_by_tensor(args.axes),
+        sheet=_by_tensor(args.sheet),
+        mode=args.mode,
+        picture=args.picture,
     )
     with ExitStack() as stack:  # if one file is refused, none is replaced
         for path in paths:
@@ -82,6 +92,13 @@ def _draw(call: str, dialect: str | None, shapes: dict[str, Any], **options: Any
         return draw(call, shapes, dialect=dialect, **options)
     with loaded(*source) as function:
         return draw(with_stand_ins(function), shapes, dialect=dialect, **options)
+
+
+def _by_tensor(values: list[str] | None) -> str | dict[str, str] | None:
+    """One value for all tensors, or NAME=VALUE for each."""
+    if values and len(values) == 1 and "=" not in plain_punctuation(values[0]):
+        return values[0]
+    return split_inputs(values) if values else None
 
 
 def _element(text: str) -> Shape | tuple[str, Shape]:

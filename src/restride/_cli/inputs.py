@@ -1,9 +1,19 @@
-"""The NAME=VALUE arguments that every command takes."""
+"""Arguments that several commands take."""
 
+import argparse
 from collections.abc import Iterable
 
 from restride._errors import ArgumentError
 from restride._support.user_text import plain_punctuation
+
+
+def add_picture(parser: argparse.ArgumentParser) -> None:
+    """Two options, because one with an optional value would take the NAME=SHAPE after it."""
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--picture", metavar="IMAGE", help="fill the inputs with this image")
+    either.add_argument(
+        "--test-card", dest="picture", action="store_const", const=True, help="or with a test card"
+    )
 
 
 def split_inputs(arguments: Iterable[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from restride._figures import exploded, sheets
+from restride._figures import block_layout, exploded, sheets
 from restride._figures.marks import (
     CODE,
     LABEL,
@@ -11,6 +11,7 @@ from restride._figures.marks import (
     NOTE,
     PROSE,
     TICK,
+    Image,
     Picture,
     Point,
     Square,
@@ -18,12 +19,14 @@ from restride._figures.marks import (
     Text,
     arrow,
     dots,
+    frame,
     width_of,
     wrap,
 )
 from restride._figures.sheets import Metrics
 from restride._figures.story import Cell, Panel, Row, Story
 from restride._figures.words import Words
+from restride._support.language import listed
 
 _ROOM = 820  # pixels; scaled down to a column of 700, the smallest text still has 9
 _BESIDE = 730  # before and after stand side by side only if that needs little scaling
@@ -31,17 +34,20 @@ _MARGIN = 18
 _LINE = 20
 _BETWEEN = 34  # panels of a row
 _RAIL = 30  # the room for the arrow that passes all steps
+_PICTURE = 256  # the usual side of a picture
 _SAMPLE_SHADE = 0.2  # of the cells in the key
 
 
 def arrange(story: Story, words: Words, explode: bool) -> Picture:
     metrics = _metrics(story)
-    rail = story.passes > 0 and len(story.rows) > 2
+    rail = story.is_chain and len(story.rows) > 2
     panels = [[_panel(p, metrics, words, explode) for p in row.panels] for row in story.rows]
     rows = [
         _row(row, pictures, words, _ROOM) for row, pictures in zip(story.rows, panels, strict=True)
     ]
     drawing = _side_by_side(story, rows, words) if len(rows) == 2 else None
+    if drawing is None and story.mode != "cells":
+        drawing = _in_columns(story, rows, words)
     if drawing is None:
         drawing = _downwards(story, rows, words, rail)
     _key(drawing, story, words)
@@ -59,25 +65,31 @@ def _metrics(story: Story) -> Metrics:
     font = LABEL.size if longest < 3 else 13 if longest < 4 else 11 if longest < 7 else 10
     style = LABEL._replace(size=font)
     widths = [width_of(label, style) for label in labels]
-    widths += [width_of(str(p.shape[-1]), TICK) for p in story.panels if p.shape]
+    widths += [width_of(str(p.shape[-1]), TICK) for p in map(Panel.turned, story.panels) if p.kept]
     metrics = Metrics(
         max(32, 2 * math.ceil(max(widths, default=0) / 2) + 6) + 6 * story.gradient,
         font,
         _ROOM - 20,
     )
 
-    sideways = any(sheets.is_lanky(panel, metrics) for panel in story.panels)
-    return metrics._replace(sideways=sideways)
+    sideways = any(sheets.is_lanky(p.turned(), metrics) for p in story.panels if p.kept)
+    lengths = [p.shape[axis] for p in story.panels if p.block_sheets for axis in p.sheet or ()]
+    return metrics._replace(sideways=sideways, longest=max(lengths, default=1))
 
 
 def _panel(panel: Panel, metrics: Metrics, words: Words, explode: bool) -> Picture:
     """The tensor under its name and shape. The heading's middle is at y = 0."""
-    solid = explode and len(panel.shape) == 3 and panel.size
-    slabs = exploded.lay_out(panel, metrics, words) if solid else None
-    body = slabs or sheets.lay_out(panel, metrics, words)
+    if panel.bitmap:
+        body = _image(panel, words)
+    elif panel.block_sheets:
+        body = block_layout.lay_out(panel, metrics.longest, words)
+    else:
+        solid = explode and len(panel.shape) == 3 and panel.size
+        slabs = exploded.lay_out(panel, metrics, words) if solid else None
+        body = slabs or sheets.lay_out(panel.turned(), metrics, words)
     picture = Picture()
     picture.add(Text(0, 0, panel.heading, NAME))
-    shape = words("shape", panel.shape) + ("" if panel.shape else f", {words('scalar')}")
+    shape = words.shape(panel) + ("" if panel.shape else f", {words('scalar')}")
     picture.add(Text(picture.right + 9, 1, shape, PROSE))
     if panel.is_elided:
         note = words("shown", len(panel.cells), panel.size)
@@ -88,6 +100,25 @@ def _panel(panel: Panel, metrics: Metrics, words: Words, explode: bool) -> Pictu
     top = picture.bottom + 9
     picture.place(body, 0, top)
     picture.middle = top + body.middle - body.top
+    return picture
+
+
+def _image(panel: Panel, words: Words) -> Picture:
+    """Enlarged by a whole factor, so that its pixels are all of one size."""
+    assert panel.bitmap is not None and panel.sheet is not None
+    bitmap, picture = panel.bitmap, Picture()
+    longest = max(bitmap.width, bitmap.height)
+    scale = max(1, round(_PICTURE / longest)) if longest <= 2 * _PICTURE else 2 * _PICTURE / longest
+    picture.add(Image(0, 0, scale, bitmap, panel.name))
+    width, height = picture.width, picture.height
+    picture.middle = height / 2
+    down, across = (words.axis(panel, axis) for axis in panel.sheet)
+    sheets.rightwards(picture, across, 0, width / bitmap.columns, height + 14)
+    sheets.downwards(picture, down, -10, 0, height / math.ceil(bitmap.tiles / bitmap.columns))
+    notes = [words("sheets", bitmap.tiles, *(panel.shape[axis] for axis in panel.sheet))]
+    notes += [words("more", panel.sheets_left_out)] * bool(panel.sheets_left_out)
+    if bitmap.tiles + panel.sheets_left_out > 1:
+        picture.add(Text(0, -13, listed(notes, words.lang), NOTE))
     return picture
 
 
@@ -132,7 +163,7 @@ def _lines(items: Sequence[Picture], room: float) -> list[list[Picture]]:
 def _heading(story: Story, number: int, words: Words) -> str:
     parts = [words("step", step)] if (step := story.step_to(number)) else []
     parts += [words("backward")] * story.gradient
-    parts += [words.fusion(story)] if story.passes and len(story.rows) == 2 else []
+    parts += [words("together", story.steps)] if story.is_chain and len(story.rows) == 2 else []
     return ": ".join(parts)
 
 
@@ -160,6 +191,41 @@ def _side_by_side(story: Story, rows: Sequence[Picture], words: Words) -> Pictur
     return picture
 
 
+def _in_columns(story: Story, rows: Sequence[Picture], words: Words) -> Picture | None:
+    """Blocks and pictures are about square, so two of them fit a line. Each stands under the call
+    that makes it."""
+    column = (_ROOM - _BETWEEN) / 2
+    pairs = [rows[i : i + 2] for i in range(0, len(rows), 2)]
+    if story.rivals:
+        pairs = [rows[:1], rows[1:]]
+    if any(sum(row.width for row in pair) + _BETWEEN > _ROOM for pair in pairs):
+        return None
+    picture, number = Picture(), 0
+    for pair in pairs:
+        top = picture.bottom + 22 * bool(number)
+        widths = [max(pair[0].width, min(column, _ROOM - _BETWEEN - pair[-1].width))]
+        widths = [_ROOM - 60] if len(pair) == 1 else [*widths, _ROOM - _BETWEEN - widths[0]]
+        calls = [_call(story, number + i, words, width) for i, width in enumerate(widths)]
+        below = top + max(call.height for call in calls) + 10
+        for left, call, row in zip([0, widths[0] + _BETWEEN], calls, pair, strict=False):
+            picture.place(call, left, below - 10 - call.height, number)
+            picture.place(row, left, below, number)
+            number += 1
+    return picture
+
+
+def _call(story: Story, number: int, words: Words, room: float) -> Picture:
+    """The call that leads to a row, beside an arrow that points down at the row."""
+    picture = Picture()
+    if number:
+        texts = [(heading, NOTE)] if (heading := _heading(story, number, words)) else []
+        texts += [(line, CODE) for line in wrap(story.rows[number].call, CODE, room - 24)]
+        for i, (text, style) in enumerate(texts):
+            picture.add(Text(22, i * _LINE, text, style))
+        picture.add(*arrow([(5, min(-8, picture.bottom - 28)), (5, picture.bottom)], "flow"))
+    return picture
+
+
 def _downwards(story: Story, rows: Sequence[Picture], words: Words, rail: bool) -> Picture:
     """Each row under the last, with the call beside the arrow between them."""
     picture = Picture()
@@ -182,7 +248,7 @@ def _downwards(story: Story, rows: Sequence[Picture], words: Words, rail: bool) 
         if rail and number == len(rows) - 1:
             y, style = round(top + 8), PROSE._replace(bold=True)
             picture.add(*arrow([(-8, 10), (-_RAIL, 10), (-_RAIL, y), (-6, y)], "flow"), step=number)
-            picture.add(Text(0, y, words.fusion(story), style), step=number)
+            picture.add(Text(0, y, words("together", story.steps), style), step=number)
             top += _LINE + 2
         picture.place(row, 0, top, number)
     return picture
@@ -191,15 +257,20 @@ def _downwards(story: Story, rows: Sequence[Picture], words: Words, rail: bool) 
 def _key(picture: Picture, story: Story, words: Words) -> None:
     """The followed element with its formula, then a sample of each kind of mark."""
     kinds = story.marks()
-    if not kinds and not story.trail:
+    if not kinds and not story.trail and not story.example:
         return
     key, room = Picture(), max(picture.width, 620)
     y = 0.0
+    if story.example:
+        for line in wrap(words("block", *story.example), NOTE, room):
+            key.add(Text(0, y, line, NOTE))
+            y += _LINE
+        y += 5
     if story.trail:
         ringed = [cell for cell in story.cells() if cell.followed and not story.rivals]
         hue, shade = (ringed[0].hue, ringed[0].shade) if ringed else (0, _SAMPLE_SHADE)
-        key.add(Square(2, -8, 16, Cell((0,), "", hue, shade, followed=True), None))
-        for i, text in enumerate([story.trail, *story.formula]):
+        key.add(Square(2, y - 8, 16, Cell((0,), "", hue, shade, followed=True), None))
+        for i, text in enumerate([story.trail, *words.formulas(story)]):
             style = CODE._replace(size=13, colour="muted" if i else "ink")
             for line in wrap(text, style, room - 28):
                 key.add(Text(28, y, line, style))
@@ -212,6 +283,8 @@ def _key(picture: Picture, story: Story, words: Words) -> None:
             x, y = 0, y + _LINE + 4
         if kind == "cut":
             key.add(Stroke(x, y, ((0, 0), (20, 0)), "cut"))
+        elif kind == "original":
+            key.add(frame(x + 1, y - 7, 19, 14, "original"))
         elif kind == "skipped":
             key.add(*dots(x + 10, y, True))
         else:

@@ -4,14 +4,18 @@ In a trace, views share their buffer, so a copy of an element cannot be told fro
 Here each call is planned again with a buffer for every result, which keeps them apart.
 """
 
+import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from restride._figures.spelling import spell_call, spell_use
+from restride._figures.story import Names
 from restride._graph.graph import Buffer, Call, Graph, Input, Value
-from restride._plan.box import Shape
+from restride._ops.padding import read_widths
+from restride._plan.box import Box, Plan, Shape
 from restride._plan.layout import Layout
+from restride._plan.simplify import tidy
 from restride._plan.work import Work
 
 
@@ -21,6 +25,9 @@ class Tensor:
     traced: Layout  # in the trace's buffers
     own: Layout  # in the chain's
     values: Any = None  # of a constant, which is an array that the function holds or makes
+    axes: Names = ()
+    sheet: tuple[int, int] | None = None  # the axes that run down and across, if not the last two
+    original: list[range] | None = None  # where a pad that repeats elements has put its input
 
     @property
     def shape(self) -> Shape:
@@ -49,13 +56,19 @@ class Chain:
     ) -> None:
         self.traced, self._captured = graph.buffers, graph.captured
         self.buffers: list[Buffer] = []
-        self._tensors: dict[Value, Tensor] = {}
+        self.tensors: dict[Value, Tensor] = {}
         self._taken = set(inputs)
         self.inputs = [self._input(name, value) for name, value in inputs.items()]
-        self._groups = _live(list(_groups(graph)), outputs)
-        for group in self._groups:
+        groups = _live(list(_groups(graph)), outputs)
+        self._groups = [group for group in groups if not _moves_nothing(group)] or groups[-1:]
+        self.calls = [call for group in self._groups for call in group.calls]
+        shown = {id(group) for group in self._groups}
+        for group in groups:
             for call in group.calls:
-                self._replay(call)
+                if id(group) in shown:
+                    self._replay(call)
+                else:  # its result is drawn as its operand
+                    self.tensors[call.results[0]] = self._tensor(call.operands[0])
         self.outputs: list[Tensor] = []
         self._passed_on: list[Tensor] = []  # results that are an input, or another result
         for i, value in enumerate(outputs):
@@ -75,21 +88,29 @@ class Chain:
         return [tensor for tensor in self.inputs if tensor.values is None]
 
     @property
+    def drawn(self) -> list[Tensor]:
+        return [
+            *self.inputs,
+            *(tensor for step in self.steps for tensor in step.results),
+            *self.outputs,
+        ]
+
+    @property
     def is_one_call(self) -> bool:
         return [step.results for step in self.steps] == [self.outputs] and not self._passed_on
 
     def _steps(self) -> list[ChainStep]:
-        reader = {x: group for group in self._groups for c in group.calls for x in c.operands}
+        reader = {self.tensors[x]: g for g in self._groups for c in g.calls for x in c.operands}
         steps = []
         for number, group in enumerate(self._groups, 1):
             made = [value for call in group.calls for value in call.results]
             last = set(group.calls[-1].results)
             results = [
-                self._tensors[value]
+                self.tensors[value]
                 for value in made
                 if value in last
-                or self._tensors[value].name
-                or reader.get(value, group) is not group
+                or self.tensors[value].name
+                or reader.get(self.tensors[value], group) is not group
             ]
             for i, tensor in enumerate(results):
                 suffix = f"_{i}" if len(results) > 1 else ""
@@ -102,7 +123,7 @@ class Chain:
         return steps
 
     def _name(self, value: Value) -> str:
-        tensor = self._tensors.get(value)
+        tensor = self.tensors.get(value)
         return tensor.name if tensor and tensor.name else "..."
 
     def _fresh(self, name: str) -> str:
@@ -113,7 +134,7 @@ class Chain:
 
     def _input(self, name: str, value: Value) -> Tensor:
         layout = value.layout
-        self._tensors[value] = tensor = self._add(layout, Input(layout.dtype.itemsize))
+        self.tensors[value] = tensor = self._add(layout, Input(layout.dtype.itemsize))
         tensor.name = name
         return tensor
 
@@ -122,11 +143,11 @@ class Chain:
         return Tensor("", traced, Layout.dense(traced.shape, len(self.buffers) - 1, traced.dtype))
 
     def _tensor(self, value: Value) -> Tensor:
-        if value not in self._tensors:
+        if value not in self.tensors:
             count = sum(tensor.values is not None for tensor in self.inputs)
             self.inputs.append(self._input(self._fresh(f"const{count or ''}"), value))
             self.inputs[-1].values = self._captured[value.layout.source]
-        return self._tensors[value]
+        return self.tensors[value]
 
     def _replay(self, call: Call) -> None:
         operands = [self._tensor(value).own for value in call.operands]
@@ -136,7 +157,39 @@ class Chain:
         pieces: Sequence[Layout | Work] = outcome if isinstance(outcome, list) else [outcome]
         for value, piece in zip(call.results, pieces, strict=True):
             work = piece.plan() if isinstance(piece, Layout) else piece
-            self._tensors[value] = self._add(value.layout, work)
+            self.tensors[value] = self._add(value.layout, work)
+        if call.operator and call.operator.name == "pad":
+            self.tensors[call.results[0]].original = _original(call)
+
+
+def _original(call: Call) -> list[range] | None:
+    """Hatching shows where a constant pad starts. The other modes need an outline."""
+    assert call.operator is not None
+    given = inspect.signature(call.operator.define).bind(None, *call.args, **call.kwargs).arguments
+    shape = call.operands[0].layout.shape
+    pads = read_widths(given["widths"], len(shape), least=None)
+    if given.get("mode", "constant") == "constant" or all(max(pair) <= 0 for pair in pads):
+        return None
+    return [range(before, before + n) for n, (before, _) in zip(shape, pads, strict=True)]
+
+
+def _moves_nothing(group: _Group) -> bool:
+    """Whether each of its calls gives its operand as it is, as `contiguous` and `clone` do."""
+    for call in group.calls:
+        if not call.operator or call.operator.joins or len(call.results) != 1:
+            return False
+        x, (result,) = call.operands[0].layout, call.results
+        work = result.graph.buffers[result.layout.source].origin
+        made = result.layout.plan() if result.layout.source == x.source else work
+        if result.layout.shape != x.shape or not isinstance(made, Plan):
+            return False
+        if _tidy_boxes(made) != _tidy_boxes(x.plan()):
+            return False
+    return True
+
+
+def _tidy_boxes(plan: Plan) -> list[Box]:
+    return [box._replace(loops=tidy(box.loops)) for box in plan.boxes]
 
 
 def _groups(graph: Graph) -> Iterator[_Group]:

@@ -40,6 +40,7 @@ class Request(NamedTuple):
     seams: Collection[tuple[int, int]] = ()  # axis, and the first index after the seam
     followed: Shape | None = None
     jumps: Collection[tuple[int, int]] = ()  # lesser seams, as in a roll: kept while there is room
+    sheet: tuple[int, int] | None = None  # the axes that keep more indices, if not the last two
 
 
 def share(requests: Sequence[Request], max_cells: int) -> list[list[list[int]]]:
@@ -75,12 +76,13 @@ def _keep(request: Request, whole: int, allowance: int) -> list[list[int]]:
         return [_axis(request, axis, (1, 1), 0) for axis in range(len(shape))]
     if math.prod(shape) <= whole:
         return [list(range(length)) for length in shape]
+    sheet = request.sheet or (len(shape) - 2, len(shape) - 1)
     generous = request._replace(seams=[*request.seams, *request.jumps])
     attempts = [(generous, level, min(allowance, _SMALL)) for level in _LEVELS[: _ROOMY + 1]]
     attempts += [(request, level, min(allowance, _SMALL)) for level in _LEVELS[:_ROOMY]]
     attempts += [(request, level, allowance) for level in _LEVELS[_ROOMY:]]
     for asked, (inner, outer, cuts), most in attempts:
-        edges = [inner if axis >= len(shape) - 2 else outer for axis in range(len(shape))]
+        edges = [inner if axis in sheet else outer for axis in range(len(shape))]
         kept = [_axis(asked, axis, edge, cuts) for axis, edge in enumerate(edges)]
         if _count(kept) <= most:
             return kept

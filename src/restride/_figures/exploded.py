@@ -69,12 +69,12 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture | None:
             picture.add(Stroke(x, y, line, "cut"))
         if i == 0:
             left = slab.left
-    rightwards(picture, words("axis", 2), 0, width, height + 31)
-    downwards(picture, words("axis", 1), left - 8, 0, height)
+    rightwards(picture, words.axis(panel, 2), 0, width, height + 31)
+    downwards(picture, words.axis(panel, 1), left - 8, 0, height)
     length = max(len(slots) - 1, 0.3)
     x, y = width + 44 + 7 * len(str(panel.shape[0])), height + 24
     end = x + length * dx, y - length * dy
-    picture.add(*arrow([(x, y), end]), Text(end[0] + 5, end[1] + 4, words("axis", 0), NOTE))
+    picture.add(*arrow([(x, y), end]), Text(end[0] + 5, end[1] + 4, words.axis(panel, 0), NOTE))
     return picture
 
 

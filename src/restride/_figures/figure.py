@@ -24,9 +24,17 @@ class Figure:
     """What `draw` returns. A notebook shows it, and `print` gives it as text."""
 
     def __init__(
-        self, narrate: Callable[[int], Story], max_cells: int, lang: str, theme: str, exploded: bool
+        self,
+        narrate: Callable[[int], Story],
+        max_cells: int,
+        lang: str,
+        theme: str,
+        exploded: bool,
+        view: Story | None = None,
     ) -> None:
-        self._narrate, self._story = narrate, narrate(max_cells)
+        """`narrate` draws that many cells. A `view` in blocks or pictures is shown in their place
+        in every format but text."""
+        self._narrate, self._max_cells, self._story = narrate, max_cells, view or narrate(max_cells)
         self._words, self._theme, self._exploded = Words(lang), theme, exploded
 
     @property
@@ -58,16 +66,18 @@ class Figure:
         texts = [mark.text for mark in picture.marks if isinstance(mark, Text)]
         labels = [cell.label for cell in self._story.cells()]
         theme = "dark" if self._theme == "dark" else "light"
-        if data := png.write(self._svg(theme), texts + labels, picture.width * picture.height):
+        area, mode = picture.width * picture.height, self._story.mode
+        if data := png.write(self._svg(theme), texts + labels, area, mode == "picture"):
             return data
-        if len(labels) < _FEWEST_CELLS:
+        if len(labels) < _FEWEST_CELLS or mode != "cells":
             raise ArgumentError("draw: this figure does not fit a PNG of 200 KB; save it as SVG")
         fewer = len(labels) * 3 // 4
         return Figure(self._narrate, fewer, self._words.lang, theme, self._exploded).png()
 
     def text(self, color: bool = False, columns: int = 100) -> str:
         """The figure for a terminal, with ANSI colours if `color`."""
-        return terminal.write(self._story, self._words, color, columns)
+        story = self._story if self._story.mode == "cells" else self._narrate(self._max_cells)
+        return terminal.write(story, self._words, color, columns)
 
     def snippet(self, markup: str, image: str | os.PathLike[str]) -> str:
         """Embeds the file `image`, with its alt text and caption, in "rst" or "md"."""

@@ -13,6 +13,7 @@ from restride._figures.formula import Named, formula
 from restride._figures.routes import Route, copies_in_order, ravel, unravel
 from restride._graph.origins import Hop, Place
 from restride._plan.box import Box, Fill, Shape
+from restride._support.language import Phrase
 
 Trail = list[tuple[Tensor, int]]  # tensors and offsets, from a result back to an input
 _CANDIDATES = 256
@@ -21,7 +22,7 @@ _LARGE = DEFAULT_CELLS // 4
 
 class Followed(NamedTuple):
     trail: Trail
-    formula: list[str]
+    formula: list[Phrase]
 
 
 def follow(
@@ -107,13 +108,14 @@ def _merit(trail: Trail, chain: Chain) -> tuple[int, ...]:
     return moves, -inland, distinct, inner, trail[-1][1]
 
 
-def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]:
+def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[Phrase]:
     """One for each pass that the element goes through."""
     hops = fused.back(result, offset)
-    named = {t.traced.source: Named(t.name, t.shape) for t in chain.inputs}
+    named = {t.traced.source: Named(t.name, t.shape, t.axes) for t in chain.inputs}
     between = [hop.stage for hop in reversed(hops[1:])]
     named |= {stage.target: Named(f"tmp{i}", stage.work.shape) for i, stage in enumerate(between)}
-    named[fused.outputs[result]] = Named(chain.outputs[result].name, chain.outputs[result].shape)
+    made = chain.outputs[result]
+    named[fused.outputs[result]] = Named(made.name, made.shape, made.axes)
     strided = {tensor.traced.source for tensor in chain.inputs if not tensor.is_dense}
     lines = []
     for hop in _without_casts(hops, named):
@@ -128,7 +130,7 @@ def _formulas(chain: Chain, fused: Route, result: int, offset: int) -> list[str]
             return place.offset if isinstance(place, Place) and place.buffer == buffer else None
 
         lines.append(formula(hop, named[hop.stage.target], named[source.buffer], read))
-    return lines if all(lines) else []
+    return [line for line in lines if line] if all(lines) else []
 
 
 def _without_casts(hops: list[Hop], named: dict[int, Named]) -> list[Hop]:

@@ -1,15 +1,20 @@
 """The index formula of one box, in the coordinates of its source and its result."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from restride._figures.routes import unravel
+from restride._figures.story import Names
 from restride._graph.origins import Hop
 from restride._plan.box import Box, Loop, Shape, dense_strides, is_nested, reach
 from restride._plan.lookup import Lookup
+from restride._support.language import Phrase
 
 _Table = dict[Shape, Shape | None]  # each index of a result, to that of its source
+_FOR = Phrase("{} for {}{}", "{}，其中 {}{}")
+_INSIDE = Phrase("{} if 0 <= index < {}.shape", "{}，仅当下标不超出 {}.shape")
 _CHECKED = 4096  # a result up to this size is tried element by element, to drop a formula's limits
 
 
@@ -40,25 +45,37 @@ class _Sum(NamedTuple):
 class Named(NamedTuple):
     name: str
     shape: Shape
+    axes: Names = ()
+
+    @property
+    def letters(self) -> list[str]:
+        """A variable for each axis: its name in lower case if it has one."""
+        rank = len(self.shape)
+        plain = list("ijklmpqr"[:rank]) if rank <= 8 else [f"i{axis}" for axis in range(rank)]
+        named = ["_".join(re.findall(r"\w+", name or "")).lower() for name in self.axes]
+        letters = [a if a.isidentifier() else b for a, b in zip(named or plain, plain, strict=True)]
+        return letters if len({*letters, "x", "out"}) == rank + 2 else plain
 
 
-def formula(hop: Hop, result: Named, source: Named, read: Callable[[int], int | None]) -> str:
+def formula(
+    hop: Hop, result: Named, source: Named, read: Callable[[int], int | None]
+) -> Phrase | None:
     """Such as `out[i, j] = x[j - 1, i] for 1 <= j < 4`. `read` gives the source offset for any
     offset of the result, or None where that comes from elsewhere."""
-    letters = _letters(len(result.shape))
+    letters = result.letters
     left = f"{result.name}[{', '.join(letters) or '()'}]"
     box, work = hop.box, hop.stage.work
     if box is None:
         spell_read = _TABLE_READS.get(type(work))
-        return f"{left} = {spell_read(work, letters, result, source)}" if spell_read else ""
+        return spell_read and _as_code(f"{left} = {spell_read(work, letters, result, source)}")
     solved = _solve(box, result.shape, source.shape)
     flat = None if solved else _solve(box, (math.prod(result.shape),), source.shape)
     while not (solution := solved or flat):
         box = _thinner(box, hop.offset)
         solved = _solve(box, result.shape, source.shape)
     sums, limits = solution
-    names = letters if solved else ["n"]
-    position = "" if solved else f"; n = {_position(letters, result.shape)}"
+    names = letters if solved else [_counter(letters)]
+    position = "" if solved else f"; {_counter(letters)} = {_position(letters, result.shape)}"
 
     def spell(sums: Sequence[_Sum], names: Sequence[str], ending: str) -> str:
         return f"{left} = {_indexed(source, [_spell(total, names) for total in sums])}{ending}"
@@ -70,22 +87,23 @@ def formula(hop: Hop, result: Named, source: Named, read: Callable[[int], int | 
         if wider := _widened(
             sums, _table(found, result.shape if solved else (size,), shape), shape
         ):
-            general.append(spell(wider, names, position))
+            general.append(_as_code(spell(wider, names, position)))
         table = _table(found, result.shape, source.shape)
         if size - found.count(None) > box.size and (
             fit := _fitted(table, result.shape, source.shape)
         ):
-            general.append(
-                spell(fit, letters, f" if 0 <= index < {source.name}.shape" * (None in found))
-            )
+            text = spell(fit, letters, "")
+            general.append(_INSIDE.filled(text, source.name) if None in found else _as_code(text))
     if any(limits) and not general and (placed := _placed(box, result, source)):
-        return placed
+        return _as_code(placed)
     conditions = ", ".join(
         c.format(name) for name, cs in zip(names, limits, strict=True) for c in cs
     )
-    return min(
-        general, key=len, default=spell(sums, names, f" for {conditions}" * any(limits) + position)
-    )
+    if general:
+        return min(general, key=lambda phrase: len(phrase.en))
+    if any(limits):
+        return _FOR.filled(spell(sums, names, ""), conditions, position)
+    return _as_code(spell(sums, names, position))
 
 
 def _placed(box: Box, result: Named, source: Named) -> str | None:
@@ -96,7 +114,7 @@ def _placed(box: Box, result: Named, source: Named) -> str | None:
     loops = tuple((count, dst, src) for count, src, dst in box.loops)
     if not (solved := _solve(Box(0, box.dst, 0, loops), source.shape, result.shape)):
         return None
-    letters = _letters(len(source.shape))
+    letters = source.letters
     names = [letter if n > 1 else "0" for letter, n in zip(letters, source.shape, strict=True)]
     parts = [_spell(total, names) for total in solved[0]]
     if set(parts) <= set(letters):  # it would read as true of the whole result
@@ -104,8 +122,13 @@ def _placed(box: Box, result: Named, source: Named) -> str | None:
     return f"{_indexed(result, parts)} = {_indexed(source, names)}"
 
 
-def _letters(rank: int) -> list[str]:
-    return list("ijklmpqr"[:rank]) if rank <= 8 else [f"i{axis}" for axis in range(rank)]
+def _as_code(text: str) -> Phrase:
+    return Phrase(text, text)
+
+
+def _counter(letters: Sequence[str]) -> str:
+    """The variable for an element's position in C order."""
+    return "pos" if "n" in letters else "n"
 
 
 def _position(letters: Sequence[str], shape: Shape) -> str:
@@ -275,8 +298,8 @@ def _looked_up(lookup: Lookup, letters: list[str], result: Named, source: Named)
         names = [*letters[:axis], ", ".join(letters[axis:end]), *letters[end:]]
     else:
         steps = zip(picked, dense_strides(picked), strict=True)
-        names = [f"(n // {step} % {length})" for length, step in steps]
-        suffix = f"; n = {_position(letters, result.shape)}"
+        names = [f"({_counter(letters)} // {step} % {length})" for length, step in steps]
+        suffix = f"; {_counter(letters)} = {_position(letters, result.shape)}"
     names[axis] = f"indices[{names[axis]}]"
     moving = [i for i, length in enumerate(layout.shape) if length > 1]
     loops = [layout.axes[i] for i in moving]

@@ -47,4 +47,4 @@ def reverse(
         story.trail += " = " + " + ".join(names + ["..."] * (len(terms) > _TERMS))
     calls = ["", *(row.call for row in reversed(story.rows[1:]))]
     story.rows = [Row(call, row.panels) for call, row in zip(calls, story.rows[::-1], strict=True)]
-    story.gradient, story.passes, story.formula = True, 0, []
+    story.gradient, story.is_chain, story.formula = True, False, []

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from restride._figures.story import Cell
+from restride._figures.story import Bitmap, Cell
 
 Point = tuple[float, float]
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom
@@ -39,7 +39,7 @@ def _advance(character: str, code: bool) -> float:
     if unicodedata.east_asian_width(character) in "WF":
         return 1.0
     if not character.isascii():
-        return 0.62 if code and character in "→≤" else 1.0
+        return 0.62 if code and character in "→≤·" else 1.0
     if code:
         return 0.605
     if character in " iljft.,:;()[]-r":
@@ -77,7 +77,7 @@ class Stroke(NamedTuple):
 
 
 class Square(NamedTuple):
-    """A cell. The samples in the key belong to no tensor."""
+    """A cell or a block. The samples in the key belong to no tensor."""
 
     x: float
     y: float
@@ -85,12 +85,25 @@ class Square(NamedTuple):
     cell: Cell
     tensor: str | None
     font: int = LABEL.size
+    height: float = 0  # of a block, whose width is `size`
 
     def bounds(self) -> Bounds:
-        return self.x, self.y, self.x + self.size, self.y + self.size
+        return self.x, self.y, self.x + self.size, self.y + (self.height or self.size)
 
 
-Mark = Text | Stroke | Square
+class Image(NamedTuple):
+    x: float
+    y: float
+    scale: float
+    bitmap: Bitmap
+    tensor: str
+
+    def bounds(self) -> Bounds:
+        width, height = self.bitmap.width * self.scale, self.bitmap.height * self.scale
+        return self.x, self.y, self.x + width, self.y + height
+
+
+Mark = Text | Stroke | Square | Image
 
 
 @dataclass
@@ -139,6 +152,10 @@ def arrow(points: Iterable[Point], kind: str = "axis") -> list[Stroke]:
     return [Stroke(0, 0, (*shaft, (x - dx, y - dy)), kind), Stroke(x, y, head, f"{kind}-head")]
 
 
+def frame(x: float, y: float, width: float, height: float, kind: str) -> Stroke:
+    return Stroke(x, y, ((0, 0), (width, 0), (width, height), (0, height), (0, 0)), kind)
+
+
 def dots(x: float, y: float, across: bool) -> list[Stroke]:
     """An ellipsis that needs no font."""
     offsets = [(k, 0) if across else (0, k) for k in (-5, 0, 5)]
@@ -158,7 +175,10 @@ def wrap(text: str, style: Style, room: float) -> list[str]:
 def _pieces(text: str, style: Style, room: float, depth: int) -> list[str]:
     if width_of(text.rstrip(), style) <= room:
         return [text]
-    if depth == 1 and len(clauses := re.split(r"(?<= )(?=for |where )|(?<=; )(?=.)", text)) > 1:
+    if (
+        depth == 1
+        and len(clauses := re.split(r"(?<= )(?=for |where )|(?<=; )(?=.)|(?<=，)(?=.)", text)) > 1
+    ):
         return [piece for clause in clauses for piece in _pieces(clause, style, room, depth)]
     if depth > 4:
         words = re.findall(r"[^ .]*[ .]|[^ .]+", text)

@@ -33,34 +33,21 @@ _CELLS_PER_PANEL = 100  # of max_cells: how many tensors of a row, or steps, are
 
 def narrate(
     chain: Chain,
-    call: str | None,
-    fallback: str,
+    call: str,
     max_cells: int,
     *,
     steps: bool,
     gradient: bool,
     wanted: tuple[str | None, Shape] | None,
 ) -> Story:
-    """`call` is the text of the whole call if there is one; `fallback` stands in for a chain's."""
+    """`call` is the text of the whole chain."""
     most = max(6, max_cells // _CELLS_PER_PANEL)
-    call = call or (chain.steps[0].text if chain.is_one_call else fallback)
     stepped = steps and 1 < len(chain.steps) <= most
-    narrator = _Narrator(chain, chain.steps if stepped else [ChainStep(call, chain.outputs)])
+    narrator = Narrator(chain, chain.steps if stepped else [ChainStep(call, chain.outputs)])
     followed = follow(chain, narrator.fused, narrator.trail, wanted)
-    rows = narrator.rows(followed, most, max_cells)
-    story = Story(
-        call,
-        rows,
-        [(tensor.name, tensor.shape) for tensor in chain.variables],
-        [(tensor.name, tensor.shape) for tensor in chain.outputs],
-        steps=len(chain.steps),
-        passes=len(narrator.fused.stages) - len(chain.outputs) + 1 if len(chain.steps) > 1 else 0,
-        in_order=narrator.keeps_order(),
-    )
-    story.constants = chain.variables != chain.inputs
+    story = narrator.story(call, narrator.rows(followed, most, max_cells), followed)
+    story.is_chain = len(chain.steps) > 1
     if followed:
-        stops = [subscript(t.name, unravel(at, t.shape)) for t, at in reversed(followed.trail)]
-        story.trail, story.formula = " → ".join(stops), followed.formula
         tensor, at = followed.trail[0]
         if (cell := narrator.panels[tensor].cells[unravel(at, tensor.shape)]).padding:
             story.trail += f" = {cell.label}"
@@ -69,7 +56,7 @@ def narrate(
     return story
 
 
-class _Narrator:
+class Narrator:
     def __init__(self, chain: Chain, steps: Sequence[ChainStep]) -> None:
         self.chain, self.steps = chain, steps
         self.layers = [chain.inputs, *(step.results for step in steps)]
@@ -127,6 +114,16 @@ class _Narrator:
         route = self.route("onward", self.position[tensor][0])
         return route.forward(Place(tensor.own.source, offset))
 
+    def story(self, call: str, rows: list[Row], followed: Followed | None) -> Story:
+        chain = self.chain
+        inputs, results = ([(t.name, t.shape) for t in x] for x in (chain.variables, chain.outputs))
+        story = Story(call, rows, inputs, results, steps=len(chain.steps))
+        story.in_order, story.constants = self.keeps_order(), chain.variables != chain.inputs
+        if followed:
+            stops = [subscript(t.name, unravel(at, t.shape)) for t, at in reversed(followed.trail)]
+            story.trail, story.formula = " → ".join(stops), followed.formula
+        return story
+
     def keeps_order(self) -> bool:
         if len(self.chain.inputs) != 1 or len(self.fused.stages) != 1:
             return False
@@ -148,10 +145,8 @@ class _Narrator:
         requests = [_request(tensor, seams[tensor], on_trail.get(tensor)) for tensor in drawn]
         kept = elide.share(requests, max_cells)
         for tensor, request, indices in zip(drawn, requests, kept, strict=True):
-            panel = Panel(
-                tensor.name, tensor.name, tensor.shape, indices, followed=request.followed
-            )
-            self.panels[tensor] = panel
+            self.panels[tensor] = panel = panel_of(tensor, request.followed)
+            panel.kept, panel.original = indices, tensor.original
             for index in product(*indices):
                 panel.cells[index] = self._cell(tensor, index)
                 panel.cells[index].followed = index == request.followed
@@ -219,6 +214,12 @@ class _Narrator:
         paint({cell: (groups[at], at[1]) for cell, at in self.origins.items() if not cell.dropped})
 
 
+def panel_of(tensor: Tensor, followed: Shape | None) -> Panel:
+    """With nothing in it yet."""
+    name, shape = tensor.name, tensor.shape
+    return Panel(name, name, shape, [], followed=followed, names=tensor.axes, sheet=tensor.sheet)
+
+
 def _request(tensor: Tensor, seams: Sequence[Seam], followed: int | None) -> elide.Request:
     ends = elide.at_the_ends(seams, _SEAMS)
     return elide.Request(
@@ -226,6 +227,7 @@ def _request(tensor: Tensor, seams: Sequence[Seam], followed: int | None) -> eli
         [(seam.axis, seam.at) for seam in ends if seam.parts(tensor)],
         None if followed is None else unravel(followed, tensor.shape),
         [(seam.axis, seam.at) for seam in ends],
+        tensor.sheet,
     )
 
 

@@ -6,8 +6,9 @@ const links = JSON.parse(document.getElementById("links").textContent);
 
 // Each cell has at most one parent, the cell that it was copied from.
 const elements = new Map();
-for (const element of svg.querySelectorAll("[data-tensor]")) {
-  elements.set(`${element.dataset.tensor}[${element.dataset.index}]`, element);
+for (const element of svg.querySelectorAll("[data-index]")) {
+  const { tensor, block, index } = element.dataset;
+  elements.set(`${tensor ?? block}[${index}]`, element);
 }
 const cells = links.cells.map(([tensor, index]) => ({
   name: `${tensor}${links.gradient ? ".grad" : ""}[${index.replaceAll(",", ", ")}]`,
@@ -40,7 +41,7 @@ function light(cell) {
 }
 
 svg.addEventListener("pointerover", (event) => {
-  light(cellOf.get(event.target.closest("[data-tensor]")));
+  light(cellOf.get(event.target.closest("[data-index]")));
 });
 svg.addEventListener("pointerleave", (event) => {
   if (event.pointerType !== "touch") light(undefined);

@@ -8,7 +8,7 @@ from restride._figures.story import Story
 from restride._figures.svg import MONO, SANS, escape
 from restride._figures.words import Words
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
 
 def write(story: Story, svg: str, theme: str, words: Words) -> str:

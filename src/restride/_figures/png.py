@@ -18,7 +18,7 @@ _MAX_PIXELS = 20_000_000
 _UNASSIGNED = "\u0378"
 
 
-def write(svg: str, texts: Sequence[str], area: float) -> bytes | None:
+def write(svg: str, texts: Sequence[str], area: float, has_photo: bool) -> bytes | None:
     """None if the figure has too much in it."""
     image_module = require("PIL.Image", "png")
     _check_fonts("".join(texts))
@@ -26,11 +26,14 @@ def write(svg: str, texts: Sequence[str], area: float) -> bytes | None:
     for zoom in _ZOOMS:
         if area * zoom * zoom > _MAX_PIXELS or weight * zoom > 1.1 * LIMIT:
             continue
-        indices, colours = _indexed(
-            image_module.open(io.BytesIO(_render(svg, zoom))).convert("RGB")
-        )
-        image, file = image_module.fromarray(indices), io.BytesIO()
-        image.putpalette(colours)
+        image = image_module.open(io.BytesIO(_render(svg, zoom))).convert("RGB")
+        if has_photo:
+            image = image.quantize(256, image_module.Quantize.MAXCOVERAGE)
+        else:
+            indices, colours = _indexed(image)
+            image = image_module.fromarray(indices)
+            image.putpalette(colours)
+        file = io.BytesIO()
         image.save(file, "PNG")
         if file.tell() < LIMIT:
             return file.getvalue()

@@ -1,5 +1,6 @@
-"""Placing one tensor: its last two axes are a sheet, and the slower ones a grid of sheets.
+"""Placing one tensor: two axes are a sheet, and the others a grid of sheets.
 
+The panel has been turned so that the sheet's axes are its last two.
 The last axis runs rightwards and the one before it downwards. Sheets follow each other as the
 words of a page do, so that reading order is always C order.
 """
@@ -14,6 +15,7 @@ from restride._figures.marks import (
     INDEX,
     NOTE,
     TICK,
+    Mark,
     Picture,
     Point,
     Square,
@@ -21,9 +23,10 @@ from restride._figures.marks import (
     Text,
     arrow,
     dots,
+    frame,
     width_of,
 )
-from restride._figures.story import Panel, slot_label, subscript
+from restride._figures.story import Panel, slot_label
 from restride._figures.words import Words
 from restride._plan.box import Shape
 
@@ -40,6 +43,7 @@ class Metrics(NamedTuple):
     font: int
     room: float  # the width that a panel should stay within
     sideways: bool = False  # the slowest axes run rightwards too, throughout the figure
+    longest: int = 1  # the longest axis of any sheet of blocks
 
 
 class _Spread(NamedTuple):
@@ -64,9 +68,11 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
     first = sheet(panel, tuple(kept[0] for kept in panel.kept[:outer]), metrics)
     longest = tuple(kept[-1] for kept in panel.kept[:outer])
     name = (
-        panel.heading if width_of(subscript(panel.heading, longest), INDEX) <= first.right else ""
+        panel.heading
+        if width_of(panel.heading + panel.sheet_index(longest), INDEX) <= first.right
+        else ""
     )
-    body = max(first.right, width_of(subscript(name, longest), INDEX) if outer else 0)
+    body = max(first.right, width_of(name + panel.sheet_index(longest), INDEX) if outer else 0)
     size = (math.ceil(body - first.left), math.ceil(first.height + (20 if outer else 0)))
     spreads = _spreads(panel, size, metrics)
     corner = (first.left, -20.0 if outer else 0.0)
@@ -78,7 +84,7 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
         part = sheet(panel, prefix, metrics)
         picture.place(part, x + part.left, y + part.top)
         if outer:
-            picture.add(Text(x, y - 11, subscript(name, prefix), INDEX))
+            picture.add(Text(x, y - 11, name + panel.sheet_index(prefix), INDEX))
         lowest = max(lowest, y)
     for depth, spread in enumerate(spreads):
         for prefix in product(*panel.kept[:depth]):
@@ -89,16 +95,21 @@ def lay_out(panel: Panel, metrics: Metrics, words: Words) -> Picture:
     height = max(square.y for square in squares) + metrics.cell
     picture.middle = (lowest + height) / 2
 
+    def reach(axis: int, end: float) -> float:
+        """An axis of length 1 leads nowhere, so it gets the shortest arrow."""
+        return end if panel.shape[axis] > 1 else -math.inf
+
     rank = len(panel.shape)
-    rightwards(picture, words("axis", rank - 1), 0, width, picture.bottom + 12)
+    rightwards(picture, words.axis(panel, rank - 1), 0, reach(-1, width), picture.bottom + 12)
     if rank > 1:
-        downwards(picture, words("axis", rank - 2), first.left - 8, 0, height)
+        downwards(picture, words.axis(panel, rank - 2), first.left - 8, 0, reach(-2, height))
     for spread in reversed(spreads):
-        label = words("axis", spread.axis)
+        label = words.axis(panel, spread.axis)
         if spread.across:
-            rightwards(picture, label, 0, spread.size[0] + corner[0], picture.top - 13)
+            end = reach(spread.axis, spread.size[0] + corner[0])
+            rightwards(picture, label, 0, end, picture.top - 13)
         else:
-            end = spread.size[1] + corner[1] - (first.bottom - height)
+            end = reach(spread.axis, spread.size[1] + corner[1] - (first.bottom - height))
             downwards(picture, label, picture.left - 10, corner[1] + 2, end)
     return picture
 
@@ -109,7 +120,8 @@ def rightwards(picture: Picture, label: str, start: float, end: float, y: float)
 
 
 def downwards(picture: Picture, label: str, x: float, start: float, end: float) -> None:
-    picture.add(Text(x - 7, start + 11, label, NOTE, "end"), *arrow([(x, start), (x, end)]))
+    shaft = arrow([(x, start), (x, max(end, start + 20))])
+    picture.add(Text(x - 7, start + 11, label, NOTE, "end"), *shaft)
 
 
 def _tick(panel: Panel, axis: int, slot: Slot, at: Point, lit: bool, anchor: str) -> Text:
@@ -129,7 +141,7 @@ def sheet(panel: Panel, prefix: Shape, metrics: Metrics, ticks: bool = True) -> 
             left = right + _CUT * ((last, column) in panel.cuts)
             right = left + _column_width(column, size)
             spans.append((column, left, right))
-        y, cuts = top, []
+        y, cuts, drawn = top, [], len(picture.marks)
         for row in rows:
             if (last - 1, row) in panel.cuts:
                 cuts.append(Stroke(0, y + _CUT / 2, ((-3, 0), (right + 3, 0)), "cut"))
@@ -149,12 +161,30 @@ def sheet(panel: Panel, prefix: Shape, metrics: Metrics, ticks: bool = True) -> 
                 picture.add(_tick(panel, last, column, ((x + end) / 2, y + 11), lit, "middle"))
             if (last, column) in panel.cuts:
                 cuts.append(Stroke(x - _CUT / 2, top, ((0, -2), (0, y - top + 6)), "cut"))
-        picture.add(*cuts)
+        picture.add(*cuts, *_outline(panel, picture.marks[drawn:]))
         top = y + 28
     if ticks and last:  # the same room on every sheet, whichever tick is bold
         widest = max(width_of(slot_label(row or 0), FOLLOWED_TICK) for row in rows)
         picture.left = -math.ceil(widest + 8)
     return picture
+
+
+def _outline(panel: Panel, marks: Sequence[Mark]) -> list[Stroke]:
+    """Around the squares that are a pad's input."""
+    if not panel.original:
+        return []
+    spans = dict(zip(panel.numbers or range(len(panel.shape)), panel.original, strict=True))
+    inside = [
+        mark.bounds()
+        for mark in marks
+        if isinstance(mark, Square) and all(k in spans[i] for i, k in enumerate(mark.cell.index))
+    ]
+    if not inside:
+        return []
+    lefts, tops, rights, bottoms = zip(*inside, strict=True)
+    return [
+        frame(min(lefts), min(tops), max(rights) - min(lefts), max(bottoms) - min(tops), "original")
+    ]
 
 
 def _column_width(column: Slot, size: int) -> int:
@@ -242,12 +272,11 @@ def _empty(panel: Panel, metrics: Metrics, words: Words) -> Picture:
     """A dashed outline, since there is no cell to draw."""
     picture, rank = Picture(middle=metrics.cell / 2), len(panel.shape)
     width, height = round(width_of(words("empty"), NOTE)) + 20, metrics.cell
-    outline = ((0, 0), (width, 0), (width, height), (0, height), (0, 0))
-    picture.add(Stroke(0, 0, outline, "guide"))
+    picture.add(frame(0, 0, width, height, "guide"))
     picture.add(Text(width / 2, height / 2, words("empty"), NOTE, "middle"))
-    rightwards(picture, words("axis", rank - 1), 0, width, height + 16)
+    rightwards(picture, words.axis(panel, rank - 1), 0, width, height + 16)
     if rank > 1:
-        downwards(picture, words("axis", rank - 2), -10, 0, height)
+        downwards(picture, words.axis(panel, rank - 2), -10, 0, height)
     for axis in reversed(range(rank - 2)):
-        rightwards(picture, words("axis", axis), 0, width, picture.top - 13)
+        rightwards(picture, words.axis(panel, axis), 0, width, picture.top - 13)
     return picture

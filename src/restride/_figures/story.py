@@ -3,13 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from restride._plan.box import Shape
+from restride._support.language import Phrase
+
+Names = tuple[str | None, ...]  # of a tensor's axes; empty if none has one
 
 
 @dataclass(eq=False)
@@ -23,6 +26,22 @@ class Cell:
     repeated: bool = False  # in a gradient: contributions add here
     followed: bool = False
     parent: "Cell | None" = None  # the nearest drawn cell that it came from
+    extent: Shape | None = None  # of a block, whose first element is at `index`
+
+
+class BlockSheet(NamedTuple):
+    corner: Shape  # its first element
+    rows: list[range]  # the bands that are drawn
+    columns: list[range]
+    blocks: list[Cell]
+
+
+class Bitmap(NamedTuple):
+    png: bytes
+    width: int
+    height: int
+    tiles: int
+    columns: int
 
 
 @dataclass(eq=False)
@@ -37,6 +56,14 @@ class Panel:
     cuts: set[tuple[int, int]] = field(default_factory=set)  # axis, and the first index after
     followed: Shape | None = None
     skipped_before: int = 0  # tensors of the same row that are left out
+    names: Names = ()
+    sheet: tuple[int, int] | None = None  # the axes that run down and across, if not the last two
+    original: list[range] | None = None  # where a pad has put its input
+    numbers: Shape | None = None  # after `turned`, which axis of the tensor each is
+    # A panel of blocks has sheets, and a picture has a bitmap.
+    block_sheets: list[BlockSheet] = field(default_factory=list)
+    bitmap: Bitmap | None = None
+    sheets_left_out: int = 0
 
     @property
     def size(self) -> int:
@@ -44,7 +71,35 @@ class Panel:
 
     @property
     def is_elided(self) -> bool:
-        return len(self.cells) < self.size
+        return bool(self.kept) and len(self.cells) < self.size
+
+    def turned(self) -> "Panel":
+        """With its axes in the order in which they are drawn, the sheet's last."""
+        order = drawing_order(len(self.shape), self.sheet)
+        if order == tuple(range(len(order))):
+            return self
+
+        def turn(items: Any) -> Any:
+            return items and tuple([items[axis] for axis in order])
+
+        return replace(
+            self,
+            shape=turn(self.shape),
+            kept=turn(self.kept),
+            cells={turn(index): cell for index, cell in self.cells.items()},
+            cuts={(order.index(axis), at) for axis, at in self.cuts},
+            followed=turn(self.followed),
+            names=turn(self.names),
+            original=turn(self.original),
+            sheet=None,
+            numbers=order,
+        )
+
+    def sheet_index(self, prefix: Shape) -> str:
+        """As `[0, 1]`, or as `[0, :, :, 1]` where the sheet's axes are not the last."""
+        parts = dict(zip(self.numbers or range(len(prefix)), prefix, strict=False))
+        count = len(self.numbers or prefix)
+        return f"[{', '.join(str(parts.get(axis, ':')) for axis in range(count))}]"
 
     def slots(self, axis: int) -> list[int | range]:
         """The indices drawn on an axis, with a range in place of those skipped."""
@@ -72,10 +127,12 @@ class Story:
     rivals: bool = False  # the rows after the first are alternatives, not steps
     constants: bool = False  # some inputs hold their own values, and are drawn like padding
     steps: int = 1
-    passes: int = 0  # that an element makes at most once the steps are fused; 0 if none were
+    is_chain: bool = False  # the last row is the result of several steps
+    mode: str = "cells"  # or "blocks" or "picture"
+    example: tuple[str, str] | None = None  # a block's number, and the region that it is
     in_order: bool = False  # read in C order, the results are the inputs
     trail: str = ""  # the followed element's coordinates
-    formula: list[str] = field(default_factory=list)
+    formula: list[Phrase] = field(default_factory=list)
 
     @property
     def panels(self) -> list[Panel]:
@@ -99,9 +156,18 @@ class Story:
             "dropped": any(cell.dropped for cell in cells),
             "repeated": any(cell.repeated for cell in cells),
             "cut": any(panel.cuts for panel in panels),
+            "original": any(panel.original for panel in panels),
             "skipped": any(panel.is_elided for panel in panels),
         }
         return [kind for kind, occurs in found.items() if occurs]
+
+
+def drawing_order(rank: int, sheet: tuple[int, int] | None) -> Shape:
+    """The axes from the slowest on the page to the fastest. Those after the sheet's go first."""
+    if sheet is None:
+        return tuple(range(rank))
+    others = [axis for axis in range(rank) if axis not in sheet]
+    return (*sorted(others, key=lambda axis: axis < max(sheet)), *sheet)
 
 
 def abridged(panels: dict[int, Panel]) -> list[Panel]:

@@ -4,12 +4,13 @@ Colours are attributes, which every renderer reads. Only the switch to dark need
 There are no ids, so any number of figures can share a page.
 """
 
+import base64
 import html
 import re
 from itertools import groupby
 
 from restride._figures import palette
-from restride._figures.marks import Picture, Square, Stroke, Text
+from restride._figures.marks import LABEL, Image, Picture, Square, Stroke, Text, width_of
 from restride._figures.palette import THEMES, Theme
 
 _CHINESE = (
@@ -25,6 +26,7 @@ _LOOKS = {
     "flow": ("ink", "", 'stroke-width="1.8" stroke-linejoin="round"'),
     "flow-head": ("", "ink", ""),
     "cut": ("ink", "", 'stroke-width="1.8" stroke-dasharray="5 3"'),
+    "original": ("ink", "", 'stroke-width="2.2" stroke-linejoin="round" stroke-linecap="round"'),
     "guide": ("muted", "", 'stroke-width="0.8" stroke-dasharray="3 3"'),
     "rule": ("rule", "", 'stroke-width="0.7"'),
     "dot": ("muted", "", 'stroke-width="2.4" stroke-linecap="round"'),
@@ -55,11 +57,24 @@ def write(picture: Picture, theme: str, lang: str, alt: str, gradient: bool) -> 
         for mark in marks:
             if isinstance(mark, Square):
                 lines.append(writer.square(mark))
+            elif isinstance(mark, Image):
+                lines.append(_image(mark))
             else:
                 lines.append(writer.text(mark) if isinstance(mark, Text) else writer.stroke(mark))
         lines += [writer.ring(m) for m in marks if isinstance(m, Square) and m.cell.followed]
         lines.append("</g>")
     return "\n".join([*lines, "</svg>\n"])
+
+
+def _image(mark: Image) -> str:
+    """Enlarged pixels stay sharp. Each renderer knows one of the two ways to ask for that."""
+    left, top, right, bottom = mark.bounds()
+    sharp = ' image-rendering="optimizeSpeed" style="image-rendering:pixelated"' * (mark.scale >= 1)
+    return (
+        f'<image data-picture="{escape(mark.tensor)}" x="{_n(left)}" y="{_n(top)}" '
+        f'width="{_n(right - left)}" height="{_n(bottom - top)}"{sharp} '
+        f'href="data:image/png;base64,{base64.b64encode(mark.bitmap.png).decode()}"/>'
+    )
 
 
 def _dark_style() -> str:
@@ -110,6 +125,7 @@ class _Writer:
     def square(self, mark: Square) -> str:
         cell = mark.cell
         x, y, size = mark.x + 1, mark.y + 1, mark.size - 2
+        height = (mark.height or mark.size) - 2
         if cell.dropped:
             ink, paint = "muted", self.paint("rule", "wash") + ' stroke-dasharray="2 2"'
         elif cell.padding:
@@ -117,9 +133,9 @@ class _Writer:
         else:
             colour = palette.fill(cell.hue, cell.shade)
             ink, paint = palette.text_on(colour), self.paint("", colour)
-        parts = [f"<rect {_frame(x, y, size, not cell.index)} {paint}/>"]
+        parts = [f"<rect {_frame(x, y, size, height, not cell.index)} {paint}/>"]
         if cell.padding:
-            parts.append(f'<path d="{_hatching(x, y, size)}" {self.paint("rule", "")}/>')
+            parts.append(f'<path d="{_hatching(x, y, size, height)}" {self.paint("rule", "")}/>')
         if cell.repeated:
             right = _n(x + size - 5), _n(y + 1.5)
             if self._gradient:
@@ -130,32 +146,38 @@ class _Writer:
                 parts.append(f'<path d="{corner}" {self.paint("", ink)} opacity="0.75"/>')
         if mark.tensor is None:
             return "".join(parts)
-        parts.append(self._text(x + size / 2, y + size / 2, cell.label, mark.font, ink, "middle"))
+        if not cell.extent or width_of(cell.label, LABEL._replace(size=mark.font)) <= size:
+            middle = x + size / 2, y + height / 2
+            parts.append(self._text(*middle, cell.label, mark.font, ink, "middle"))
         marks = [
             kind for kind in ("padding", "dropped", "repeated", "followed") if getattr(cell, kind)
         ]
-        data = f'data-tensor="{escape(mark.tensor)}" data-index="{",".join(map(str, cell.index))}"'
+        owner = "block" if cell.extent else "tensor"
+        data = f'data-{owner}="{escape(mark.tensor)}" data-index="{",".join(map(str, cell.index))}"'
+        if cell.extent:
+            data += f' data-extent="{",".join(map(str, cell.extent))}" data-region="{cell.label}"'
         data += f' data-marks="{" ".join(marks)}"' if marks else ""
         return f"<g {data}>{''.join(parts)}</g>"
 
     def ring(self, mark: Square) -> str:
-        frame = _frame(mark.x + 0.5, mark.y + 0.5, mark.size - 1, not mark.cell.index)
+        height = (mark.height or mark.size) - 1
+        frame = _frame(mark.x + 0.5, mark.y + 0.5, mark.size - 1, height, not mark.cell.index)
         halo = f'<rect {frame} {self.paint("paper", "")} stroke-width="4.5"/>'
         return f'{halo}<rect {frame} {self.paint("ink", "")} stroke-width="2.4"/>'
 
 
-def _frame(x: float, y: float, size: float, scalar: bool) -> str:
+def _frame(x: float, y: float, size: float, height: float, scalar: bool) -> str:
     """A scalar is round, which tells it from a vector of one element."""
     radius = _n(size / 2) if scalar else 2
-    return f'x="{_n(x)}" y="{_n(y)}" width="{_n(size)}" height="{_n(size)}" rx="{radius}"'
+    return f'x="{_n(x)}" y="{_n(y)}" width="{_n(size)}" height="{_n(height)}" rx="{radius}"'
 
 
-def _hatching(x: float, y: float, size: float) -> str:
-    count = max(2, round(size / 7.5))
+def _hatching(x: float, y: float, width: float, height: float) -> str:
+    pitch = min(width, height) / max(2, round(min(width, height) / 7.5))
     lines = []
-    for k in range(1, 2 * count):
-        along = k * size / count
-        over = max(0, along - size)
-        length = _n(along - 2 * over)
-        lines.append(f"M{_n(x + over)} {_n(y + along - over)}l{length} -{length}")
+    for k in range(1, round((width + height) / pitch)):
+        along = k * pitch
+        left = max(0, along - height)
+        length = _n(min(along, width) - left)
+        lines.append(f"M{_n(x + left)} {_n(y + along - left)}l{length} -{length}")
     return "".join(lines)

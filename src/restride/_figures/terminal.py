@@ -29,25 +29,28 @@ def write(story: Story, words: Words, colour: bool, columns: int) -> str:
                 blocks.append([f"... {words('more', panel.skipped_before)}"])
             blocks.append(_Writer(panel, words, colour, size, columns).block())
         lines += _flow(blocks, columns, "     ")
-    notes = [words.fusion(story)] if story.passes else []
+    notes = [words("together", story.steps)] if story.is_chain else []
     notes += (
-        [f"[ ] {story.trail}", *(f"    {line}" for line in story.formula)] if story.trail else []
+        [f"[ ] {story.trail}", *(f"    {line}" for line in words.formulas(story))]
+        if story.trail
+        else []
     )
     samples = {"padding": "/0/", "dropped": "(1)", "repeated": "1*", "cut": "|", "skipped": "..."}
-    if kinds := story.marks():
+    if kinds := [kind for kind in story.marks() if kind in samples]:
         notes.append("   ".join(f"{samples[kind]} {words.mark(kind, story)}" for kind in kinds))
     return "".join(line.rstrip() + "\n" for line in lines + ([""] if notes else []) + notes)
 
 
 class _Writer:
     def __init__(self, panel: Panel, words: Words, colour: bool, size: int, columns: int) -> None:
-        self.panel, self.words, self.colour, self.columns = panel, words, colour, columns
-        self.size = max(size, len(str(panel.shape[-1] - 1)) if panel.shape else 0)
+        self.panel, self.words, self.colour, self.columns = panel.turned(), words, colour, columns
+        self.heading = words.shape(panel)
+        self.size = max(size, len(str(self.panel.shape[-1] - 1)) if panel.shape else 0)
 
     def block(self) -> Block:
         panel, words, rank = self.panel, self.words, len(self.panel.shape)
         name = f"\x1b[1m{panel.heading}\x1b[0m" if self.colour else panel.heading
-        lines = [f"{name}  {words('shape', panel.shape)}"]
+        lines = [f"{name}  {self.heading}"]
         if panel.is_elided:
             lines.append(words("shown", len(panel.cells), panel.size))
         if not panel.size:
@@ -55,7 +58,7 @@ class _Writer:
         if not rank:
             return [*lines, f"{self._cell(panel.cells[()])} {words('scalar')}"]
         ways = ["↓"] * (rank - 3) + ["→", "↓", "→"][-rank:]
-        lines.append("  ".join(f"{words('axis', i)} {way}" for i, way in enumerate(ways)))
+        lines.append("  ".join(f"{words.axis(panel, i)} {way}" for i, way in enumerate(ways)))
         return lines + self._grid(())
 
     def _grid(self, prefix: Shape) -> Block:
@@ -80,7 +83,7 @@ class _Writer:
         rows: Sequence[int | range | None] = panel.slots(last - 1) if last else [None]
         names = ["" if row is None else slot_label(row) for row in rows]
         gutter = max(map(len, names))
-        lines = [f"[{', '.join(map(str, prefix))}]"] if prefix else []
+        lines = [panel.sheet_index(prefix)] if prefix else []
         slots, length = panel.slots(last), max(1, (self.columns - gutter - 1) // (self.size + 3))
         for band in (slots[i : i + length] for i in range(0, len(slots), length)):
             widths = [self.size if isinstance(c, int) else max(3, len(slot_label(c))) for c in band]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from restride._figures.story import Story, printable
+from restride._figures.story import Panel, Story, printable
 from restride._plan.box import Shape
 from restride._support.language import SPACE, Phrase, listed, words_of
 
@@ -21,8 +21,19 @@ class Words:
         reverse = f"{kind}.grad"
         return self(reverse if story.gradient and reverse in self._phrases else kind)
 
-    def fusion(self, story: Story) -> str:
-        return self("fused" if story.passes == 1 else "fused.many", story.steps, story.passes)
+    def axis(self, panel: Panel, axis: int) -> str:
+        name = panel.names[axis] if panel.names else None
+        return name or self("axis", panel.numbers[axis] if panel.numbers else axis)
+
+    def shape(self, panel: Panel) -> str:
+        """With the axes' names, if all have one."""
+        names = (
+            f" = ({', '.join(map(str, panel.names))})" if panel.names and all(panel.names) else ""
+        )
+        return self("shape", panel.shape) + names
+
+    def formulas(self, story: Story) -> list[str]:
+        return [line(self.lang) for line in story.formula]
 
     def caption(self, story: Story, call: str | None = None) -> str:
         key = "caption.both" if story.rivals else "caption.grad" if story.gradient else "caption"
@@ -30,11 +41,12 @@ class Words:
         return self(key, call or story.call, *map(printable, tensors))
 
     def alt(self, story: Story) -> str:
-        parts = [self.caption(story), self("numbered.grad" if story.gradient else "numbered")]
+        kind = ".grad" if story.gradient else "" if story.mode == "cells" else f".{story.mode}"
+        parts = [self.caption(story), self(f"numbered{kind}")]
         parts += [self("in_order")] * story.in_order
         parts += [self(f"alt.{kind}") for kind in story.marks()]
         parts += [self("alt.trail", story.trail)] if story.trail else []
-        parts += [self("alt.formula", "; ".join(story.formula))] if story.formula else []
+        parts += [self("alt.formula", "; ".join(self.formulas(story)))] if story.formula else []
         return printable(SPACE(self.lang).join(parts))
 
     def _listed(self, tensors: Sequence[tuple[str, Shape]]) -> str:

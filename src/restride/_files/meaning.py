@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from restride._errors import ArgumentError
-from restride._files.lineage import Lineage
 from restride._files.store import FileError, Member, Names, Result
+from restride._graph.lineage import Lineage
 
 FILL = "_FillValue"
 AXES = "_ARRAY_DIMENSIONS"

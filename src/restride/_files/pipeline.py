@@ -16,13 +16,13 @@ from restride._errors import ArgumentError, TraceError
 from restride._files.blocks import BlockMaker
 from restride._files.engine import Workers, stream
 from restride._files.flat import FlatFile
-from restride._files.lineage import Lineage, lineages
 from restride._files.meaning import describe
 from restride._files.store import FileError, Member, Result, Scratch, Store
 from restride._frontend.expressions import Expression
 from restride._frontend.program import finish
 from restride._frontend.readings import trace_expression
 from restride._graph.graph import Graph, Value
+from restride._graph.lineage import Lineage, lineages
 from restride._graph.stages import schedule
 from restride._libraries.numpy import NUMPY
 from restride._plan.box import Plan, Shape, reach

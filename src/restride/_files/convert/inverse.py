@@ -14,9 +14,9 @@ import numpy as np
 
 from restride._backends.steps import BlockStep, Pick
 from restride._files.convert.recipe import RecipeError
-from restride._files.lineage import Lineage
 from restride._files.pipeline import FilePlan
 from restride._files.store import Member
+from restride._graph.lineage import Lineage
 from restride._plan.box import Box, Loop, Plan, Shape, is_nested, reach
 from restride._plan.compose import OverBudget, compose
 from restride._plan.layout import Layout

@@ -7,10 +7,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from restride._files.lineage import stays_in_place
 from restride._files.store import FileError, Names, Result
 from restride._files.zarr.labels import axes_of, image_paths
 from restride._files.zarr.reader import Reader
+from restride._graph.lineage import stays_in_place
 from restride._plan.box import Shape
 
 _HOW = "name the axes with --axes"

@@ -55,14 +55,17 @@ class Comparison:
             data["element"] = {**vars(self.element), "values": values}
         return data
 
-    def figure(self, *, lang: str = "en", theme: str = "auto") -> "Figure":
-        """Both sides' results under their inputs, with the first differing element ringed."""
+    def figure(self, *, lang: str = "en", theme: str = "auto", picture: Any = None) -> "Figure":
+        """Both sides' results under their inputs, with the first differing element ringed. With
+        `picture`, an image or True for a test card, they are shown as pictures."""
         from restride._figures import draw_answers  # drawing is slow to import, and rarely wanted
 
         if not self._results:
             raise ArgumentError("compare: neither side gave a result, so there is nothing to draw")
         follow = (self.element.result, self.element.index) if self.element else None
-        return draw_answers(self._drawn, self._results, follow=follow, lang=lang, theme=theme)
+        return draw_answers(
+            self._drawn, self._results, follow=follow, lang=lang, theme=theme, picture=picture
+        )
 
 
 def describe(shapes: Mapping[str, Shape]) -> str:

@@ -53,7 +53,7 @@ def lineages(
         computed = frozenset(sources if call.computes else []).union(
             *[x.computed for x in operands]
         )
-        matches = _matches(call) if with_axes else [[] for _ in call.results]
+        matches = axis_matches(call) if with_axes else [[] for _ in call.results]
         for value, each in zip(call.results, matches, strict=True):
             axes: list[_Axis] = [frozenset()] * value.layout.ndim
             for operand, match in zip(operands, each, strict=False):
@@ -64,7 +64,7 @@ def lineages(
     return [of(value) for value in outputs]
 
 
-def _matches(call: Call) -> list[list[_Match]]:
+def axis_matches(call: Call) -> list[list[_Match]]:
     """For each result, a match with each operand."""
     shapes = [value.layout.shape for value in call.operands]
     if call.computes:
