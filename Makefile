@@ -8,6 +8,7 @@ export RESTRIDE_FRAMEWORKS
 FRAMEWORKS := $(addprefix $(RESTRIDE_FRAMEWORKS)/,paddlepaddle mindspore tensorflow-cpu)
 CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_slots.c
 
+.PHONY: test-check test-check-timm
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-translate test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
 	bench-beside bench-convert test-recipes \
@@ -83,6 +84,13 @@ docs: $(VENV)/.restride $(VENV)/.docs  ## build the manual into site/
 test-translate: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS) $(RESTRIDE_FRAMEWORKS)/census  ## translate on timm's and transformers' statements
 	$(RESTRIDE_FRAMEWORKS)/census/bin/python -m checks.port.harvest build/harvest.jsonl
 	$(BIN)/python -m checks.port.translate_harvest build/harvest.jsonl
+
+test-check: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS) $(RESTRIDE_FRAMEWORKS)/census  ## check --fix on timm's and transformers' statements
+	$(RESTRIDE_FRAMEWORKS)/census/bin/python -m checks.port.harvest build/harvest.jsonl
+	$(BIN)/python -m checks.port.check_harvest build/harvest.jsonl
+
+test-check-timm: $(VENV)/.restride $(VENV)/.test $(RESTRIDE_FRAMEWORKS)/census  ## check --fix on all of timm: its time, and the same outputs
+	$(BIN)/python -m checks.port.check_timm
 
 test-frameworks: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## against the real frameworks
 	$(BIN)/python -m checks.dialects.live

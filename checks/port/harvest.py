@@ -63,6 +63,10 @@ def describe(value):
         return {"size": list(value)}
     if isinstance(value, tuple | list):
         return {"tuple" if isinstance(value, tuple) else "list": list(map(describe, value))}
+    if isinstance(value, dict) and value and list(value) == list(range(len(value))):
+        return describe(list(value.values()))
+    if isinstance(value, torch.nn.ModuleList):
+        return describe(list(value))
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": {key: describe(item) for key, item in value.items()}}
     if isinstance(value, slice):

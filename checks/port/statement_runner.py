@@ -81,10 +81,14 @@ class Run:
             return self.stand_in(code, *operands)
         return compute(*operands)
 
+    def modules(self):
+        """Under the names that the statement has for them. A translation names only its target."""
+        imports = self.request["imports"] if self.root == "torch" else {}
+        return {name: sys.modules.get(path) for name, path in imports.items() if "." not in name}
+
     def answer(self):
         scope = {self.root: self.module, "math": math, "_run": self, "_x": None}
-        for name, path in self.request["imports"].items() if self.root == "torch" else ():
-            scope.setdefault(name.partition(".")[0], sys.modules.get(path))
+        scope |= self.modules()
         for name, described in self.request["names"].items():
             *parents, last = name.split(".")
             owner = scope
@@ -174,7 +178,7 @@ class _StandIns(ast.NodeTransformer):
         return self._operator(node, {"left": node.left, "right": node.comparators[0]})
 
 
-def main():
+def main(run=Run):
     replies = os.fdopen(os.dup(1), "w", buffering=1)  # frameworks print to standard output
     os.dup2(2, 1)
     warnings.simplefilter("ignore")
@@ -182,7 +186,7 @@ def main():
     print(json.dumps({"version": str(framework[0].__version__)}), file=replies)
     for line in sys.stdin:
         try:
-            reply = Run(framework, json.loads(line)).answer()
+            reply = run(framework, json.loads(line)).answer()
         except Exception as error:
             reply = {"raises": type(error).__name__, "message": " ".join(str(error).split())[:200]}
         print(json.dumps(reply), file=replies)

@@ -82,6 +82,12 @@ def test_every_call_that_was_recorded_as_different_is_reported_and_fixes_keep_to
         ("paddle", "a = x[1:].narrow(1, -n, n)", "a = x[1:][:, -n:][:, :n]"),
         ("paddle", "a = x.flip(0, 1).flip( dims = [0] )", "a = x.flip((0, 1)).flip( [0] )"),
         ("mindspore", "a = x.view(x.size(1), -1)", "a = x.view(x.shape[1], -1)"),
+        (
+            "mindspore",
+            "a = torch.ones(n, 2, dtype=x.dtype)",
+            "a = torch.ones((n, 2), dtype=x.dtype)",
+        ),
+        ("mindspore", "a = torch.zeros_like(x, dtype=int)", "a = x.new_zeros(x.shape, dtype=int)"),
         ("mindspore", "a = x.repeat(n, 1)", "a = x.tile(n, 1)"),
         ("mindspore", "a = torch.squeeze(-x)", "a = (-x).squeeze()"),
         (

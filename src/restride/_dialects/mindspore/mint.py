@@ -26,10 +26,9 @@ from restride._dialects.mindspore.base import (
     IntOrList,
     IntSequence,
     IntTuple,
-    Shape,
     api,
 )
-from restride._dialects.padding import LAYER_MODES
+from restride._dialects.padding import LAYER_MODES, filled_like
 from restride._dialects.torch import nn as torch_nn
 from restride._errors import ArgumentError, BoundsError, OperationError
 from restride._ops import picks
@@ -206,8 +205,18 @@ def einsum(equation: Text, *operands: Any) -> Any:
 
 def _filled(name: str, value: float) -> None:
     @api(f"mint.{name}", role="factory", means=f"full(shape=size, value={value}, dtype)")
-    def filled(size: Shape, *, dtype: OptionalDType = None) -> Any:
+    def filled(size: Ints, *, dtype: OptionalDType = None) -> Any:
         return methods.full(size, value, dtype=dtype)
+
+    @api(f".new_{name}", role="factory", means=f"full(shape=size, value={value}, dtype)")
+    def method(input: Tensor, /, size: Ints, dtype: OptionalDType = None) -> Any:
+        return filled_like(input, size, value, dtype)
+
+    like = f"full(shape=input.shape, value={value}, dtype)"
+
+    @api(f"mint.{name}_like", role="factory", dtypes=NO_CPU, means=like)
+    def filled_as(input: Tensor, *, dtype: OptionalDType = None) -> Any:
+        return filled_like(input, shape_of(input), value, dtype)
 
 
 _filled("zeros", 0.0)

@@ -10,23 +10,35 @@ from restride._dialects import dialect_named
 from restride._dialects.table import Api
 from restride._port.check.facts import TENSOR, Fact
 
-# Entries of torch's dialect that ask about or move no element's position.
+# Entries of torch's dialect that say nothing about where elements are.
 _NOT_LAYOUT = """
-    to type cpu data dtype device shape ndim itemsize nbytes element_size is_floating_point
-    is_complex cfloat cdouble char dropout interpolate Upsample __reversed__
+    to type data dtype device shape ndim itemsize nbytes element_size is_floating_point
+    is_complex cfloat cdouble char __reversed__
 """
+# Keywords of a constructor that do not bear on its shape.
+_SETTINGS = ("dtype", "device", "requires_grad", "pin_memory")
 _WORDS = ("None", "True", "False")
 _MODULE = cst.Module([])
 
 
 @functools.cache
 def layout_apis() -> dict[str, Api]:
-    others = _NOT_LAYOUT.split()
-    return {
-        path: api
-        for path, api in dialect_named("torch").apis.items()
-        if api.role != "factory" and path.rpartition(".")[2] not in others
-    }
+    """Of the constructors, those that take only a shape."""
+
+    def counts(name: str, api: Api) -> bool:
+        if api.role == "factory":
+            return "zeros" in name or "ones" in name
+        return (api.is_layout or name == "einsum") and name not in _NOT_LAYOUT.split()
+
+    apis = dialect_named("torch").apis.items()
+    return {path: api for path, api in apis if counts(path.rpartition(".")[2], api)}
+
+
+def role_of(api: Api) -> str:
+    """How it is written: as a function, a method, a property or a layer."""
+    if api.role != "factory":
+        return api.role
+    return "method" if ".Tensor." in api.path else "function"
 
 
 class Call(NamedTuple):
@@ -55,7 +67,7 @@ class Call(NamedTuple):
             "method": f"{first}.{self.name}({rest})",
             "property": f"{first}.{self.name}",
             "layer": f"{self.path}({rest})({first})",
-        }[self.api.role]
+        }[role_of(self.api)]
 
     def general(self) -> "Call":
         """Without what is known of ordinary ranks and of strides. Few such calls are distinct,
@@ -139,9 +151,12 @@ class Template:
             return str(fact.value)
         return self.hole(node, fact)
 
-    def argument(self, argument: cst.Arg) -> str:
-        start = f"{argument.keyword.value}=" if argument.keyword else argument.star
-        return start + self.value(argument.value)
+    def arguments(self, node: cst.Call, api: Api) -> list[str]:
+        return [
+            (f"{a.keyword.value}=" if a.keyword else a.star) + self.value(a.value)
+            for a in node.args
+            if not (api.role == "factory" and a.keyword and a.keyword.value in _SETTINGS)
+        ]
 
     def key(self, node: cst.Subscript) -> str:
         entries = []

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import libcst as cst
 from libcst.helpers import parse_template_expression
 
-from restride._port.check.calls import Call, code_of, dotted, layout_apis, literal
+from restride._port.check.calls import Call, code_of, dotted, layout_apis, literal, role_of
 from restride._port.check.expressions import parts_of
 
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.Integer, cst.List, cst.ListComp)
@@ -39,7 +39,7 @@ class Draft(NamedTuple):
 
     @property
     def role(self) -> str:
-        return layout_apis()[self.path].role
+        return role_of(layout_apis()[self.path])
 
     @property
     def tensor(self) -> Any:
@@ -48,7 +48,8 @@ class Draft(NamedTuple):
             return self.node.func.value  # type: ignore[attr-defined]
         if not isinstance(self.node, cst.Call):
             return self.node.value
-        first = self.node.args[0] if self.node.args and self.role == "function" else None
+        has_operand = self.role == "function" and self.name not in ("zeros", "ones")
+        first = self.node.args[0] if self.node.args and has_operand else None
         return first.value if first and not first.keyword and not first.star else None
 
     @property

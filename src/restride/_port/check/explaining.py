@@ -113,6 +113,8 @@ def _is_small(inputs: dict[str, Tensor]) -> bool:
 def _shapes(result: Any, lang: str) -> str:
     if value := value_of(result):
         return say("shape", lang, value.layout.shape)
+    if isinstance(result, np.ndarray):
+        return say("shape", lang, result.shape)
     values = list(map(value_of, result)) if isinstance(result, list | tuple) else []
     if not values or not all(values):
         return repr(result)

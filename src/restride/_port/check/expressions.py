@@ -10,7 +10,7 @@ import numpy as np
 
 from restride._dialects.table import Api
 from restride._port.check import facts, names
-from restride._port.check.calls import Site, Template, dotted, layout_apis, literal
+from restride._port.check.calls import Site, Template, dotted, layout_apis, literal, role_of
 from restride._port.check.facts import (
     INT,
     MAYBE_TENSORS,
@@ -176,21 +176,23 @@ class Expressions:
                 return names.of_function(path, node, arguments)
             template = self._template()
             first = [template.hole(None)] if api.role == "layer" else []
-            given = [*first, *map(template.argument, node.args)]
+            given = [*first, *template.arguments(node, api)]
             result = self._site(node, template, path, given, TENSOR, pieces)
-            return Fact("callable", TENSOR) if first else result
+            is_made = first or api.role == "factory"
+            return names.of_function(path, node, arguments) if is_made else result
         if not isinstance(function, cst.Attribute):
             is_builtin = isinstance(function, cst.Name) and function.value not in self.scope
             return names.of_builtin(str(dotted(function)), arguments) if is_builtin else UNKNOWN
         if owner.kind in MAYBE_TENSORS and (name in _TENSOR_METHODS or (pieces and name == "size")):
             self.learn(function.value, kind="tensor")
             owner = owner._replace(kind="tensor")
-        if api and api.role == "method" and owner.kind in MAYBE_TENSORS:
+        if api and role_of(api) == "method" and owner.kind in MAYBE_TENSORS:
             if isinstance(function.value, cst.Name):  # which its arguments may have shown more of
                 owner = self.value(function.value)
             template = self._template()
-            given = [template.hole(function.value, owner), *map(template.argument, node.args)]
-            return self._site(node, template, path, given, owner, pieces)
+            given = [template.hole(function.value, owner), *template.arguments(node, api)]
+            result = self._site(node, template, path, given, owner, pieces)
+            return facts.NEW_TENSOR if api.role == "factory" else result
         if dotted(function) == "self.register_buffer" and arguments[1:]:
             self.set_member(str(arguments[0].value).strip("'"), arguments[1])
         return _of_method(widened(owner), name, arguments)

@@ -8,7 +8,7 @@ import libcst as cst
 
 from restride._dialects import dialect_named
 from restride._dialects.table import Api
-from restride._port.check.calls import Call, code_of, layout_apis
+from restride._port.check.calls import Call, code_of, layout_apis, role_of
 from restride._port.check.editing import Draft, atom
 from restride._port.check.rewrites import REWRITES, Rewrite, by_position, chunk_as_split
 from restride._port.check.running import run
@@ -121,7 +121,7 @@ def _counterparts(api: Api, target: str) -> list[Api]:
         overloads = [o for o in entry.overloads if o.is_spelling or not spelled]
         return {meaning.step for overload in overloads for meaning in overload.meanings}
 
-    roles = ("layer",) if api.role == "layer" else ("function", "method")
+    roles = (api.role,) if api.role in ("layer", "factory") else ("function", "method")
     entries = [other for other in dialect_named(target).apis.values() if other.role in roles]
     named = [other for other in entries if other.path.endswith("." + api.path.rpartition(".")[2])]
     return named + [other for other in entries if steps(other, spelled=True) & steps(api)]
@@ -131,7 +131,7 @@ def _as_call_of(api: Api, draft: Draft) -> Draft | None:
     arguments = draft.arguments
     if api.role != "layer" and (draft.tensor is None or draft.name == "__getitem__"):
         return None
-    if api.role == "method":
+    if role_of(api) == "method":
         function: Any = cst.Attribute(atom(draft.tensor), cst.Name(api.path.rpartition(".")[2]))
     else:
         function = cst.parse_expression(api.path)

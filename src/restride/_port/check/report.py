@@ -57,7 +57,9 @@ class Finding(NamedTuple):
         example, line = self.example, self.place.text
         inputs = listed([_input(*pair, lang) for pair in example.inputs.items()], lang)
         results = [("torch", example.ours), (target, example.theirs)]
-        notes = [say("example", lang, code=example.code, inputs=inputs)]
+        notes = [
+            say("example", lang, code=example.code) + say("where", lang, inputs) * bool(inputs)
+        ]
         notes += ["  " + say("gives", lang, framework=f, result=r) for f, r in results if r]
         if self.advice:
             notes.append(say(self.advice, lang, framework=target, code=self.replacement))

@@ -87,18 +87,20 @@ def synonym(d: Draft) -> Draft | None:
 
 def as_tuple(d: Draft) -> Draft | None:
     """`x.flip(0, 1)`, `x.flip([0, 1])` and `x.flip(*dims)` with one tuple."""
-    if not d.arguments or any(a.keyword for a in d.arguments[1:]):
+    given = [a for a in d.arguments if not a.keyword] or d.arguments[:1]
+    if not given or d.arguments[: len(given)] != given:
         return None
-    if d.arguments[0].keyword and not isinstance(d.arguments[0].value, cst.List):
+    first, is_list = given[0].value, isinstance(given[0].value, cst.List) and len(given) == 1
+    if given[0].keyword and not is_list:
         return None
-    first = d.arguments[0].value
     items: list[Any] = [
-        (cst.StarredElement if a.star else cst.Element)(a.value, comma=a.comma) for a in d.arguments
+        (cst.StarredElement if a.star else cst.Element)(a.value, comma=a.comma) for a in given
     ]
     items[-1] = items[-1].with_changes(comma=cst.MaybeSentinel.DEFAULT)
-    if isinstance(first, cst.List) and len(items) == 1:
+    if is_list and isinstance(first, cst.List) and not given[0].star:
         items = list(first.elements)
-    return d.with_arguments([cst.Arg(cst.Tuple(items))])
+    whole = cst.Arg(cst.Tuple(items), comma=given[-1].comma)
+    return d.with_arguments([whole, *d.arguments[len(given) :]])
 
 
 def converted(d: Draft) -> Draft | None:
@@ -125,6 +127,14 @@ def as_function(d: Draft) -> Draft | None:
     arguments = [cst.Arg(d.tensor), *d.arguments] if d.role == "method" else d.node.args
     function = cst.parse_expression(f"{d.torch}{module}.{d.name}")
     return d._replace(node=d.node.with_changes(func=function, args=arguments), path=path)
+
+
+def like_as_new(d: Draft) -> Draft | None:
+    """`torch.zeros_like(x)` as `x.new_zeros(x.shape)`."""
+    if not d.name.endswith("_like") or d.tensor is None or not dotted(d.tensor):
+        return None
+    call: Any = built(f"{{x}}.new_{d.name.removesuffix('_like')}({{x}}.shape)", {"x": d.tensor})
+    return d._replace(node=call.with_changes(args=[*call.args, *d.arguments]), path="")
 
 
 def size_as_shape(d: Draft) -> Draft | None:
@@ -295,6 +305,7 @@ REWRITES: tuple[Rewrite, ...] = (
     as_tuple,
     converted,
     size_as_shape,
+    like_as_new,
     as_method,
     as_function,
     chunk_as_sections,

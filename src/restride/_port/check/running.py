@@ -78,7 +78,9 @@ def _plain(result: Any, layouts: bool = True) -> Any:
         return value.layout if layouts else result
     if isinstance(result, list | tuple):
         return [_plain(item, layouts) for item in result]
-    return result.tolist() if isinstance(result, np.ndarray) else result
+    if isinstance(result, np.ndarray) and result.ndim:  # a constant, which needs a closer look
+        return object() if layouts else result
+    return result.item() if isinstance(result, np.ndarray) else result
 
 
 class _Module:

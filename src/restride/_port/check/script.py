@@ -12,7 +12,7 @@ from restride._dialects.dtypes import DTYPES
 from restride._errors import ArgumentError
 from restride._plan.box import dense_strides
 from restride._port.check import facts, spy
-from restride._port.check.calls import Call, Site
+from restride._port.check.calls import Call, Site, role_of
 from restride._port.check.facts import Fact, join_all
 from restride._port.check.forms import data_holes
 from restride._port.check.running import Tensor
@@ -63,7 +63,7 @@ def seen_at(site: Site, noted: Mapping[str, list[Any]]) -> Seen | None:
     call, given = site.call, noted.get(label(site))
     if not given or any(len(values) != len(call.facts) for values in given):
         return None
-    if call.api.role in ("method", "property"):
+    if role_of(call.api) in ("method", "property"):
         given = [values for values in given if _may_be_tensor(values[0])]
     try:
         shown = [join_all(map(_fact, each)) for each in zip(*given, strict=True)]
