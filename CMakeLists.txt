@@ -9,6 +9,16 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 option(RESTRIDE_EMULATE_AVX512 "Build the AVX-512 kernels on SIMDe, to test them on any x86" OFF)
 option(RESTRIDE_REPLAY "Build a test program, which needs no Python, in place of the module" OFF)
 
+# The kernels are written with the vector types and attributes of GCC and Clang. GCC for Windows
+# does not align the stack for AVX.
+if(WIN32 AND NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "On Windows restride needs Clang, and this is ${CMAKE_CXX_COMPILER_ID}. "
+    "Unset the environment variable CXX, and pip fetches Clang by itself.")
+endif()
+if(WIN32)
+  add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN)
+endif()
+
 find_package(Threads REQUIRED)
 set(engine
   csrc/box.cpp
@@ -77,6 +87,16 @@ if(RESTRIDE_X86)
   endif()
 else()
   add_kernels(baseline 1)
+endif()
+
+if(MSVC)  # clang-cl would ignore these options, or read them as MSVC's
+  get_directory_property(targets BUILDSYSTEM_TARGETS)
+  list(FILTER targets INCLUDE REGEX "^(_core|kernels_.*)$")
+  foreach(target ${targets})
+    get_target_property(options ${target} COMPILE_OPTIONS)
+    list(TRANSFORM options PREPEND /clang: REGEX "^-")
+    set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options}")
+  endforeach()
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION restride)

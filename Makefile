@@ -11,7 +11,7 @@ CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_
 .PHONY: test-check test-check-timm
 .PHONY: help run test lint format docs bench bench-gpu test-frameworks test-translate test-ascend test-native \
 	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-beside bench-convert test-recipes \
+	bench-beside bench-convert test-recipes test-windows test-macos \
 	bench-assemble bench-files test-cuda test-files census test-compilers test-browser test-numpy
 
 help:
@@ -124,6 +124,12 @@ test-aarch64: $(VENV)/.restride  ## cross-compile the core, and run it under qem
 test-large: $(VENV)/.restride $(VENV)/.test  ## past 2**32 elements (10 GiB), and a million calls
 	$(BIN)/python -m pytest checks/large
 
+test-windows: $(VENV)/.build $(VENV)/.cross  ## a Windows wheel, its main job and the tests, under Wine
+	$(BIN)/python -m checks.packages.windows $(ARGS)
+
+test-macos: $(VENV)/.build $(VENV)/.cross  ## compile the core for macOS; nothing is run
+	$(BIN)/python -m checks.packages.cross
+
 test-packages: $(VENV)/.build  ## the sdist, a wheel and a git install, with GCC and Clang
 	$(BIN)/python -m checks.packages.run $(PYTHONS)
 
@@ -147,7 +153,7 @@ $(VENV)/.pip:
 	$(PIP) 'pip>=25.1'
 	touch $@
 
-$(addprefix $(VENV)/.,build lint docs test onnx browser numpy-suite): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
+$(addprefix $(VENV)/.,build cross lint docs test onnx browser numpy-suite): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
 	$(PIP) --group $*
 	touch $@
 

@@ -38,11 +38,30 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install -y clang g++-aarch64-linux-gnu qemu-user libsimde-dev
       - run: make ${{ matrix.target }}
 
+  systems:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, windows-2025, macos-15]
+        python: ["3.11", "3.14"]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: python -m pip install "pip>=25.1"
+      - run: python -m pip install --group test .
+      - run: python -I checks/packages/main_job.py
+      - run: python -m pytest -n 2 -p checks.packages.without_frameworks
+
   wheels:
     if: startsWith(github.ref, 'refs/tags/') || github.event_name == 'workflow_dispatch'
     strategy:
+      fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, windows-2025, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4

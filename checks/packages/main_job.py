@@ -1,8 +1,9 @@
 """What any install must do, with nothing but NumPy beside it."""
 
 import subprocess
-import sys
+import sysconfig
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,8 @@ assert np.array_equal(rs.fuse(lambda x: x[::-1].T)(x), x[::-1].T)
 with tempfile.TemporaryDirectory() as folder:
 
     def restride(*arguments):
-        command = [Path(sys.executable).with_name("restride"), *arguments]
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        command = [Path(sysconfig.get_path("scripts"), "restride"), *arguments]
+        return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
 
     np.save(f"{folder}/in.npy", x)
     call = "batch_to_space_nd(x, [2, 2], [[1, 0], [0, 0]])"
@@ -32,6 +33,9 @@ with tempfile.TemporaryDirectory() as folder:
         done = restride(*arguments)
         assert done.returncode == 0, done.stderr
     assert np.array_equal(np.load(f"{folder}/out.npy"), expected)
-    missing = restride("draw", call, "x=4,2,2,1", "-o", "figure.png")
-    assert missing.returncode and "restride[png]" in missing.stderr, missing.stderr
+    png = restride("draw", call, "x=4,2,2,1", "-o", "figure.png")
+    if find_spec("resvg_py"):
+        assert png.returncode == 0, png.stderr
+    else:
+        assert png.returncode and "restride[png]" in png.stderr, png.stderr
 print("ok")

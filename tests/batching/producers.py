@@ -1,7 +1,6 @@
 """What worker processes run. It is a module of its own so that spawned workers can import it."""
 
 import os
-import signal
 import time
 
 import numpy as np
@@ -76,7 +75,7 @@ def hang_in_slot(buffer, i, halfway, leave_child=False):
 def die_in_slot(buffer, i):
     with buffer.slot(i) as slot:
         slot[:, :1] = 1
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), 9)
 
 
 def read_result(buffer):

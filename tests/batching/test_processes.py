@@ -1,5 +1,6 @@
 """ConcatBuffer(shared=True) with real processes."""
 
+import ctypes
 import multiprocessing
 import os
 import pickle
@@ -19,18 +20,19 @@ import pytest
 from batching import producers
 from batching.producers import SHAPE, batch, part
 from numpy.testing import assert_array_equal
+from systems import START_METHODS, WINDOWS, linux, posix, windows
 
 import restride as rs
 
 pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="shared=True needs Linux"),
+    pytest.mark.skipif(sys.platform == "darwin", reason="shared=True needs Linux or Windows"),
     # Other tests leave threads and JAX in this process; the children here use neither.
     pytest.mark.filterwarnings("ignore:.*fork.*"),
 ]
-FORK = multiprocessing.get_context("fork")
+QUICKEST = multiprocessing.get_context(START_METHODS[0])
 
 
-@pytest.fixture(scope="module", params=["fork", "spawn"])
+@pytest.fixture(scope="module", params=START_METHODS)
 def context(request):
     return multiprocessing.get_context(request.param)
 
@@ -127,7 +129,7 @@ def test_any_failure_reaches_the_consumer(pool, kind):
         producer.result()
 
 
-@pytest.mark.parametrize("leave_child", [False, True])
+@pytest.mark.parametrize("leave_child", [False] if WINDOWS else [False, True])
 def test_a_worker_killed_in_mid_write_fails_the_batch(context, leave_child):
     receiver, sender = context.Pipe(duplex=False)
     with shared(2) as buffer, receiver, sender:
@@ -152,6 +154,7 @@ def test_a_worker_killed_in_mid_write_fails_the_batch(context, leave_child):
             producers.put(buffer, 1)
 
 
+@posix("fork")
 def test_a_kill_at_any_moment_gives_a_whole_result_or_says_who_died():
     def fill(buffer):
         for i in range(buffer.count):
@@ -161,7 +164,7 @@ def test_a_kill_at_any_moment_gives_a_whole_result_or_says_who_died():
     rng = random.Random(0)
     for size in [200_000, 400_000] * 10:
         with shared(6, (1, size)) as buffer:
-            workers = [FORK.Process(target=fill, args=(buffer,)) for _ in range(2)]
+            workers = [QUICKEST.Process(target=fill, args=(buffer,)) for _ in range(2)]
             for worker in workers:
                 worker.start()
             time.sleep(rng.random() / 100)
@@ -177,7 +180,7 @@ def test_a_kill_at_any_moment_gives_a_whole_result_or_says_who_died():
 
 
 def test_a_pool_that_breaks_in_mid_write():
-    with shared(2) as buffer, ProcessPoolExecutor(1, FORK) as pool:
+    with shared(2) as buffer, ProcessPoolExecutor(1, QUICKEST) as pool:
         producer = pool.submit(producers.die_in_slot, buffer, 0)
         with pytest.raises(rs.Error, match="slot 0 died"):
             buffer.result(30)
@@ -205,18 +208,21 @@ def test_a_private_buffer_refuses_other_processes():
     buffer = rs.ConcatBuffer(1, SHAPE, np.float32)
     with pytest.raises(TypeError, match="shared=True"):
         pickle.dumps(buffer)
+    if WINDOWS:
+        return
 
     def child():
         with pytest.raises(rs.Error, match="shared=True"):
             producers.put(buffer, 0)
 
-    worker = FORK.Process(target=child)
+    worker = QUICKEST.Process(target=child)
     worker.start()
     worker.join()
     assert worker.exitcode == 0
 
 
 @pytest.mark.parametrize("closes", [True, False])
+@linux("/proc")
 def test_the_segment_goes_with_its_last_user_though_the_pool_lives(context, closes):
     before = segments()
     buffer = shared(1)
@@ -235,6 +241,7 @@ def test_the_segment_goes_with_its_last_user_though_the_pool_lives(context, clos
     assert name not in segments()
 
 
+@linux("/proc")
 def test_results_hold_no_descriptors():
     before, results = len(os.listdir("/proc/self/fd")), []
     for _ in range(20):
@@ -242,6 +249,25 @@ def test_results_hold_no_descriptors():
             producers.put(buffer, 0)
             results.append(buffer.result(0))
     assert len(os.listdir("/proc/self/fd")) <= before
+
+
+@windows
+def test_results_hold_no_handles_and_the_memory_goes_with_them():
+    def is_mapped(address):
+        info = (ctypes.c_uint32 * 12)()  # MEMORY_BASIC_INFORMATION
+        assert ctypes.windll.kernel32.VirtualQuery(ctypes.c_void_p(address), info, 48)
+        return info[10] == 0x40000  # MEM_MAPPED
+
+    with shared(1) as buffer:
+        producers.put(buffer, 0)
+        result, name = buffer.result(0), buffer._slots._address.name
+    for ending in ("-bell", "-creator"):
+        assert not ctypes.windll.kernel32.OpenEventW(0x100000, False, name + ending)
+    assert not ctypes.windll.kernel32.OpenFileMappingW(2, False, name)
+    assert_array_equal(result, part(0))
+    assert is_mapped(address := result.ctypes.data)
+    del result
+    assert not is_mapped(address)
 
 
 def test_more_than_there_is_is_an_error():

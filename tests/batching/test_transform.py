@@ -14,6 +14,7 @@ import pytest
 from batching import producers
 from batching.producers import to_chw
 from numpy.testing import assert_array_equal
+from systems import START_METHODS
 
 import restride as rs
 
@@ -124,7 +125,7 @@ def test_tensors_are_traced_as_tensors():
 
 @linux
 @pytest.mark.filterwarnings("ignore:.*fork.*")
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", START_METHODS)
 def test_it_travels_to_workers(method):
     flip = functools.partial(np.flip, axis=2)
     cases = [(to_chw, IMAGES), (rs.fuse(to_chw), IMAGES), (flip, NCHW[:, None, :, ::-1])]

@@ -15,6 +15,7 @@ import safetensors
 import torch
 import zarr
 from checkpoints import assert_same, load, rand, rule, save, save_folder
+from systems import WINDOWS, linux
 
 from restride._cli import main
 
@@ -27,7 +28,10 @@ NEW = {name.replace("l.", "m."): x.t() for name, x in OLD.items()}
 def model(convert):
     save_folder(OLD, "model", {"heads": 2})
     Path("blob").write_text("words")
-    Path("model/vocab.txt").symlink_to("../blob")
+    if WINDOWS:  # where a symbolic link needs a privilege
+        Path("model/vocab.txt").hardlink_to("blob")
+    else:
+        Path("model/vocab.txt").symlink_to("../blob")
     Path("model/pooling").mkdir()
     Path("model/pooling/config.json").write_text("{}")
 
@@ -176,6 +180,7 @@ def test_hdf5(convert, options):
         assert file.metadata().items() >= {"title": "run 1", "t.units": "K"}.items()
 
 
+@linux("/proc")
 def test_memory_is_bounded(convert):
     save({name: torch.ones(4096, 4096) for name in "abc"}, "a.safetensors")
     Path("r.toml").write_text(rule({"a": "a", "b": "b"}, "concat([a.T, b])", "w"))

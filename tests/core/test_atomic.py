@@ -1,10 +1,12 @@
 import os
 
 import pytest
+from systems import posix
 
 import restride as rs
 
 
+@posix("named pipes")
 def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
     pipe = tmp_path / "figure.svg"
     os.mkfifo(pipe)

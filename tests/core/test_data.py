@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from chains import random_bytes, same
+from systems import posix
 
 import restride as rs
 from bench.workloads import WORKLOADS
@@ -127,6 +128,7 @@ def test_many_threads():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
+@posix("fork")
 def test_after_fork():
     assert transposes_rightly(0)
     with multiprocessing.get_context("fork").Pool(2) as pool:

@@ -10,10 +10,17 @@ import chains
 import numpy as np
 import pytest
 from numpy.lib.array_utils import byte_bounds
+from systems import WINDOWS, linux, posix
 
 import restride as rs
 
-libc = ctypes.CDLL(None)
+
+def forbid(address, size):
+    start, size = ctypes.c_void_p(address), ctypes.c_size_t(size)
+    if WINDOWS:
+        assert ctypes.windll.kernel32.VirtualProtect(start, size, 1, (ctypes.c_uint32 * 1)())
+    else:
+        assert ctypes.CDLL(None).mprotect(start, size, 0) == 0
 
 
 def guarded(like, at_end):
@@ -25,7 +32,7 @@ def guarded(like, at_end):
     start = page + (room - (high - low)) * at_end
     memory[start : start + high - low] = np.frombuffer(ctypes.string_at(low, high - low), np.uint8)
     for edge in (0, page + room):
-        assert libc.mprotect(ctypes.c_void_p(memory.ctypes.data + edge), page, 0) == 0
+        forbid(memory.ctypes.data + edge, page)
     return np.ndarray(like.shape, like.dtype, memory, start + like.ctypes.data - low, like.strides)
 
 
@@ -74,6 +81,7 @@ BEYOND_LIMITS = {
 }
 
 
+@linux("limit on address space")
 def test_refusals_past_the_limits_need_little_memory_or_work():
     lines = python(f"""
 import resource
@@ -106,6 +114,7 @@ started.wait()
 """
 
 
+@posix("fork")
 def test_fork_while_other_threads_copy():
     forking = """
 import warnings

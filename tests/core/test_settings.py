@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from systems import linux
 
 import restride as rs
 from restride._backends.cpu.settings import stream_bytes_for
@@ -70,7 +71,7 @@ def test_the_tightest_memory_limit_counts(tmp_path, files, free):
     assert free_memory(container(tmp_path, files)) == free
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs control groups")
+@linux("control groups")
 def test_shared_memory_is_refused_past_the_containers_limit(tmp_path, monkeypatch):
     root = container(tmp_path, {"memory.max": "2000", "memory.swap.max": "0"})
     monkeypatch.setattr("restride._batching.linux.free_memory", lambda: free_memory(root))
@@ -102,6 +103,7 @@ def test_openmps_thread_count_lowers_the_default():
         ([], 12),
     ],
 )
+@linux("/sys")
 def test_streaming_follows_the_last_level_cache(tmp_path, sizes, mebibytes):
     for index, size in enumerate(sizes):
         folder = tmp_path / f"sys/devices/system/cpu/cpu0/cache/index{index}"

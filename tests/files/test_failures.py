@@ -3,7 +3,6 @@
 import errno
 import os
 import pickle
-import pty
 import signal
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import safetensors.numpy
 import zarr
 from chains import same
 from folders import snapshot
+from systems import WINDOWS, posix
 
 from restride._cli.run import parse_size
 from restride._files import blocks
@@ -42,8 +42,8 @@ def files(run):
         ("y.T x=in.npy -o out.npy", "y"),
         ("x.shape[0] x=in.npy -o out.npy", "not an array"),
         ("__import__('os').getcwd() x=in.npy -o out.npy", "__import__"),
-        ("x x=missing.npy -o out.npy", "missing.npy: No such file"),
-        ("x x=missing.npz:w -o out.npy", "missing.npz: No such file"),
+        ("x x=missing.npy -o out.npy", "missing.npy: "),
+        ("x x=missing.npz:w -o out.npy", "missing.npz: "),
         ("x x=. -o out.npy", "folder"),
         ("x in.npy -o out.npy", "NAME=VALUE"),
         ("x x=in.npz -o out.npy", "holds 2 arrays"),
@@ -142,7 +142,7 @@ def test_the_output_may_be_the_input(run, files):
     os.chmod("in.npy", 0o640)
     run("x.T", "x=in.npy", "-o", "in.npy", "--memory", "192K")
     assert same(np.load("in.npy"), X.T)
-    assert os.stat("in.npy").st_mode & 0o777 == 0o640
+    assert WINDOWS or os.stat("in.npy").st_mode & 0o777 == 0o640
 
 
 def at_the_third_block(monkeypatch, action):
@@ -207,8 +207,10 @@ def test_zarr_is_on_the_disk_before_it_is_published(run, files, monkeypatch):
     monkeypatch.setattr(os, "fsync", noting)
     run("{'a/b': x}", "x=in.npy", "-o", "new.zarr", "--chunks", "50,50")
     made = [Path("new.zarr"), *snapshot("new.zarr")]
+    if WINDOWS:  # which cannot do it for a folder
+        made = [path for path in made if path.is_file()]
     assert len(made) > 24 and all(synced[path.stat().st_ino] is False for path in made)
-    assert synced[Path().stat().st_ino] is True
+    assert WINDOWS or synced[Path().stat().st_ino] is True
 
 
 def command(prelude, *arguments, **options):
@@ -218,6 +220,7 @@ def command(prelude, *arguments, **options):
 
 
 @pytest.mark.parametrize("output", ["out.npy", "out.zarr"])
+@posix("limits on file size")
 def test_the_system_refusing_to_grow_a_file(files, output):
     before = snapshot()
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))"
@@ -226,6 +229,7 @@ def test_the_system_refusing_to_grow_a_file(files, output):
     assert snapshot() == before
 
 
+@posix("limits on file size")
 def test_a_thousand_chunks_that_all_fail(files):
     before = snapshot()
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
@@ -245,29 +249,33 @@ make, pending = BlockMaker.make, [{number}]
 def signalling(*args):
     make(*args)
     if pending:
-        os.kill(os.getpid(), pending.pop())
+        number = pending.pop()
+        os.kill(os.getpid(), 9) if number == 9 else signal.raise_signal(number)
         time.sleep(0.2)
 BlockMaker.make = signalling
 """
 
 
-@pytest.mark.parametrize(
-    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
-)
+ENDINGS = [(signal.SIGINT, 130), (signal.SIGTERM, 143)]
+ENDINGS += [(signal.SIGBREAK, 149), (9, 9)] if WINDOWS else [(9, -9)]
+
+
+@pytest.mark.parametrize(("number", "code"), ENDINGS)
 @pytest.mark.parametrize("output", ["in.npy", "out.zarr"])
 def test_ctrl_c_and_kills(files, output, number, code):
     before = snapshot()
     done = command(SIGNAL_AFTER_A_BLOCK.format(number=int(number)), "x.T", "x=in.npy", "-o", output)
     assert done.returncode == code and "Traceback" not in done.stderr
     after = snapshot()
-    if number == signal.SIGKILL and (output == "out.zarr" or sys.platform != "linux"):
+    if number == 9 and (output == "out.zarr" or sys.platform != "linux"):
         after = {path: data for path, data in after.items() if ".part" not in path.parts[0]}
     assert after == before
 
 
+@posix("terminals")
 def test_the_progress_bar_is_for_a_terminal(run, files):
     assert run("x.T", "x=in.npy", "-o", "out.npy") == ("out.npy: (300, 200) float32\n", "")
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
         assert command("", "x.T", "x=in.npy", "-o", "out.npy", stderr=terminal).returncode == 0
         terminal.write(b"$")

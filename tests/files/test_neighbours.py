@@ -12,6 +12,7 @@ import safetensors.numpy
 import zarr
 from chains import same
 from folders import snapshot
+from systems import posix
 
 X = np.arange(24, dtype="f4").reshape(4, 6)
 versions = pytest.mark.parametrize("version", [2, 3])
@@ -87,6 +88,7 @@ def marks(path):
 
 
 @pytest.mark.parametrize("name", ["m.npy", "m.npz", "m.safetensors", "m.zarr"])
+@posix("modes and owners")
 def test_a_replaced_file_keeps_its_owner_mode_and_attributes(run, name):
     np.save("in.npy", X)
     run("x", "x=in.npy", "-o", name)
@@ -96,6 +98,7 @@ def test_a_replaced_file_keeps_its_owner_mode_and_attributes(run, name):
     assert marks(name) == before and os.stat(name).st_mtime > 0
 
 
+@posix("modes and owners")
 def test_an_owner_that_cannot_be_kept_is_refused(run, monkeypatch):
     def refuse(*args, **kwargs):
         raise PermissionError
@@ -113,6 +116,7 @@ def test_an_owner_that_cannot_be_kept_is_refused(run, monkeypatch):
 
 
 @pytest.mark.parametrize("output", ["g.zarr", "far/out.zarr"])
+@posix("modes and owners")
 def test_members_keep_their_modes_and_links(run, output):
     group(names=["a", "b", "s/c"])
     Path("far").mkdir()
@@ -134,6 +138,7 @@ def test_members_keep_their_modes_and_links(run, output):
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])
+@posix("symbolic links")
 def test_a_shared_blob_is_not_changed(run, link):
     for folder in "blobs", "snapshots/1", "snapshots/2":
         Path(folder).mkdir(parents=True)
@@ -153,6 +158,7 @@ def test_a_shared_blob_is_not_changed(run, link):
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 @versions
 @pytest.mark.parametrize("linked", ["folder", "subgroup", "files", "hard"])
+@posix("symbolic links")
 def test_a_shared_store_is_not_changed(run, version, linked):
     group(version, ["s/a", "s/b"])
     zarr.consolidate_metadata("g.zarr/s")

@@ -12,6 +12,7 @@ import zarr
 from chains import random_bytes, random_chain, random_shape, same
 
 from restride._files import blocks, flat
+from restride._support.disk import reader_of
 
 ROUNDS = int(os.environ.get("RESTRIDE_FUZZ", "1"))
 SPELLINGS = [
@@ -99,11 +100,19 @@ def test_inputs_serve_as_arguments(run):
     assert same(np.load("out.npy"), expected)
 
 
+def note_reads(monkeypatch):
+    def noting(file):
+        return lambda *args: sizes.append(reader_of(file)(*args)) or sizes[-1]
+
+    sizes = []
+    monkeypatch.setattr("restride._files.flat.reader_of", noting)
+    return sizes
+
+
 def test_a_block_reads_only_what_it_needs(run, monkeypatch):
     x = np.arange(1 << 20, dtype="u4").reshape(16, 1 << 16)
     np.save("in.npy", x)
-    read, preadv = [], os.preadv
-    monkeypatch.setattr(os, "preadv", lambda *args: read.append(preadv(*args)) or read[-1])
+    read = note_reads(monkeypatch)
     run("x[::4, :100].T", "x=in.npy", "-o", "out.npy")
     assert same(np.load("out.npy"), x[::4, :100].T)
     assert read == [400] * 4
@@ -114,8 +123,7 @@ def test_a_shuffle_of_long_rows_reads_each_once(run, monkeypatch, axis):
     x = np.arange(2 * 200 * 4096, dtype="u4").reshape((2, 200, 4096) if axis else (400, 4096))
     order = np.random.default_rng(0).permutation(x.shape[axis])
     np.save("in.npy", x)
-    read, preadv = [], os.preadv
-    monkeypatch.setattr(os, "preadv", lambda *args: read.append(preadv(*args)) or read[-1])
+    read = note_reads(monkeypatch)
     expression = f"take(x[..., ::-1], {order.tolist()}, {axis})"
     run(expression, "x=in.npy", "-o", "out.npy", "--memory", "2M")
     assert same(np.load("out.npy"), np.take(x[..., ::-1], order, axis))

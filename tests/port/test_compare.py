@@ -3,7 +3,6 @@ import dataclasses
 import functools
 import json
 import os
-import resource
 import runpy
 import signal
 import subprocess
@@ -13,6 +12,7 @@ import time
 import numpy as np
 import pytest
 import torch
+from systems import linux
 
 import restride as rs
 from restride._cli import main
@@ -190,6 +190,7 @@ def test_channels_last():
     assert rs.compare(first, last, {"x": (2, 8, 3, 5)}, channels_last="b").kind == "values"
 
 
+@linux("fork")
 def test_a_crash_or_a_hang_is_a_finding():
     def fragile(x):
         return os.kill(os.getpid(), signal.SIGSEGV) if len(x) % 2 else x
@@ -200,6 +201,7 @@ def test_a_crash_or_a_hang_is_a_finding():
     assert hang.kind == "hang"
 
 
+@linux("fork")
 def test_a_worker_does_not_outlive_a_killed_parent():
     code = """
 import os, signal, restride as rs
@@ -220,8 +222,23 @@ rs.compare(f, "x", {"x": 2})
     assert parent.returncode == -signal.SIGKILL
 
 
-@pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[0] in range(2048), reason="ulimit")
+def test_a_crash_or_a_hang_in_a_file_is_a_finding(tmp_path):
+    path = tmp_path / "fragile.py"
+    path.write_text(
+        "import faulthandler, time\nimport numpy as np\n"
+        "def crash(x):\n    return faulthandler._read_null() if len(x) % 2 else np.copy(x)\n"
+        "def hang(x):\n    time.sleep(60)\n    return np.copy(x)\n"
+    )
+    crash = rs.compare("x", f"{path}:crash", {"x": "N"})
+    assert (crash.kind, crash.shapes) == ("crash", {"x": (1,)})
+    assert "Segm" in crash.message or "Access violation" in crash.message
+    assert rs.compare(f"{path}:hang", "x", {"x": "2"}, timeout=0.3).kind == "hang"
+
+
 def test_a_process_with_many_open_files():
+    resource = pytest.importorskip("resource")
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[0] in range(2048):
+        pytest.skip("ulimit")
     with contextlib.ExitStack() as stack:
         for _ in range(1024):
             stack.enter_context(open(os.devnull))

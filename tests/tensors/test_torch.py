@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from systems import posix
 from tensors.cases import CASES, SHAPE, VIEWS, each
 
 import restride as rs
@@ -204,6 +205,7 @@ class ThreadCounts(torch.utils.data.Dataset):
         return default, rs.get_threads()
 
 
+@posix("fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_dataloader_worker_uses_one_thread_unless_it_asks():
     before = rs.get_threads()

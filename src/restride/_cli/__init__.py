@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    _prefer_utf8()
     parser = argparse.ArgumentParser(prog="restride", description=restride.__doc__)
     parser.add_argument("--version", action="version", version=f"restride {restride.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -39,6 +41,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (Error, OSError, MemoryError) as error:
         print(f"restride {name}: {_one_line(error)}", file=sys.stderr)
         return 2
+
+
+def _prefer_utf8() -> None:
+    """A Windows console shows any text. But to a file or a pipe Python writes in the system's old
+    code page, which lacks Chinese or a figure's arrows."""
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def _run(name: str, arguments: Sequence[str]) -> int:

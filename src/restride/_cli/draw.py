@@ -112,6 +112,11 @@ def _element(text: str) -> Shape | tuple[str, Shape]:
 
 
 def _wants_colour(choice: str) -> bool:
+    if sys.platform == "win32" and sys.stdout.isatty():
+        from restride._support.windows import allow_escapes
+
+        if not allow_escapes(sys.stdout.fileno()) and choice == "auto":
+            return False
     if choice != "auto" or os.environ.get("NO_COLOR"):
         return choice == "always"
     forced = bool(os.environ.get("FORCE_COLOR"))

@@ -7,6 +7,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+if sys.platform == "win32":
+    _HANG_UP = signal.SIGBREAK  # Ctrl-Break, or the console's window was closed
+else:
+    _HANG_UP = signal.SIGHUP
+
 
 def silence_zarr() -> None:
     """zarr-python warns about side files, codecs and consolidated metadata that the input already
@@ -25,7 +30,7 @@ def exiting_on_signals() -> Iterator[None]:
     taken = []
     if threading.current_thread() is threading.main_thread():
         # A signal that is ignored, as under nohup, stays ignored.
-        numbers = (signal.SIGTERM, signal.SIGHUP)
+        numbers = (signal.SIGTERM, _HANG_UP)
         taken = [n for n in numbers if signal.getsignal(n) is signal.SIG_DFL]
     for number in taken:
         signal.signal(number, leave)

@@ -54,7 +54,7 @@ def main(args: argparse.Namespace) -> int:
     )
     if args.output:
         with replacing(args.output) as temporary:
-            temporary.write_text(result.module, encoding="utf-8")
+            temporary.write_text(result.module, encoding="utf-8", newline="")
     if args.json:
         print(json.dumps({"code": result.code, "notes": result.notes, "module": result.module}))
         return 0

@@ -1,13 +1,10 @@
 """Running a step's blocks side by side, on threads or on a Dask cluster, within a memory limit."""
 
 import math
-import os
-import sys
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import islice
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol
 
@@ -16,6 +13,7 @@ from restride._files.blocks import Arena, BlockMaker
 from restride._files.tiling import choose_tile
 from restride._plan.box import Shape
 from restride._plan.chunked.regions import Region, shape_of, tiles, whole
+from restride._support.machine import resident_bytes
 
 Done = Generator[Region, None, None]
 
@@ -66,7 +64,7 @@ class Threads:
     def share(self, overhead: int) -> int:
         # A limit that the interpreter alone exceeds cannot be kept; it still bounds the blocks.
         least = max(self._memory // 8, min(self._memory, _RESERVE // 2))
-        free = max(self._memory - _resident() - _RESERVE, least)
+        free = max(self._memory - resident_bytes() - _RESERVE, least)
         self._active = max(1, min(self._count, free // max(1, 2 * overhead)))
         return max(free // self._active - overhead, overhead // 2)
 
@@ -103,14 +101,3 @@ def _as_done(
                 yield future.result()
     finally:
         wait([future for future in running if not future.cancel()])
-
-
-def _resident() -> int:
-    """The bytes that this process holds now, or where that is not known, at its peak."""
-    try:
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:
-        import resource
-
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return peak if sys.platform == "darwin" else peak << 10

@@ -7,9 +7,11 @@ maps far more than a strided block touches, and a full disk would be a SIGBUS.
 import errno
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from io import FileIO
 from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +24,7 @@ from restride._plan.box import Shape
 from restride._plan.chunked.patches import dot
 from restride._plan.chunked.regions import Region, reader
 from restride._plan.chunked.windows import Window
+from restride._support.disk import reader_of, write_all
 
 # One call from Python takes as long as copying this many bytes.
 _READ_CALL, _WRITE_CALL = 12 << 10, 48 << 10
@@ -69,20 +72,21 @@ class FlatFile:
         counts, firsts = window.counts, (self.offset + (first + s) * itemsize for s in shifts)
         starts = chain.from_iterable(_offsets(at, counts, steps) for at in firsts)
         with open(self.path, "rb", buffering=0) as file:
-            fd, at = file.fileno(), 0
+            read, at = reader_of(file), 0
             while batch := list(islice(starts, _BATCH)):
                 if len(batch) > 8 and run < _LONG:
-                    _prefetch(fd, batch, run)
+                    _prefetch(file.fileno(), batch, run)
                 with _turn(run):
                     for start in batch:
-                        if start < 0 or os.preadv(fd, [data[at : at + run]], start) < run:
+                        if start < 0 or read([data[at : at + run]], start) < run:
                             low, high = max(start, 0), max(start, 0, min(start + run, end))
-                            self._read_all(fd, data[at + low - start : at + run][: high - low], low)
+                            part = data[at + low - start : at + run][: high - low]
+                            self._read_all(file, part, low)
                         at += run
 
-    def _read_all(self, fd: int, data: memoryview, start: int) -> None:
+    def _read_all(self, file: FileIO, data: memoryview, start: int) -> None:
         while data:
-            done = os.preadv(fd, [data], start)
+            done = reader_of(file)([data], start)
             if not done:
                 raise FileError(self.path, "it was cut short while it was being read")
             data, start = data[done:], start + done
@@ -121,7 +125,7 @@ def copy_stored(source: Stored, path: Path, start: int, advance: Callable[[float
         at = 0
         while at < source.nbytes:
             count = min(_PIECE, source.nbytes - at)
-            done = _copy_range(old.fileno(), new.fileno(), count, source.start + at, start + at)
+            done = _copy_range(old, new.fileno(), count, source.start + at, start + at)
             if not done:
                 raise FileError(source.path, "it was cut short while it was being read")
             if flushes:
@@ -130,26 +134,28 @@ def copy_stored(source: Stored, path: Path, start: int, advance: Callable[[float
             advance(done)
 
 
-def _copy_range(old: int, new: int, count: int, source: int, target: int) -> int:
+def _copy_range(old: FileIO, new: int, count: int, source: int, target: int) -> int:
     """Within the kernel, if the system and the two file systems allow that."""
     try:
-        if hasattr(os, "copy_file_range"):
-            return os.copy_file_range(old, new, count, source, target)
+        if sys.platform == "linux" and hasattr(os, "copy_file_range"):
+            return os.copy_file_range(old.fileno(), new, count, source, target)
     except OSError as error:
         if error.errno not in _NO_KERNEL_COPY:
             raise
-    data = os.pread(old, min(count, _PIECE // 4), source)
+    old.seek(source)
+    data = old.read(min(count, _PIECE // 4))
     write_all(new, memoryview(data), target)
     return len(data)
 
 
 def _is_large(path: Path) -> bool:
-    return hasattr(os, "posix_fadvise") and path.stat().st_size >= _LARGE
+    return sys.platform == "linux" and path.stat().st_size >= _LARGE
 
 
 def _start_writing(fd: int) -> None:
     """Starts the disk on a file's new pages, and frees those that it has finished."""
-    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+    if sys.platform == "linux":
+        os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _turn(run: int) -> AbstractContextManager[object]:
@@ -161,7 +167,7 @@ def _prefetch(fd: int, starts: Sequence[int], run: int) -> None:
 
     What follows each is asked for too: the next blocks are likely to read it.
     """
-    if not hasattr(os, "RWF_NOWAIT"):
+    if sys.platform != "linux" or not hasattr(os, "RWF_NOWAIT"):
         return
     try:
         os.preadv(fd, [bytearray(1)], max(0, starts[len(starts) // 2] + run - 1), os.RWF_NOWAIT)
@@ -170,12 +176,6 @@ def _prefetch(fd: int, starts: Sequence[int], run: int) -> None:
             os.posix_fadvise(fd, max(0, start), 4 * run, os.POSIX_FADV_WILLNEED)
     except OSError:  # the file system cannot tell
         return
-
-
-def write_all(fd: int, data: memoryview, start: int) -> None:
-    while data:
-        done = os.pwrite(fd, data, start)
-        data, start = data[done:], start + done
 
 
 def _offsets(first: int, counts: Sequence[int], steps: Sequence[int]) -> Iterator[int]:

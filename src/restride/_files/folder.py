@@ -142,7 +142,7 @@ def writing(path: Path, contents: Contents, scratch: Scratch) -> Iterator[None]:
                 pass
         if count > 1:
             text = json.dumps(_index(files, source.index if source else {}), indent=2)
-            (folder / f"{stem}.safetensors{_INDEX}").write_text(text + "\n", "utf-8")
+            (folder / f"{stem}.safetensors{_INDEX}").write_text(text + "\n", "utf-8", newline="")
         if target.exists():
             inherit(target, folder)
         sync_tree(folder)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from restride._files import checksums, folder, hdf5, npy, npz, pytorch, safetensors, zarr
 from restride._files.store import FileError, first_bytes
+from restride._support.disk import is_reserved
 from restride._support.user_text import plain_punctuation
 
 _BY_SUFFIX = {".npy": npy, ".npz": npz, ".safetensors": safetensors, ".zarr": zarr}
@@ -20,7 +21,7 @@ _ONLY_READ = {
 }
 # An output with one of these is surely meant to be a file, so it is not taken for a folder's name.
 _OF_FILES = (*_ONLY_READ, ".pdparams", ".onnx", ".gguf", ".pkl", ".safetensor", ".json", ".txt")
-_NAMED = re.compile(r"(.*?\.(?:npz|safetensors|zarr))/?[:：](.+)", re.IGNORECASE | re.DOTALL)
+_NAMED = re.compile(r"(.*?\.(?:npz|safetensors|zarr))[/\\]?[:：](.+)", re.IGNORECASE | re.DOTALL)
 
 
 class Place(NamedTuple):
@@ -43,7 +44,8 @@ def find_input(text: str) -> Place:
     path, name = text, None
     if not os.path.exists(text):
         colons = [i for i, c in enumerate(text) if plain_punctuation(c) == ":"]
-        cuts = [i for i in colons if os.path.exists(text[:i])]
+        drive = os.path.splitdrive(text)[0]
+        cuts = [i for i in colons if i >= len(drive) and os.path.exists(text[:i])]
         if cuts:
             path, name = text[: cuts[-1]], text[cuts[-1] + 1 :]
         elif match := _NAMED.fullmatch(text):
@@ -81,12 +83,16 @@ def find_output(text: str, may_be_folder: bool = False) -> Place:
     format = zarr if zarr.is_store(path) else _BY_SUFFIX.get(path.suffix.lower())
     if format is None and zarr.is_group(path.parent):
         format = zarr
-    is_folder = text.endswith("/") or path.is_dir() or path.suffix.lower() not in _OF_FILES
+    is_folder = (
+        text.endswith(("/", os.sep)) or path.is_dir() or path.suffix.lower() not in _OF_FILES
+    )
     if format is None and may_be_folder and is_folder and text:
         format = folder
     if format is None:
         problem = "an output's name must end in .npy, .npz, .safetensors or .zarr"
         raise FileError(path, problem + ", or be a folder's" * may_be_folder)
+    if is_reserved(path.name) and path.name != "..":
+        raise FileError(path, "Windows does not allow a file of this name")
     if not path.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(path.parent))
     if not path.exists():

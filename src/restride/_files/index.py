@@ -1,16 +1,15 @@
 """The index beside a checkpoint in several files, which says what file holds each tensor."""
 
-import fcntl
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from restride._files.store import FileError
-from restride._files.trees import sync_path
 from restride._support.atomic import replacing, take_owner
+from restride._support.disk import locking, sync_path
 
 Sizes = Mapping[str, tuple[int, int]]  # each tensor's bytes and elements
 _NAMES = ("*index*.json", "param_name_map.json")  # Hugging Face's and MindSpore's
@@ -81,14 +80,11 @@ def _totals(
 def updating(shard: Path, new: Sizes, read: Callable[[Path], Sizes]) -> Iterator[None]:
     """The indexes are made ready first, and replaced once the block has published the shard."""
     with ExitStack() as stack:
-        folder = os.open(shard.parent, os.O_RDONLY)
-        stack.callback(os.close, folder)
-        if updates(shard, new, read):
-            with suppress(OSError):  # some network file systems cannot lock a folder
-                fcntl.flock(folder, fcntl.LOCK_EX)  # runs on other shards change the same index
+        if updates(shard, new, read):  # runs on other shards change the same index
+            stack.enter_context(locking(shard.parent))
         for path, text in updates(shard, new, read).items():
             temporary = stack.enter_context(replacing(path, through_link=False))
-            temporary.write_text(text, "utf-8")
+            temporary.write_text(text, "utf-8", newline="")
             # What can fail must fail before the shard is published.
             sync_path(temporary)
             take_owner(path, temporary)

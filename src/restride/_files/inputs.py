@@ -44,6 +44,13 @@ def open_archive(place: Place, stack: ExitStack) -> Archive:
     return cast(Archive, reader)
 
 
+def close_files(archives: Iterable[Archive]) -> None:
+    """For when all has been read. Windows cannot replace a file that is open."""
+    for archive in archives:
+        if isinstance(archive, npz.Reader):
+            archive.close()
+
+
 def open_inputs(places: Mapping[str, Place], stack: ExitStack) -> dict[str, Input]:
     by_path = {place.path: place for place in places.values()}
     archives = {path: open_archive(place, stack) for path, place in by_path.items()}

@@ -1,5 +1,6 @@
 """One whole run: open the inputs, trace, check everything that can be checked, then write."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -10,7 +11,7 @@ from restride._files import folder, npy, safetensors, zarr
 from restride._files.choices import Choices, matches
 from restride._files.engine import Threads, Workers
 from restride._files.formats import Place, find_input, find_output, fitting_metadata
-from restride._files.inputs import Input, listing, metadata_of, open_inputs, watch
+from restride._files.inputs import Input, close_files, listing, metadata_of, open_inputs, watch
 from restride._files.losses import checked, is_output, rewritten
 from restride._files.meaning import merged
 from restride._files.pipeline import (
@@ -47,7 +48,7 @@ def run(request: Request, show: Callable[[float, int], None]) -> tuple[list[Resu
     load_types_named_in(request.expression)
     places = {name: find_input(text) for name, text in request.inputs.items()}
     from_folder = any(place.format is folder for place in places.values())
-    to_folder = bool(request.each) and (from_folder or request.output.endswith("/"))
+    to_folder = bool(request.each) and (from_folder or request.output.endswith(("/", os.sep)))
     output = find_output(request.output, may_be_folder=to_folder)
     if request.shard_size and output.format is not folder:
         raise FileError(output.path, "--max-shard-size is for an output that is a model folder")
@@ -68,6 +69,7 @@ def run(request: Request, show: Callable[[float, int], None]) -> tuple[list[Resu
         contents = job.each(request.each) if request.each else job.once()
         left_out = contents.folder.left_out if contents.folder else []
         with output.format.writing(output.path, contents, workspace):
+            close_files(x.archive for x in inputs.values())
             return job.made, left_out
 
 

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from restride._files import npy
 from restride._files.store import Contents, FileError, Member, Scratch, Store, refusing
-from restride._files.trees import sync_path
+from restride._support.disk import sync_path
 
 _PIECE = 1 << 20
 _DAMAGED = "it is truncated, damaged or no .npz"

@@ -19,8 +19,8 @@ from restride._files.annotations import Annotations, to_table
 from restride._files.flat import FlatFile, copy_stored
 from restride._files.meaning import AXES
 from restride._files.store import Contents, FileError, Member, Result, Scratch, Store, Stored
-from restride._files.trees import sync_path
 from restride._plan.box import Shape
+from restride._support.disk import sync_path
 from restride._support.dtypes import name_of
 from restride._support.optional import require
 

@@ -4,12 +4,15 @@ import errno
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from restride._support.atomic import UNFINISHED, take_owner
+from restride._support.disk import sync_path
 
 _SYNCS_AT_ONCE = 16  # a disk commits many waiting files in one go
 
@@ -56,8 +59,7 @@ class Carrier:
 
     def carry(self, old: Path, new: Path) -> None:
         link = self._link(old) if old.is_symlink() else None
-        if link is not None:
-            new.symlink_to(link)
+        if link is not None and _make_link(new, link, old):
             _copy_status(old, new, follow=False)
         elif old.is_dir():
             new.mkdir()
@@ -90,7 +92,8 @@ class Carrier:
         identity = status.st_dev, status.st_ino
         # In place it stays the very same file, with all that belongs to it.
         twin = old if self._in_place else self._copies.get(identity)
-        if twin is not None:
+        # Windows could not remove the old name of a read-only file without changing the new one.
+        if twin is not None and (sys.platform != "win32" or os.access(old, os.W_OK)):
             with suppress(OSError):  # it is on another disk, or on one without links
                 return os.link(os.path.realpath(twin), new)
         shutil.copyfile(old, new)
@@ -104,35 +107,45 @@ class Carrier:
             _copy_status(old, new)
 
 
+def _make_link(new: Path, text: str, old: Path) -> bool:
+    """False if its data must be copied instead: on Windows, making a link needs a privilege."""
+    try:
+        new.symlink_to(text, target_is_directory=old.is_dir())
+    except OSError:
+        if sys.platform != "win32" or not old.exists():
+            raise
+        return False
+    return True
+
+
 def _copy_status(old: Path, new: Path, follow: bool = True) -> None:
     with suppress(PermissionError):  # a copy of another user's file is one's own, as with cp -p
         take_owner(old, new)
     shutil.copystat(old, new, follow_symlinks=follow)
 
 
-def sync_path(path: str | Path) -> None:
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)
-
-
 def sync_tree(root: Path) -> None:
+    sync = partial(sync_path, empty_drive=False)
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
         for folder, _, names in os.walk(root):
             files = [path for name in names if (path := Path(folder, name)).is_file()]
             own = [path for path in files if not path.is_symlink()]
             for start in range(0, len(own), 64 * _SYNCS_AT_ONCE):
-                list(pool.map(sync_path, own[start : start + 64 * _SYNCS_AT_ONCE]))
-            sync_path(folder)
+                list(pool.map(sync, own[start : start + 64 * _SYNCS_AT_ONCE]))
+            sync(folder)
+    sync_path(root)
 
 
 def remove(root: Path) -> None:
     """What links point to stays."""
     if root.is_symlink():
         return root.unlink()
-    for folder, _, _ in os.walk(root):
+    for folder, _, names in os.walk(root):
         with suppress(OSError):
             os.chmod(folder, 0o700)  # a read-only folder cannot be emptied
+        if sys.platform == "win32":  # where a read-only file cannot be removed
+            for path in [Path(folder, name) for name in names]:
+                if not os.access(path, os.W_OK) and not path.is_symlink():
+                    with suppress(OSError):
+                        path.chmod(0o600)
     shutil.rmtree(root, ignore_errors=True)

@@ -3,12 +3,14 @@
 import errno
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from restride._files.trees import remove, sync_path
-from restride._support.atomic import UNFINISHED, replacing, unfinished_name
+from restride._files.trees import remove
+from restride._support import disk
+from restride._support.atomic import UNFINISHED, guard_like, replacing, unfinished_name
 
 _OWN_FILES = Path("/proc/self/fd")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -25,19 +27,18 @@ class Workspace:
         self._shared, self.verify = shared, verify
         self._folder = Path(os.path.realpath(output.parent if output.name else output / ".."))
         self._output = output
-        self._open: dict[Path, int] = {}
+        self._open: dict[Path, int | None] = {}  # a file with no name lives by its descriptor
 
     def file(self, nbytes: int) -> Path:
         """Its space is claimed at once, so that a full disk is found before the work is done."""
         path, fd = self._create()
         self._open[path] = fd
-        if nbytes and hasattr(os, "posix_fallocate"):
-            try:
-                os.posix_fallocate(fd, 0, nbytes)
-            except OSError as error:
-                if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
-                    raise
-        os.ftruncate(fd, nbytes)
+        disk.extend(fd, nbytes)
+        if path.parent != _OWN_FILES:  # Windows could not rename it while it is open
+            self._open[path] = None
+            os.close(fd)
+            if self._output.is_file():
+                guard_like(self._output, path)
         return path
 
     def _create(self) -> tuple[Path, int]:
@@ -49,10 +50,12 @@ class Workspace:
         return path, os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
 
     def discard(self, path: Path) -> None:
-        if path in self._open:
-            os.close(self._open.pop(path))
-            if path.parent != _OWN_FILES:
-                path.unlink(missing_ok=True)
+        if path not in self._open:
+            return
+        if (fd := self._open.pop(path)) is not None:
+            os.close(fd)
+        if path.parent != _OWN_FILES:
+            path.unlink(missing_ok=True)
 
     def __enter__(self) -> "Workspace":
         return self
@@ -74,15 +77,15 @@ class Workspace:
     def publish(self, path: Path, output: Path) -> None:
         """Puts a finished file in the output's place. Others may share what a link points to, as
         in a Hugging Face cache, so it is the link that is replaced."""
-        os.fsync(self._open[path])  # the slow part comes while it has no name
+        disk.sync_path(path)  # the slow part comes while it has no name
         self.verify()
         with replacing(output, through_link=False) as temporary:
             self._name(path, temporary)
-        sync_path(self._folder)
+        disk.sync_path(self._folder)
 
     def _name(self, path: Path, name: Path) -> None:
         if path.parent != _OWN_FILES:
-            path.replace(name)
+            disk.rename(path, name)
             return
         name.unlink()
         try:
@@ -96,33 +99,40 @@ class Workspace:
 def replacing_folder(path: Path) -> Iterator[Path]:
     """A new, empty folder that takes the place of `path` if the block ends without an exception."""
     temporary = unfinished_name(path)
-    temporary.mkdir(0o700 if path.exists() else 0o777)
+    temporary.mkdir(0o700 if path.exists() and sys.platform != "win32" else 0o777)
     try:
+        guard_like(path, temporary)
         yield temporary
         if os.path.lexists(path):
             _exchange(temporary, path)
         else:
-            temporary.rename(path)
-        sync_path(path.parent)
+            disk.rename(temporary, path)
+        disk.sync_path(path.parent)
     finally:
         remove(temporary)
 
 
 def _exchange(a: Path, b: Path) -> None:
-    """Swaps two folders: in one step on Linux and macOS, if the file system can."""
+    if _exchange_in_one_step(a, b):
+        return
+    aside = a.with_suffix(".old")
+    disk.rename(b, aside)
+    try:
+        disk.rename(a, b)
+    except BaseException:
+        disk.rename(aside, a if b.exists() else b)
+        raise
+    disk.rename(aside, a)
+
+
+def _exchange_in_one_step(a: Path, b: Path) -> bool:
+    """Linux and macOS can, if the file system can."""
+    if sys.platform == "win32":
+        return False
     import ctypes
 
     libc, names = ctypes.CDLL(None), (os.fsencode(a), os.fsencode(b))
     here, swap = -100, 2  # AT_FDCWD; RENAME_EXCHANGE and RENAME_SWAP
-    if hasattr(libc, "renameat2") and libc.renameat2(here, names[0], here, names[1], swap) == 0:
-        return
-    if hasattr(libc, "renamex_np") and libc.renamex_np(*names, swap) == 0:
-        return
-    aside = a.with_suffix(".old")
-    b.rename(aside)
-    try:
-        a.rename(b)
-    except BaseException:
-        aside.rename(a if b.exists() else b)
-        raise
-    aside.rename(a)
+    if hasattr(libc, "renameat2"):
+        return bool(libc.renameat2(here, names[0], here, names[1], swap) == 0)
+    return hasattr(libc, "renamex_np") and libc.renamex_np(*names, swap) == 0

@@ -5,9 +5,15 @@ import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+
+from restride._support import disk
+
+if sys.platform == "win32":
+    from restride._support import windows
 
 UNFINISHED = re.compile(r"\..*\.[0-9a-f]{8}\.part(\.[^.]*)?", re.DOTALL)
 
@@ -25,22 +31,34 @@ def replacing(path: str | os.PathLike[str], through_link: bool = True) -> Iterat
     target = Path(os.path.realpath(path) if through_link else path)
     temporary = unfinished_name(target, target.suffix)
     try:
+        if disk.is_reserved(Path(path).name):
+            raise OSError(errno.EINVAL, "Windows does not allow a file of this name")
         if target.is_dir():
             raise IsADirectoryError(errno.EISDIR, "Is a directory")
         if target.exists() and not target.is_file():  # a pipe or a device would be destroyed
             raise OSError(errno.EINVAL, "Not a regular file")
+        if sys.platform == "win32" and target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, "It is read-only")
         temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     try:
+        guard_like(target, temporary)
         yield temporary
         with temporary.open("rb+") as file:
             if target.exists():
                 inherit(target, temporary)
-            os.fsync(file.fileno())
-        temporary.replace(target)
+            disk.sync(file.fileno())
+        disk.rename(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def guard_like(old: Path, new: Path) -> None:
+    """Windows keeps readers out with an access list, and not with a mode. `new` gets that of `old`,
+    if there is an `old`."""
+    if sys.platform == "win32" and old.exists() and not new.is_symlink():
+        windows.copy_access_list(old, new)
 
 
 def inherit(old: Path, new: Path, strict: bool = True) -> None:
@@ -54,6 +72,8 @@ def inherit(old: Path, new: Path, strict: bool = True) -> None:
 
 
 def take_owner(old: Path, new: Path) -> None:
+    if sys.platform == "win32":
+        return guard_like(old, new)
     before, now = old.lstat(), new.lstat()
     if (before.st_uid, before.st_gid) != (now.st_uid, now.st_gid):
         try:

@@ -2,6 +2,10 @@
 
 import math
 import os
+import sys
+
+if sys.platform == "win32":
+    from restride._support import windows
 
 Root = str | os.PathLike[str]
 
@@ -15,8 +19,23 @@ def _read(root: Root, path: str) -> str:
 
 
 def allowed_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return cores or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    if sys.platform == "win32" and (cores := windows.allowed_cores()):
+        return cores
+    return os.cpu_count() or 1
+
+
+def resident_bytes() -> int:
+    """What this process holds now, or where that is not known, at its peak."""
+    if sys.platform == "win32":
+        return windows.resident_bytes()
+    if fields := _read("/", "proc/self/statm").split():
+        return int(fields[1]) * os.sysconf("SC_PAGE_SIZE")
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak << 10
 
 
 def _groups(root: Root, controller: str) -> set[str]:
@@ -75,6 +94,8 @@ def _room(root: Root, limit: str, use: str) -> float:
 
 def cache_bytes(root: Root = "/") -> int | None:
     """The last-level cache that one core sees. `sysconf` can give the sum over a whole chip."""
+    if sys.platform == "win32":
+        return windows.cache_bytes()
     for index in (3, 2):
         size = _read(root, f"sys/devices/system/cpu/cpu0/cache/index{index}/size").removesuffix("K")
         if size.isdecimal():

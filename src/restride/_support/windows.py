@@ -38,7 +38,6 @@ if sys.platform == "win32":
     unmap_view = _checked(_kernel.UnmapViewOfFile, BOOL, LPVOID)
     wait_for = _kernel.WaitForSingleObject
     wait_for.restype, wait_for.argtypes = DWORD, (HANDLE, DWORD)
-    set_error_mode = _kernel.SetErrorMode
 
     _set_end = _checked(_kernel.SetEndOfFile, BOOL, HANDLE)
     _peek = _checked(_kernel.PeekNamedPipe, BOOL, HANDLE, LPVOID, DWORD, LPVOID, LPDWORD, LPVOID)

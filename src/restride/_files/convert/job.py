@@ -16,7 +16,7 @@ from restride._files.convert.reverse import Tensors, plan_backwards
 from restride._files.convert.scope import Scope
 from restride._files.engine import Threads
 from restride._files.formats import Place, find_input, find_output, fitting_metadata
-from restride._files.inputs import metadata_of, open_archive, watch
+from restride._files.inputs import close_files, metadata_of, open_archive, watch
 from restride._files.losses import checked, is_output
 from restride._files.meaning import merged
 from restride._files.pipeline import Context, Pipeline, Progress, carried
@@ -72,6 +72,7 @@ def run(request: Request, progress: Progress) -> Conversion:
             # Every output is whole before the first takes its place.
             for output, contents, space in zip(outputs, each, spaces, strict=True):
                 stack.enter_context(output.format.writing(output.path, contents, space))
+            close_files(archives)
             verify.for_the_last_time()
     return Conversion(moves, old, new, list(dict.fromkeys(left_out)))
 

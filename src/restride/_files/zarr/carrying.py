@@ -110,8 +110,8 @@ def _inherit_array(old: Path, new: Path, strict: bool) -> None:
     for parent, _, names in os.walk(new, topdown=False):
         within = Path(parent).relative_to(new)
         for name in names:
-            if is_arrays_own(str(within / name)):
+            if is_arrays_own((within / name).as_posix()):
                 twin = old / within / name
                 inherit(twin if twin.is_file() else marker, Path(parent, name), strict)
-        if within == Path() or is_arrays_own(str(within)):
+        if within == Path() or is_arrays_own(within.as_posix()):
             inherit(old / within if (old / within).is_dir() else old, Path(parent), strict)

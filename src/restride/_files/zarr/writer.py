@@ -26,6 +26,7 @@ from restride._files.zarr.folders import (
 from restride._files.zarr.labels import label_options
 from restride._files.zarr.library import library, limited, settling
 from restride._files.zarr.reader import Reader
+from restride._support.disk import is_reserved
 
 
 @contextmanager
@@ -94,6 +95,8 @@ class _Change:
         parts = result.name.split("/")
         if "\\" in result.name or any(part in ("", ".", "..", *METADATA) for part in parts):
             raise FileError(self._path, f"a Zarr array cannot be named {result.name!r}")
+        if any(map(is_reserved, parts)):
+            raise FileError(self._path, f"on Windows, a Zarr array cannot be named {result.name!r}")
         return self._at / result.name
 
     def build(self, folder: Path) -> None:

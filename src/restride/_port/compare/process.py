@@ -17,6 +17,15 @@ from typing import Any, NamedTuple
 
 from restride._port.compare import worker
 
+if sys.platform == "win32":
+    import msvcrt
+
+    from restride._support import windows
+
+# Windows has no fork. On macOS a forked child may crash in the system's own libraries.
+CAN_FORK = sys.platform == "linux"
+_WINDOWS_FAULTS = {0xC0000005: "Access violation", 0xC00000FD: "Stack overflow"}
+
 
 class _Ends(NamedTuple):
     """The file descriptors that a worker starts with."""
@@ -47,7 +56,8 @@ class Process:
 
     def send(self, request: Any) -> None:
         data = memoryview(json.dumps(request).encode() + b"\n")
-        with contextlib.suppress(BrokenPipeError):  # `receive` then says how it ended
+        # If the worker has ended, `receive` says how. Windows gives EINVAL for a broken pipe.
+        with contextlib.suppress(OSError):
             while data:
                 data = data[os.write(self._requests, data) :]
 
@@ -77,12 +87,21 @@ class Process:
         code = self._child.wait()
         if code < 0:
             return signal.strsignal(-code) or f"signal {-code}"
+        if code >= 0xC0000000:
+            return _WINDOWS_FAULTS.get(code, f"exception {code:#x}")
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
         last = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
         return ": ".join([f"exit code {code}", *last])
 
 
 def _is_readable(pipe: int, seconds: float) -> bool:
+    if sys.platform == "win32":  # which can only wait for sockets
+        start = time.monotonic()
+        while not windows.is_readable(pipe):
+            if (waited := time.monotonic() - start) > seconds:
+                return False
+            time.sleep(min(waited / 4, 0.05))
+        return True
     with selectors.DefaultSelector() as selector:  # select.select stops at descriptor 1023
         selector.register(pipe, selectors.EVENT_READ)
         return bool(selector.select(seconds))
@@ -90,13 +109,20 @@ def _is_readable(pipe: int, seconds: float) -> bool:
 
 def script(python: str, framework: str, path: str, name: str) -> Start:
     def start(ends: _Ends) -> "subprocess.Popen[bytes]":
-        requests, replies, log, _ = ends
+        pipes = [ends.requests, ends.replies]
+        options: dict[str, Any] = {"pass_fds": pipes}
+        if sys.platform == "win32":
+            pipes = [msvcrt.get_osfhandle(pipe) for pipe in pipes]
+            for handle in pipes:
+                os.set_handle_inheritable(handle, True)
+            passed = subprocess.STARTUPINFO(lpAttributeList={"handle_list": pipes})
+            options = {"startupinfo": passed}
         return subprocess.Popen(
-            [python, "-B", worker.__file__, framework, path, name, str(requests), str(replies)],
+            [python, "-B", worker.__file__, framework, path, name, *map(str, pipes)],
             stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            pass_fds=(requests, replies),
+            stdout=ends.log,
+            stderr=ends.log,
+            **options,
         )
 
     return start
@@ -106,6 +132,8 @@ def fork(framework: str, function: Any) -> Start:
     """For a function that lives only in this process, such as a lambda."""
 
     def start(ends: _Ends) -> _Forked:
+        if sys.platform == "win32":
+            raise OSError("Windows cannot fork")
         # The warning is about threads, which the child won't use. `catch_warnings` would not be
         # thread-safe.
         warnings.filterwarnings("ignore", r".*\bfork\(\)", module=re.escape(__name__))
@@ -140,7 +168,7 @@ class _Forked:
         self._code: int | None = None
 
     def kill(self) -> None:
-        if self._code is None:
+        if sys.platform != "win32" and self._code is None:
             os.kill(self._pid, signal.SIGKILL)
 
     def wait(self) -> int:

@@ -194,7 +194,7 @@ class _Function(Side):
         if isinstance(target, _InFile):
             python, path = interpreter(target.python), os.path.abspath(target.path)
             self._start = process.script(python, framework, path, target.name)
-        elif framework in _NO_FORK:
+        elif framework in _NO_FORK or not process.CAN_FORK:
             self._function, self._module = target, worker.load_framework(framework)
         else:
             self._start = process.fork(framework, target)
@@ -258,7 +258,10 @@ class _Function(Side):
 def interpreter(python: Any) -> str:
     """A program, or a virtual environment's folder."""
     given = os.fspath(python or sys.executable)
-    found = shutil.which(os.path.join(given, "bin", "python") if os.path.isdir(given) else given)
+    # On Windows a venv has it in Scripts, and a conda environment at its top.
+    places = [os.path.join(given, inner, "python") for inner in ("bin", "Scripts", "")]
+    places = [place + ".exe" * (sys.platform == "win32") for place in places]
+    found = next(filter(None, map(shutil.which, places if os.path.isdir(given) else [given])), None)
     if found is None:
         raise ArgumentError(f"there is no Python interpreter at {given}")
     return found

@@ -10,7 +10,6 @@ import importlib
 import inspect
 import json
 import os
-import resource
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -176,8 +175,29 @@ def answer(framework: Any, function: Any, request: dict[str, Any]) -> dict[str, 
     return {"outputs": outputs, "sequence": _parts(result) is not None, "blanks": [*blanks(result)]}
 
 
+def _crash_quietly() -> None:
+    """With no core file, and no dialog box that waits for a click."""
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.kernel32.SetErrorMode(3)  # SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX
+    else:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def _pipe(number: str, mode: str) -> IO[str]:
+    """Windows passes a child handles, and other systems descriptors."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        return open(msvcrt.open_osfhandle(int(number), os.O_NOINHERIT), mode)
+    return open(int(number), mode)
+
+
 def serve(name: str, load: Callable[[], Any], requests: IO[str], replies: IO[str]) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _crash_quietly()
     warnings.simplefilter("ignore")
     try:
         framework, function = load_framework(name), load()
@@ -198,7 +218,7 @@ def _main(framework: str, path: str, name: str, requests: str, replies: str) -> 
         sys.modules["importing"],
         sys.argv[1:],
     )  # these arguments are not for the user's code
-    with open(int(requests)) as lines, open(int(replies), "w") as answers, ExitStack() as stack:
+    with _pipe(requests, "r") as lines, _pipe(replies, "w") as answers, ExitStack() as stack:
 
         def load() -> Any:
             return importing.member(stack.enter_context(importing.imported(path)), name)

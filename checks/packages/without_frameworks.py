@@ -1,0 +1,23 @@
+"""A pytest plugin that skips the tests whose framework is not installed."""
+
+import re
+
+import pytest
+
+_MISSING = re.compile(r"ModuleNotFoundError: No module named '(jax|triton)'")
+
+
+def _skip_if_missing(report):
+    if report.failed and (match := _MISSING.search(report.longreprtext)):
+        report.outcome, report.longrepr = "skipped", (report.fspath, 0, f"needs {match[1]}")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _skip_if_missing((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _skip_if_missing((yield))

@@ -1,0 +1,20 @@
+"""Marks for tests that need something that a system lacks."""
+
+import multiprocessing
+import sys
+
+import pytest
+
+WINDOWS = sys.platform == "win32"
+START_METHODS = [x for x in ("fork", "spawn") if x in multiprocessing.get_all_start_methods()]
+
+
+def posix(feature):
+    return pytest.mark.skipif(WINDOWS, reason=f"needs POSIX {feature}")
+
+
+def linux(feature):
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"needs Linux's {feature}")
+
+
+windows = pytest.mark.skipif(not WINDOWS, reason="needs Windows")
