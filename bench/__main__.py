@@ -10,8 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import restride as rs
-from bench import kernels, pipelines, scaling, shapes, small, suite
-from bench.report import NoRows, Report, summary
+from bench import kernels, pipelines, planning, scaling, shapes, small, suite, unseen
+from bench.report import NoRows, Report
 from restride._backends.cpu import settings
 from restride._support.machine import cache_bytes
 
@@ -21,17 +21,21 @@ PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 SECTIONS: dict[str, Callable[[str], Report]] = {
     section.__name__: section
     for section in (
+        scaling.cores,  # it forks, so it comes before JAX starts its threads
         suite.workloads,
         suite.faults,
         suite.isa,
         pipelines.pipelines,
         pipelines.pipeline_faults,
+        unseen.unseen,
         shapes.permutations,
         shapes.chains,
         kernels.kernels,
-        scaling.cores,  # it forks, so it comes before JAX starts its threads
+        shapes.channels,
         suite.first,
         small.small,
+        planning.new_shapes,
+        planning.pieces,
         scaling.growth,
     )
 }
@@ -53,14 +57,16 @@ def machine() -> str:
 
 def write_page(reports: dict[str, Report]) -> None:
     """Replaces what stands between <!-- name --> and <!-- end --> in the page."""
-    blocks = {name: report.details for name, report in reports.items()}
-    blocks |= {"summary": summary(reports.values()), "machine": machine()}
+    blocks = {name: report.text() for name, report in reports.items()} | {"machine": machine()}
 
     def fill(match: re.Match[str]) -> str:
-        return f"<!-- {match[1]} -->\n\n{blocks[match[1]].strip()}\n\n<!-- end -->"
+        if match[1] not in blocks:
+            return match[0]
+        return f"<!-- {match[1]} -->\n\n{blocks[match[1]]}\n\n<!-- end -->"
 
     PAGE.write_text(re.sub(r"<!-- (\w+) -->.*?<!-- end -->", fill, PAGE.read_text(), flags=re.S))
-    PAGE.with_suffix(".svg").write_text(reports["workloads"].chart)
+    if "workloads" in reports:
+        PAGE.with_suffix(".svg").write_text(reports["workloads"].chart)
 
 
 def main() -> None:
@@ -73,12 +79,12 @@ def main() -> None:
     )
     parser.add_argument("sections", nargs="*", metavar="section", help="all of them by default")
     parser.add_argument("--rows", default="", metavar="REGEX", help="only the rows that match")
-    parser.add_argument("--write", action="store_true", help="rewrite docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="rewrite them in docs/performance.md")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"no section is named {', '.join(sorted(unknown))}")
-    if args.write and (args.sections or args.rows):
-        parser.error("--write needs a whole run, so that the page's figures belong together")
+    if args.write and args.rows:
+        parser.error("--write needs all the rows of a section")
 
     print(machine(), end="\n\n")
     reports = {}
@@ -90,11 +96,10 @@ def main() -> None:
         except NoRows:
             print(f"No row matches {args.rows!r}.\n")
             continue
-        print(f"{reports[name].details}\n\nThat took {time.monotonic() - start:.0f} s.\n".lstrip())
+        print(f"{reports[name].text()}\n\nThat took {time.monotonic() - start:.0f} s.\n")
         rs.release_memory()
-    print(summary(reports.values()))
-    if args.write:
-        write_page(reports)
+        if args.write:
+            write_page({name: reports[name]})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The workloads and the small calls, in this checkout and at another commit, taking turns."""
+"""Workloads and small calls, in this checkout and at another commit, taking turns."""
 
 import argparse
 import functools
@@ -16,8 +16,10 @@ import numpy as np
 import torch
 
 import restride as rs
+from bench.generated import UNSEEN, generated
 from bench.peers import torch_namespace, with_restride
 from bench.report import table
+from bench.shapes import PERMUTATIONS
 from bench.small import OPERATORS, SHAPE, repeated
 from bench.timing import Call, best, geomean, random_array
 from bench.workloads import WORKLOADS
@@ -25,11 +27,15 @@ from bench.workloads import WORKLOADS
 ROOT = Path(__file__).parents[1]
 ROUNDS, WARM_UP = 5, 12
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
+GENERATED = {workload.name: workload for workload in map(generated, UNSEEN)}
+PERMUTED = {f"{shape} to {axes}": (shape, axes) for shape, axes in PERMUTATIONS}
 ROWS = {
     "arrays": list(BY_NAME),
     "tensors": list(BY_NAME),
     "backward": [name for name, each in BY_NAME.items() if each.dtype.startswith("float")],
     "small calls": list(OPERATORS),
+    "unseen": list(GENERATED),
+    "permutations": list(PERMUTED),
 }
 
 
@@ -37,10 +43,14 @@ ROWS = {
 def prepared(kind: str, name: str) -> Call:
     if kind == "small calls":
         return repeated(OPERATORS[name][0], np.zeros(SHAPE, np.float32))
-    workload = BY_NAME[name]
+    if kind == "permutations":
+        shape, axes = PERMUTED[name]
+        x = random_array(shape, np.float32).transpose(axes)
+        return functools.partial(rs.copy, x, out=np.empty(x.shape, x.dtype))
+    workload = (BY_NAME | GENERATED)[name]
     xs = [random_array(shape, workload.dtype, i) for i, shape in enumerate(workload.shapes)]
     call = with_restride(workload.run, xs)
-    if kind != "arrays":
+    if kind in ("tensors", "backward"):
         tensors = [torch.tensor(x, requires_grad=kind == "backward") for x in xs]
         fused = rs.fuse(functools.partial(workload.run, torch_namespace()))
         call = functools.partial(fused, *tensors)

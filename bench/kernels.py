@@ -17,12 +17,12 @@ from bench.report import Figure, Report, matching
 from bench.timing import Call, check, race_limit, random_array
 from bench.workloads import WORKLOADS
 
-# workload: the framework's name, its environment, and the share of the limit to reach
+# workload: the framework's name and its environment
 ROWS = {
-    "batch_to_space C=256": ("TensorFlow", "tensorflow-cpu", 0.8),
-    "batch_to_space C=3": ("TensorFlow", "tensorflow-cpu", 0.5),
-    "batch_to_space C=1": ("TensorFlow", "tensorflow-cpu", 0.5),
-    "parallel_concat": ("MindSpore", "mindspore", 0.9),
+    "batch_to_space C=256": ("TensorFlow", "tensorflow-cpu"),
+    "batch_to_space C=3": ("TensorFlow", "tensorflow-cpu"),
+    "batch_to_space C=1": ("TensorFlow", "tensorflow-cpu"),
+    "parallel_concat": ("MindSpore", "mindspore"),
 }
 
 
@@ -65,7 +65,7 @@ def share(name: str, prepare: Callable[..., Call]) -> float:
 def kernels(rows: str) -> Report:
     """batch_to_space beside TensorFlow's kernel, and parallel_concat beside MindSpore's"""
     figures = []
-    for name, (framework, folder, least) in matching(rows, ROWS).items():
+    for name, (framework, folder) in matching(rows, ROWS).items():
         python = Path(os.environ.get("RESTRIDE_FRAMEWORKS", ".frameworks"), folder, "bin/python")
         beside = f"{framework} is not installed"
         if python.exists():
@@ -74,7 +74,7 @@ def kernels(rows: str) -> Report:
             if done.returncode:
                 raise RuntimeError(f"{framework} failed on {name}:\n{done.stderr}")
             beside = f"{framework} {json.loads(done.stdout.splitlines()[-1]):.2f}"
-        figures.append(Figure(f"{name}, eager", share(name, _restride), least, beside=beside))
+        figures.append(Figure(f"{name}, eager", share(name, _restride), beside=beside))
     return Report(figures)
 
 

@@ -16,6 +16,26 @@ def with_restride(run: Run, xs: Sequence[Any]) -> Call:
     return partial(rs.fuse(partial(run, np)), *xs)
 
 
+def traced(function: Run, xs: Sequence[Any]) -> Any:
+    """The whole function as one plan, as it is for a file or a Dask array."""
+    # Imported here, since `beside` also loads this module with other commits' restride.
+    from restride._dialects import proxy_for
+    from restride._frontend.program import FinishedTrace, add_input
+    from restride._graph.graph import Graph
+    from restride._libraries.numpy import NUMPY
+
+    graph = Graph(NUMPY, proxy_for(NUMPY))
+    return FinishedTrace(graph, function(*[graph.wrap(add_input(graph, x)) for x in xs]))
+
+
+def with_plan(run: Run, xs: Sequence[Any]) -> Call:
+    """The copy alone, as a repeated call of one operator runs it: the function is not run again."""
+    from restride._libraries.numpy import NUMPY
+
+    runner = traced(partial(run, np), xs).runner
+    return lambda: runner.run(NUMPY, xs)[0]
+
+
 def with_numpy(run: Run, xs: Sequence[Any]) -> Call:
     return lambda: np.ascontiguousarray(run(np, *xs))
 

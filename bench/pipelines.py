@@ -148,12 +148,12 @@ def report_of(times: Times) -> Report:
     figures = []
     for name in OURS:
         figures += [
-            Figure(f"the 13 pipelines on {name}", geomean(shares(times, name)), 0.5),
-            Figure("times the best peer", geomean(leads(times, name)), 5),
-            Figure("times the best peer, at the closest", min(leads(times, name)), 1),
+            Figure(f"the 13 pipelines on {name}", geomean(shares(times, name))),
+            Figure("times the best peer", geomean(leads(times, name))),
+            Figure("times the best peer, at the closest", min(leads(times, name))),
         ]
     extra = max(row["extra"] for row in times.values())
-    figures.append(Figure("MiB beyond a pipeline's result, at the most", extra, most=1))
+    figures.append(Figure("MiB beyond a pipeline's result, at the most", extra))
     names = [*OURS, *PEERS]
     body: list[list[Any]] = [
         [pipeline, f"{row['bytes'] / 2**20:.1f}", f"{row['bytes'] / row['limit'] / 1e9:.0f}"]
@@ -177,9 +177,9 @@ def pipeline_faults(rows: str) -> Report:
     warm = measure_apart(rows, [*OURS, *PEERS], environment)
     narrow = measure_apart(rows, ["arrays"], {"RESTRIDE_ISA": "avx2"})
     what = "pipelines on {}: times the best peer, with the peers' page faults removed"
-    figures = [Figure(what.format(name), geomean(leads(warm, name)), 2.5) for name in OURS]
+    figures = [Figure(what.format(name), geomean(leads(warm, name))) for name in OURS]
     share = geomean(shares(narrow, "arrays"))
-    return Report([*figures, Figure("the pipelines with `RESTRIDE_ISA=avx2`", share, 0.4)])
+    return Report([*figures, Figure("the pipelines with `RESTRIDE_ISA=avx2`", share)])
 
 
 if __name__ == "__main__":

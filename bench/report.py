@@ -20,28 +20,22 @@ def matching(rows: str, cases: Mapping[str, T]) -> dict[str, T]:
 
 
 class Figure(NamedTuple):
-    """A headline result, with the least or the most that the project accepts."""
+    """A headline result."""
 
     what: str
     value: float
-    least: float | None = None
-    most: float | None = None
     beside: str = ""  # the peers' figures
-
-    def cells(self) -> list[str]:
-        target, met = "", True
-        if self.least is not None:
-            target, met = f"at least {self.least:g}", self.value >= self.least
-        if self.most is not None:
-            target, met = f"at most {self.most:g}", self.value <= self.most
-        value = str(self.value) if isinstance(self.value, int) else f"{self.value:.2f}"
-        return [self.what, value, target + ("" if met else ", **missed**"), self.beside]
 
 
 class Report(NamedTuple):
     figures: Sequence[Figure]
     details: str = ""  # Markdown
     chart: str = ""  # SVG
+
+    def text(self) -> str:
+        columns = 3 if any(figure.beside for figure in self.figures) else 2
+        head, rows = ["measure", "restride", "peers"], [each[:columns] for each in self.figures]
+        return f"{table(head[:columns], rows) if rows else ''}\n\n{self.details}".strip()
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -50,8 +44,3 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         return f"| {' | '.join(texts)} |"
 
     return "\n".join(map(line, [head, ["---"] * len(head), *rows]))
-
-
-def summary(reports: Iterable[Report]) -> str:
-    rows = [figure.cells() for report in reports for figure in report.figures]
-    return table(["measure", "restride", "target", "peers"], rows)

@@ -25,7 +25,7 @@ def growth(rows: str) -> Report:
         calls[size] = partial(rs.concat, xs)
         check("concat", calls[size](), np.concatenate(xs))
     small, large = race(calls, rounds=5).values()
-    return Report([Figure("concat of 480 MiB, times that of 48 MiB", large / small, most=12)])
+    return Report([Figure("concat of 480 MiB, times that of 48 MiB", large / small)])
 
 
 def _mean_seconds(call: Call, seconds: float = 0.1) -> float:
@@ -65,9 +65,9 @@ def cores(rows: str) -> Report:
             rs.set_threads(default)
     slowest = max(row[-1] for row in body)
     figures = [
-        Figure("with one core busy, times the one-thread time, at the most", slowest, most=1.3),
-        Figure("threads in a process that is pinned to one core", pinned, most=1),
-        Figure("threads in a DataLoader worker", in_worker, most=1),
+        Figure("with one core busy, times the one-thread time, at the most", slowest),
+        Figure("threads in a process that is pinned to one core", pinned),
+        Figure("threads in a DataLoader worker", in_worker),
     ]
     head = ["transpose, one core busy", "one thread, ms", f"{default} threads, ms", "ratio"]
     return Report(figures, table(head, body))

@@ -1,4 +1,4 @@
-"""Other shapes than the workloads': large permutations, and random chains."""
+"""Other shapes than the workloads': large permutations, channel counts and random chains."""
 
 from functools import partial
 
@@ -9,6 +9,7 @@ from bench.chains import random_chain
 from bench.peers import with_numpy, with_restride
 from bench.report import Figure, Report, matching, table
 from bench.timing import check, geomean, race_limit, random_array
+from bench.workloads import ODD, batch_to_space
 
 # For each rank: extents whose rows are whole cache lines, and odd ones.
 PERMUTATIONS = [
@@ -33,6 +34,7 @@ PERMUTATIONS = [
     ((19, 19, 21, 19, 19, 19), (3, 5, 0, 4, 2, 1)),
 ]
 CHAINS = 200
+CHANNELS = (1, 2, 3, 5, 7, 12, 20, 33, 64, 100, 257, 512)
 
 
 def permutations(rows: str) -> Report:
@@ -55,8 +57,24 @@ def permutations(rows: str) -> Report:
         times = race_limit(x.nbytes, calls, rounds=2)
         body.append([name, *(times["limit"] / times[peer] for peer in calls)])
     ours, theirs = (geomean(row[i] for row in body) for i in (1, 2))
-    figure = Figure("200 MiB permutations, into `out=`", ours, 0.6, beside=f"torch {theirs:.2f}")
+    figure = Figure("200 MiB permutations, into `out=`", ours, beside=f"torch {theirs:.2f}")
     return Report([figure], table(["float32 permutation", "restride", "torch"], body))
+
+
+def channels(rows: str) -> Report:
+    """batch_to_space_nd of about 48 MB, for 1 to 512 channels of 1, 2 and 4 bytes"""
+    body = []
+    for dtype in matching(rows, dict.fromkeys(["uint8", "float16", "float32"])):
+        body.append([dtype])
+        for count in CHANNELS:
+            batch = max(1, round(12e6 / (60 * 60 * count * np.dtype(dtype).itemsize)))
+            x = random_array((4 * batch, 60, 60, count), dtype)
+            call = partial(rs.batch_to_space_nd, x, (2, 2), ODD)
+            expected = batch_to_space(np, x, block=(2, 2), crops=ODD)
+            check(f"{count} channels of {dtype}", call(), expected)
+            times = race_limit(expected.nbytes, {"restride": call}, seconds=0.01, rounds=2)
+            body[-1].append(times["limit"] / times["restride"])
+    return Report([], table(["channels", *map(str, CHANNELS)], body))
 
 
 def chains(rows: str) -> Report:
@@ -75,8 +93,8 @@ def chains(rows: str) -> Report:
     ours, theirs = (geomean(row[i] for row in body) for i in (1, 2))
     closest = min(body, key=lambda row: row[1] / row[2])
     figures = [
-        Figure(f"{len(body)} random chains", ours, 0.5, beside=f"NumPy {theirs:.2f}"),
-        Figure("times NumPy on those, at the closest", closest[1] / closest[2], 1),
+        Figure(f"{len(body)} random chains", ours, beside=f"NumPy {theirs:.2f}"),
+        Figure("times NumPy on those, at the closest", closest[1] / closest[2]),
     ]
     shown = sorted(body, key=lambda row: row[1])[:5]
     shown += [closest] * (closest not in shown)

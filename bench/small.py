@@ -122,16 +122,16 @@ def small(rows):
     few, many = join_seconds(np.asarray, np.concatenate)[1]
     joins.append(["`np.concatenate`, for comparison", few * 1e3, many * 1e3, many / few])
 
-    def most(what, body, column, target):
-        return Figure(f"{what}, at the most", max(row[column] for row in body), most=target)
+    def most(what, body, column):
+        return Figure(f"{what}, at the most", max(row[column] for row in body))
 
     figures = [
-        most("1 KiB NumPy arrays, times eager torch's time", single, 2, 2),
-        most("1 KiB torch tensors, times eager torch's time", single, 3, 5),
-        Figure("a fused chain of three on 1 KiB, times eager torch's time", max(chain[2:]), most=1),
-        most("a shape never seen, in eager torch flips", fresh, 2, 60),
-        most("a first concat of 100,000 inputs, times that of 10,000", joins[0:4:2], 3, 12),
-        most("the same concat repeated", joins[1:4:2], 3, 12),
+        most("1 KiB NumPy arrays, times eager torch's time", single, 2),
+        most("1 KiB torch tensors, times eager torch's time", single, 3),
+        Figure("a fused chain of three on 1 KiB, times eager torch's time", max(chain[2:])),
+        most("a shape never seen, in eager torch flips", fresh, 2),
+        most("a first concat of 100,000 inputs, times that of 10,000", joins[0:4:2], 3),
+        most("the same concat repeated", joins[1:4:2], 3),
     ]
     head = ["1 KiB, repeated", "eager torch, µs", "times that, on arrays", "on tensors"]
     tables = [

@@ -35,6 +35,16 @@ bool zigzags(const Nest& nest) {
     return std::adjacent_find(nest.loops.begin(), nest.loops.end(), turns) != nest.loops.end();
 }
 
+// Whether it skips much of each cache line that it reads.
+bool reads_sparsely(const Nest& nest) {
+    Index run = nest.width, used = nest.width;
+    for (const Loop& loop : sorted_by_src(nest.loops)) {
+        if (std::abs(loop.src) >= run + kLine) break;
+        if (loop.src) run += (loop.count - 1) * std::abs(loop.src), used *= loop.count;
+    }
+    return 2 * (run + kLine) > 3 * used;
+}
+
 }  // namespace
 
 // Decides which boxes run in tiles and which directly. Equal nests share their tables.
@@ -62,7 +72,10 @@ class Program::Builder {
                                lead.nest.bytes());
             } else if (cells.bytes() >= tuning::kWorthTiling && cells.run() >= kLine &&
                        !suits_direct(lead, last - first)) {
-                add_tiled(avoids_page_crossing(options_) ? group.in_segments(kMaxSegment) : group);
+                if (reads_sparsely(lead.nest))
+                    sparse_[lead.source].push_back(group);
+                else
+                    add(tiled(group, task_bytes_), group.bytes());
             } else {
                 for (const Piece& piece : group.pieces) found.loose.push_back(piece.whole());
             }
@@ -71,16 +84,26 @@ class Program::Builder {
         add_direct(found.loose.data(), found.loose.data() + found.loose.size());
     }
 
-    void finish_small() {
-        if (!small_.empty())
-            add(std::make_unique<SmallCopies>(std::exchange(small_, {})),
-                std::exchange(small_bytes_, 0));
+    void finish() {
+        finish_small();
+        for (const auto& [source, groups] : sparse_) {
+            if (groups.size() == 1)
+                add(tiled(groups[0], task_bytes_), groups[0].bytes());
+            else
+                add_in_source_order(groups);
+        }
     }
 
     static bool by_dst(const Box& a, const Box& b) { return a.dst < b.dst; }
 
   private:
     using GroupKey = std::vector<std::tuple<Index, Nest, Loops>>;
+
+    void finish_small() {
+        if (!small_.empty())
+            add(std::make_unique<SmallCopies>(std::exchange(small_, {})),
+                std::exchange(small_bytes_, 0));
+    }
 
     // Without streaming and in output order, a direct copy ran at 0.7 of the copy limit and tiles
     // at 0.45.
@@ -92,8 +115,10 @@ class Program::Builder {
                    boxes <= tuning::kManyBoxes &&
                    kernel_for(nest)->cycles_per_line <= tuning::kCheapCycles && !scatters(nest) &&
                    !zigzags(nest);
+        const bool narrow = options_.short_of_cycles() && nest.width < kLane;
         return nest.bytes() < tuning::kWorthTiling || !scatters(nest) ||
-               kernel_for(nest)->cycles_per_line <= tuning::kCheapCycles;
+               kernel_for(nest)->cycles_per_line <=
+                   (narrow ? tuning::kCheapCyclesIfNarrow : tuning::kCheapCycles);
     }
 
     const std::shared_ptr<const BoxKernel>& kernel_for(const Nest& nest) {
@@ -120,19 +145,41 @@ class Program::Builder {
         if ((small_bytes_ += bytes) >= tuning::kMinTask) finish_small();
     }
 
-    void add_tiled(const BoxGroup& group) {
+    // Groups that each take a part of the same lines, such as the phases of a padded
+    // space_to_batch, take turns on a window of the source while it is in the cache.
+    void add_in_source_order(const std::vector<BoxGroup>& groups) {
+        std::vector<std::tuple<Index, Task, Index>> tasks;  // with its position, and its bytes
+        for (const BoxGroup& group : groups) {
+            const Index windows =
+                ceil_div(group.largest().whole().nest.reach().size(), tuning::kSourceWindow);
+            auto job =
+                tiled(group, std::clamp(group.bytes() / windows, tuning::kMinTurn, task_bytes_));
+            for (Index number = 0; number < job->tasks(); ++number)
+                tasks.push_back(
+                    {job->position(number), {job.get(), number}, group.bytes() / job->tasks()});
+            program_.jobs_.push_back(std::move(job));
+        }
+        std::stable_sort(tasks.begin(), tasks.end(), [](const auto& a, const auto& b) {
+            return std::get<0>(a) < std::get<0>(b);
+        });
+        for (const auto& [position, task, bytes] : tasks) add(task, bytes);
+    }
+
+    std::unique_ptr<TiledCopy> tiled(const BoxGroup& given, Index task_bytes) {
+        const BoxGroup group =
+            avoids_page_crossing(options_) ? given.in_segments(kMaxSegment) : given;
         GroupKey key;
         for (const Piece& piece : group.pieces)
             key.emplace_back(piece.inner.dst - group.pieces[0].inner.dst, piece.inner.nest,
                              piece.shared);
         auto& shape = tile_shapes_[std::move(key)];
         if (!shape)
-            shape = std::make_shared<TileShape>(group, program_.bytes_, task_bytes_, options_);
+            shape = std::make_shared<TileShape>(group, program_.bytes_, task_bytes, options_);
         for (std::size_t i = 0; i < group.pieces.size(); ++i)
             for (const TileShape::Variant& variant : shape->variants)
                 if (variant.builder.overreads(i))
                     program_.overread_.push_back(group.pieces[i].inner.source);
-        add(std::make_unique<TiledCopy>(group, shape, task_bytes_, options_), group.bytes());
+        return std::make_unique<TiledCopy>(group, shape, task_bytes, options_);
     }
 
     void add_direct(const Box* first, const Box* last) {
@@ -157,15 +204,18 @@ class Program::Builder {
     }
 
     void add(std::unique_ptr<Job> job, Index bytes) {
-        for (Index number = 0; number < job->tasks(); ++number) {
-            if (batch_bytes_ >= std::min(task_bytes_, tuning::kTaskBytes) / 2) {
-                program_.batches_.push_back(program_.tasks_.size());
-                batch_bytes_ = 0;
-            }
-            program_.tasks_.push_back({job.get(), number});
-            batch_bytes_ += bytes / job->tasks() + kLine;
-        }
+        for (Index number = 0; number < job->tasks(); ++number)
+            add({job.get(), number}, bytes / job->tasks());
         program_.jobs_.push_back(std::move(job));
+    }
+
+    void add(Task task, Index bytes) {
+        if (batch_bytes_ >= std::min(task_bytes_, tuning::kTaskBytes) / 2) {
+            program_.batches_.push_back(program_.tasks_.size());
+            batch_bytes_ = 0;
+        }
+        program_.tasks_.push_back(task);
+        batch_bytes_ += bytes + kLine;
     }
 
     Program& program_;
@@ -173,6 +223,7 @@ class Program::Builder {
     Index task_bytes_;
     Index batch_bytes_ = 0, small_bytes_ = 0;
     std::vector<DirectCopy::Part> small_;
+    std::map<Index, std::vector<BoxGroup>> sparse_;  // by the source that they mostly read
     std::map<Nest, std::shared_ptr<const BoxKernel>> box_kernels_, streams_;
     std::map<GroupKey, std::shared_ptr<const TileShape>> tile_shapes_;
 };
@@ -201,7 +252,7 @@ Program::Program(std::vector<Box> boxes, Index sources, Index bytes, const Optio
         [&](const Box* first, const Box* last, Range range) {
             builder.add_cluster(first, last, range.size());
         });
-    builder.finish_small();
+    builder.finish();
     batches_.push_back(tasks_.size());
     std::sort(overread_.begin(), overread_.end());
     overread_.erase(std::unique(overread_.begin(), overread_.end()), overread_.end());

@@ -1,7 +1,8 @@
 // The core's thresholds, each with the reason or the measurement that set it. They change only the
 // speed, never the result. A speed such as 0.75 is a share of the copy limit. Unless a comment says
 // otherwise, it was measured on one Zen 4 core with a streamed output of 32 MiB. Figures for Intel
-// are from two Emerald Rapids cores, with transposes of 4 to 200 MiB. Sizes are in bytes.
+// are from two Emerald Rapids cores, with transposes of 4 to 200 MiB, and those for Zen 3 from one
+// core with AVX2, on the workloads of bench/generated.py. Sizes are in bytes.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -22,6 +23,9 @@ constexpr Index kMinTask = 64 << 10, kTaskBytes = 256 << 10, kMaxTask = 4 << 20;
 // Where two tasks meet, each run has a line that is streamed in two parts. So a task of tiles grows
 // until its runs are this long.
 constexpr Index kTaskRun = 8 << 10;
+// Groups that share source lines take turns on this much of the source, which stays in L2. On
+// Zen 3, a padded space_to_batch of 150 MB ran half again as fast for it.
+constexpr Index kSourceWindow = 128 << 10, kMinTurn = 16 << 10;
 
 // Direct copy or tiles
 
@@ -35,6 +39,9 @@ constexpr Index kWorthTiling = 16 << 10;
 // kCheapCycles for each line in output order. At 5 MiB, tiles are steadier.
 constexpr Index kInCache = 2 << 20;
 constexpr double kCheapCycles = 12;
+// Only tiles have interleaves. On Zen 3 they split channels or columns in the cache 1.5 to 3 times
+// as fast as a direct shuffle, so elements narrower than a lane have a lower limit there.
+constexpr double kCheapCyclesIfNarrow = 6;
 // A direct copy prefetches nothing. Pieces narrower than kWidePiece ran at 0.39 direct and 0.35 in
 // tiles from L3, but at 0.36 and 0.50 from memory, where a source past kNearCache is likely to be.
 constexpr Index kNearCache = 6 << 20, kWidePiece = 128;
@@ -81,6 +88,7 @@ constexpr Index kWays = 16, kWayBytes = 128 << 10, kConflictStep = 1024;
 // A tile takes output rows this short whole, so that they join into one run, and may grow to
 // kJoinedTile for it. That made byte transposes with such rows 2.4 times as fast.
 constexpr Index kShortRow = 640, kJoinedTile = 96 << 10;
+constexpr Index kShortRowOnZen3 = 1024;  // where a quarter turn with rows of 700 gained 45%
 
 // The order of tiles
 
@@ -105,6 +113,11 @@ constexpr Index kManyRuns = 8;
 // A larger output has probably left the cache, and prefetching its lines pays too. Intel's L3 is
 // slow enough that it pays for anything beyond L2: 4 to 6 MiB from memory ran 23% faster.
 constexpr Index kColdOutput = 6 << 20, kColdOutputOnIntel = 2 << 20;
+// On Zen 3 a prefetch costs as much as building a line. So below this size, where the source may
+// well be in L3, runs that the processor can predict are left to it: outputs of 6 to 12 MiB ran a
+// quarter faster, and streamed shuffles 15% faster. From memory that lost a tenth.
+constexpr Index kColdSource = 28 << 20;
+constexpr Index kPredictable = 256, kPredictableStreamed = 512, kFewRuns = 8;
 // How far ahead a long run prefetches. The longer distance made it 10% faster with AVX-512. With
 // AVX2 on Zen 1, the shorter was 5% faster than the longer.
 constexpr Index kRunPrefetchAvx512 = 2048, kRunPrefetch = 768;
@@ -122,6 +135,9 @@ constexpr Index kMaxRows = 4096;       // on each side of a transpose
 constexpr Index kMaxMoves = 256;       // pieces in one unit of a move
 // Moving fewer pieces than this takes under 1 us, and making a kernel's tables takes 20.
 constexpr Index kWorthTables = 2048;
+// This many rows at the same offset in their pages fill a set of L1. A float16 transpose of such
+// rows ran 30% faster on Zen 3 when it read half as many at a time.
+constexpr Index kWaysInL1 = 8;
 // Packing a source first takes two passes, so at least this many cycles for each line. It is chosen
 // if it takes less than kPackingShare of the time of one pass.
 constexpr double kWorthPacking = 12, kPackingShare = 0.8;

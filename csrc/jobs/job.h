@@ -10,6 +10,10 @@ struct Options {
     bool stream;  // use non-temporal stores, which pay once the output does not fit the cache
     // Tune for Intel's caches and prefetchers, as measured on Emerald Rapids, rather than AMD's.
     bool intel = false;
+
+    // The narrower kernels on AMD's processors, as measured on Zen 3. They run out of instructions
+    // before memory runs out of bandwidth.
+    bool short_of_cycles() const { return !intel && !kernels.masked; }
 };
 
 // Per-thread memory, aligned to a page and valid until the thread's next call.

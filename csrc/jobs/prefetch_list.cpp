@@ -8,7 +8,8 @@ namespace restride {
 
 // When a line is taken from each row in turn, Zen 4 fetches most of the others by itself: rows of
 // 256 bytes came at 17 GB/s that way, and at 12 GB/s one row after another. Intel's prefetcher
-// needs one row after another: transposes ran 13% faster in that order.
+// needs one row after another: transposes ran 13% faster in that order. So did those on Zen 3
+// whose rows are whole pages apart.
 TileLines::TileLines(const Nest& nest, Index onward, bool by_rows) {
     Nest row{nest.width, {}};
     Loops apart;

@@ -25,9 +25,11 @@ Index source_run(const Nest& nest) {
 // Whether to make the source's runs as long as the output's. Intel reads best in long runs: square
 // tiles ran at 0.61 of the copy limit and others at 0.52, and strips that continue through near
 // rows made NCHW to NHWC up to 1.8 times as fast. Both shorten the output's runs, which costs up to
-// half the speed if its rows are not whole lines.
+// half the speed if its rows are not whole lines and they are streamed. On Zen 3, square tiles made
+// large transposes and patchify 15 to 45% faster.
 bool favours_source(const Loops& loops, const Options& options) {
-    if (!options.intel) return false;
+    if (!options.intel && !options.short_of_cycles()) return false;
+    if (!options.intel && !options.stream) return true;
     for (const std::size_t i : source_order(loops))
         if (loops[i].dst >= kLine) return loops[i].dst % kLine == 0;
     return false;
@@ -41,13 +43,13 @@ class Blocks {
           by_dst(loops.size()),
           by_src(source_order(loops)),
           for_source(favours_source(loops, options)),
-          intel_(options.intel),
+          intel(options.intel),
           cell_(group.cell),
           first_run_(source_run(group.largest().inner.nest)),
           blocks_(loops.size(), 1) {
         std::iota(by_dst.begin(), by_dst.end(), 0);
         while (src_side().run < kLine && grow(src_side().loop, tuning::kLargeTile)) continue;
-        join_short_rows();
+        join_short_rows(options.short_of_cycles() ? tuning::kShortRowOnZen3 : tuning::kShortRow);
         for (bool grown = true; grown;) {
             const Side src = src_side(), dst = dst_side();
             const Index run = for_source ? std::min(src.run, dst.run) : dst.run;
@@ -81,7 +83,7 @@ class Blocks {
 
     const Loops& loops;
     Order by_dst, by_src;
-    bool for_source;
+    bool for_source, intel;
 
   private:
     Side side(const Order& order, Index run) const {
@@ -98,7 +100,7 @@ class Blocks {
 
     // Whether the tile's rows would overflow their sets of L2 if block `longer` grew `times` times.
     bool would_conflict(std::size_t longer, Index times) const {
-        if (!intel_) return false;
+        if (!intel) return false;
         Index rows = 1, apart = tuning::kWayBytes;
         for (std::size_t i = 0; i < loops.size(); ++i) {
             const Index count = std::min(loops[i].count, blocks_[i] * (i == longer ? times : 1));
@@ -118,11 +120,10 @@ class Blocks {
         return true;
     }
 
-    void join_short_rows() {
+    void join_short_rows(Index longest) {
         Index row = cell_;
         for (const std::size_t i : by_dst) {
-            if (loops[i].dst != row || row > tuning::kShortRow ||
-                bytes() / cell_ * row > tuning::kJoinedTile)
+            if (loops[i].dst != row || row > longest || bytes() / cell_ * row > tuning::kJoinedTile)
                 return;
             if (blocks_[i] > 1) {
                 while (dst_side().loop < i) grow(dst_side().loop, kEndless);
@@ -163,7 +164,6 @@ class Blocks {
         }
     }
 
-    bool intel_;
     Index cell_, first_run_;
     std::vector<Index> blocks_;
 };
@@ -176,7 +176,8 @@ void order_tiles(const Blocks& blocks, const Order& tiled, Index task_bytes, Til
         const std::size_t axis = std::find(tiled.begin(), tiled.end(), i) - tiled.begin();
         if (axis == tiled.size()) continue;
         const Index tiles = blocks.tiles_on(i), most = longest / shape.strip;
-        const bool near = !blocks.for_source && blocks.loops[i].dst < tuning::kNearRows;
+        const bool near =
+            !(blocks.for_source && blocks.intel) && blocks.loops[i].dst < tuning::kNearRows;
         if (axis == 0 || near || !blocks.loops[i].src || most < 2) break;
         in_strip[axis] = ceil_div(tiles, ceil_div(tiles, most));
         shape.digits.push_back({axis, in_strip[axis], blocks[i]});
@@ -190,9 +191,28 @@ void order_tiles(const Blocks& blocks, const Order& tiled, Index task_bytes, Til
     for (const TileShape::Digit& digit : shape.digits) shape.tiles *= digit.count;
 }
 
+// Whether the processor prefetches a tile well by itself: its runs are at least `enough` bytes
+// long, or they are few and the next tile continues them.
+bool is_predictable(const Nest& tile, Index onward, Index enough) {
+    Index run = tile.width, runs = 1;
+    for (const Loop& loop : sorted_by_src(tile.loops)) {
+        if (std::abs(loop.src) < run + kLine)
+            run += (loop.count - 1) * std::abs(loop.src);
+        else
+            runs *= loop.count;
+    }
+    return run >= enough || (runs <= tuning::kFewRuns && std::abs(onward) <= run + kLine);
+}
+
 // The lines of each piece's source, and then of the output. The next tile lies along loop `onward`.
 std::vector<TileLines> tile_lines(const BoxGroup& group, const std::vector<Index>& extents,
-                                  std::size_t onward, bool with_output, const Options& options) {
+                                  std::size_t onward, Index output_bytes, const Options& options) {
+    const bool with_output =
+        !options.stream &&
+        output_bytes > (options.intel ? tuning::kColdOutputOnIntel : tuning::kColdOutput);
+    const bool sparing = options.short_of_cycles() && output_bytes < tuning::kColdSource &&
+                         (!options.stream || group.largest().inner.nest.width < kLane);
+    const Index enough = options.stream ? tuning::kPredictableStreamed : tuning::kPredictable;
     std::vector<TileLines> found;
     const auto add = [&](Nest nest, const Loops& shared, Index Loop::* side) {
         bool moves = false;  // a fill value is the same for every tile, and stays in the cache
@@ -201,7 +221,12 @@ std::vector<TileLines> tile_lines(const BoxGroup& group, const std::vector<Index
             if (extents[i] > 1) nest.loops.push_back({extents[i], shared[i].*side, 0});
         }
         const Index step = onward < shared.size() ? extents[onward] * (shared[onward].*side) : 0;
-        found.push_back(moves ? TileLines(nest, step, options.intel) : TileLines());
+        const bool paged = std::any_of(nest.loops.begin(), nest.loops.end(), [](Loop loop) {
+            return loop.src && loop.src % kPage == 0 && loop.count > tuning::kFewRuns;
+        });
+        const bool by_rows = options.intel || (options.short_of_cycles() && paged);
+        const bool wanted = moves && !(sparing && is_predictable(nest, step, enough));
+        found.push_back(wanted ? TileLines(nest, step, by_rows) : TileLines());
     };
     for (const Piece& piece : group.pieces) add(piece.inner.nest, piece.shared, &Loop::src);
     if (with_output) add({group.cell, {}}, group.pieces[0].shared, &Loop::dst);
@@ -227,15 +252,13 @@ TileShape::TileShape(const BoxGroup& group, Index output_bytes, Index task_bytes
     order_tiles(blocks, tiled, task_bytes, *this);
 
     const std::size_t onward = digits.empty() ? blocks.loops.size() : tiled[digits[0].axis];
-    const bool cold = !options.stream && output_bytes > (options.intel ? tuning::kColdOutputOnIntel
-                                                                       : tuning::kColdOutput);
     for (std::size_t variant = 0; variant < variant_count; ++variant) {
         std::vector<Index> extents;
         for (const std::size_t i : blocks.by_dst) extents.push_back(blocks[i]);
         for (std::size_t k = 0; k < axes.size(); ++k)
             if (variant & axes[k].last_variant) extents[tiled[k]] = axes[k].count % axes[k].block;
         variants.push_back(
-            {{group, extents, options}, tile_lines(group, extents, onward, cold, options)});
+            {{group, extents, options}, tile_lines(group, extents, onward, output_bytes, options)});
     }
 }
 

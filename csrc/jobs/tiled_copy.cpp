@@ -81,7 +81,10 @@ struct TiledCopy::Workspace {
 
 TiledCopy::TiledCopy(const BoxGroup& group, std::shared_ptr<const TileShape> shape,
                      Index task_bytes, const Options& options)
-    : dst_(group.pieces[0].inner.dst), shape_(std::move(shape)), options_(options) {
+    : largest_(&group.largest() - group.pieces.data()),
+      dst_(group.pieces[0].inner.dst),
+      shape_(std::move(shape)),
+      options_(options) {
     for (const Piece& piece : group.pieces)
         inputs_.push_back({piece.inner.source, piece.inner.src});
     const TileBuilder& full = shape_->variants[0].builder;
@@ -93,6 +96,15 @@ TiledCopy::TiledCopy(const BoxGroup& group, std::shared_ptr<const TileShape> sha
     Arena measure(nullptr);
     const Workspace space(*this, measure);
     scratch_bytes_ = measure.used();
+}
+
+Index TiledCopy::position(Index task) const {
+    Index offset = inputs_[largest_].src, number = task * tiles_per_task_;
+    for (const TileShape::Digit& digit : shape_->digits) {
+        offset += number % digit.count * digit.scale * shape_->axes[digit.axis].steps[largest_];
+        number /= digit.count;
+    }
+    return offset;
 }
 
 void TiledCopy::run(Index task, char* out, const Source* sources) const {

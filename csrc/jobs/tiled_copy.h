@@ -13,6 +13,8 @@ class TiledCopy : public Job {
 
     Index tasks() const override { return ceil_div(shape_->tiles, tiles_per_task_); }
     void run(Index task, char* out, const Source* sources) const override;
+    // The offset at which a task starts to read the source of the group's largest piece.
+    Index position(Index task) const;
 
   private:
     struct Input {
@@ -21,6 +23,7 @@ class TiledCopy : public Job {
     struct Workspace;
 
     std::vector<Input> inputs_;
+    std::size_t largest_;
     Index dst_;
     std::shared_ptr<const TileShape> shape_;
     Options options_;

@@ -91,7 +91,65 @@ void interleave(const InterleaveTables& given, char* dst, const char* const* sou
     }
 }
 
+// Lanes that lie side by side in memory are loaded or stored as one vector.
+template <int Loads, int Stores, bool JoinedLoads, bool JoinedStores>
+void in_step(const InterleaveTables& given, char* dst, const char* const* sources,
+             PrefetchQueue& queue) {
+    const InterleaveTables tables = given;
+    Prefetcher prefetcher(queue);
+    const char* from[Loads];
+    char* to[Stores];
+    Wide masks[Stores][Loads];
+    RESTRIDE_UNROLL for (int t = 0; t < Loads; ++t) from[t] = sources[t] + tables.reads[t];
+    RESTRIDE_UNROLL for (int s = 0; s < Stores; ++s) {
+        to[s] = dst + tables.writes[s];
+        RESTRIDE_UNROLL for (int t = 0; t < Loads; ++t) {
+            masks[s][t] = Wide::load(tables.masks + (s * Loads + t) * kWide);
+        }
+    }
+    for (const Index* place = tables.places; place != tables.end; place += 2) {
+        const Index src[] = {place[0], place[0] + tables.src_lane};
+        const Index at[] = {place[1], place[1] + tables.dst_lane};
+        prefetcher.step();
+        Wide terms[Loads];
+        RESTRIDE_UNROLL for (int t = 0; t < Loads; ++t) {
+            terms[t] = JoinedLoads ? Wide::load(from[t] + src[0])
+                                   : Wide::load_lanes([&](int n) { return from[t] + src[n]; });
+        }
+        RESTRIDE_UNROLL for (int s = 0; s < Stores; ++s) {
+            Wide sum = terms[0].pick(masks[s][0]);
+            RESTRIDE_UNROLL for (int t = 1; t < Loads; ++t) sum = sum | terms[t].pick(masks[s][t]);
+            if (JoinedStores)
+                sum.store(to[s] + at[0]);
+            else
+                sum.store_lanes([&](int n) { return to[s] + at[n]; });
+        }
+    }
+}
+
 #endif
+
+template <int Loads = kHeldTerms, int Stores = kHeldTerms>
+InterleaveKernel in_step_for([[maybe_unused]] int loads, [[maybe_unused]] int stores,
+                             [[maybe_unused]] Index src_lane, [[maybe_unused]] Index dst_lane) {
+#if RESTRIDE_LANES < 4
+    if constexpr (Loads > 1)
+        if (loads < Loads) return in_step_for<Loads - 1, Stores>(loads, stores, src_lane, dst_lane);
+    if constexpr (Stores > 1)
+        if (stores < Stores)
+            return in_step_for<Loads, Stores - 1>(loads, stores, src_lane, dst_lane);
+    if (loads > Loads || stores > Stores) return nullptr;
+    if constexpr (kLanes > 1) {
+        if (dst_lane != kLane)
+            return src_lane == kLane ? in_step<Loads, Stores, true, false>
+                                     : in_step<Loads, Stores, false, false>;
+        if (src_lane != kLane) return in_step<Loads, Stores, false, true>;
+    }
+    return in_step<Loads, Stores, true, true>;
+#else
+    return nullptr;
+#endif
+}
 
 template <int Loads = kMaxTerms, int Stores = (Loads <= kHeldTerms ? kHeldTerms : 0)>
 InterleaveKernel interleave_for(int loads, int stores) {

@@ -14,8 +14,9 @@ namespace restride {
 extern const Arithmetic RESTRIDE_ARITHMETIC;
 extern const Kernels RESTRIDE_KERNELS;
 const Kernels RESTRIDE_KERNELS = {
-    kLanes,          kMasked,           by_width<Move>, by_width<GatherLoop>, shuffle_for<>,
-    transpose_for<>, interleave_for<>,  copy<false>,    copy<true>,           prefetch_all,
-    flush,           write_all_partial, fence,          &RESTRIDE_ARITHMETIC};
+    kLanes,        kMasked,           by_width<Move>, by_width<GatherLoop>,
+    shuffle_for<>, transpose_for<>,   few_rows_for,   interleave_for<>,
+    in_step_for<>, copy<false>,       copy<true>,     prefetch_all,
+    flush,         write_all_partial, fence,          &RESTRIDE_ARITHMETIC};
 
 }  // namespace restride

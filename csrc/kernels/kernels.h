@@ -40,6 +40,10 @@ struct InterleaveTables {
     const Index* writes;
     const Picks* picks;         // for each store, if the kernels are masked
     const std::uint8_t* masks;  // otherwise a vector of positions for each store and each load
+    // If the kernel's lanes are in step, a place is just two offsets: one for all the loads, and
+    // one for the stores. It stands for a repeat in each lane, and the lanes lie this far apart.
+    const Index* reads;  // added to the place, for each load
+    Index src_lane, dst_lane;
 };
 constexpr int kHeldTerms = 4;  // up to this many loads and stores, the tables stay in registers
 
@@ -94,8 +98,13 @@ struct Kernels {
     // Copies element j of the row at reads[i] to element i of the row at writes[j]. Needs as many
     // of each as `lanes` lanes hold elements. Null for a width that has no such kernel.
     Kernel (*transpose)(Index width, int lanes);
+    // The same for two lanes, reading half as many rows at a time. Null except with AVX2.
+    Kernel (*transpose_few_rows)(Index width);
     // Builds `stores` vectors from the same `loads`.
     InterleaveKernel (*interleave)(int loads, int stores);
+    // The same with its lanes in step, which takes half the instructions. Null if the kernels are
+    // masked, or there are more than kHeldTerms loads or stores.
+    InterleaveKernel (*interleave_in_step)(int loads, int stores, Index src_lane, Index dst_lane);
 
     Kernel store, stream;                    // copy a run: with ordinary or non-temporal stores
     void (*prefetch)(const PrefetchQueue&);  // prefetches the rest of the queue

@@ -57,43 +57,48 @@ void shuffle(const Pattern& pattern, char* dst, const char* src, Index units,
 
 #else
 
-// Builds `Lanes` periods at once, one in each lane, from unit `first` on. Returns where it stopped.
-template <int Lanes, int Terms, bool Blend>
-__attribute__((always_inline)) inline Index shuffle_from(Index first, const Pattern& p, Index i,
-                                                         char* dst, const char* src, Index units,
+// Builds `Lanes` periods at once, one in each lane. `Joined` says that their stores lie side by
+// side.
+template <int Lanes, int Terms, bool Blend, bool Joined>
+__attribute__((always_inline)) inline void shuffle_lanes(const Pattern& p, char* dst,
+                                                         const char* src, Index units,
                                                          Prefetcher& prefetcher) {
     using V = Vec<Lanes>;
-    V masks[Terms + Blend];
-    Index reads[Terms];
-    RESTRIDE_UNROLL for (int t = 0; t < Terms + Blend; ++t) {
-        masks[t] = V::splat(p.masks + (i * (Terms + Blend) + t) * kLane);
-    }
-    RESTRIDE_UNROLL for (int t = 0; t < Terms; ++t) reads[t] = p.reads[i * Terms + t];
-    dst += p.writes[i];
     const Index src_period = p.period * p.src_step, dst_period = p.period * p.dst_step;
-    const auto build = [&](Index s, Index d) {
-        const auto target = [&](int n) { return dst + d + n * dst_period; };
-        const auto term = [&](int t) {
-            return V::load_lanes([&](int n) { return src + s + reads[t] + n * src_period; })
-                .pick(masks[t]);
-        };
-        V sum = term(0);
-        RESTRIDE_UNROLL for (int t = 1; t < Terms; ++t) sum = sum | term(t);
-        if constexpr (Blend) sum = sum | (V::load_lanes(target) & masks[Terms]);
-        sum.store_lanes(target);
-    };
     const Index last = units - Lanes * p.period;
-    Index unit = first;
-    for (Index row = 0; row < p.rows; ++row) {
-        const auto from = [&](Index u) { return row * p.src_row + u * p.src_step; };
-        const auto to = [&](Index u) { return row * p.dst_row + u * p.dst_step; };
-        for (unit = first; unit <= last; unit += Lanes * p.period) {
-            prefetcher.step();
-            build(from(unit), to(unit));
+    for (Index i = 0; i < p.write_count; ++i) {
+        V masks[Terms + Blend];
+        const char* from[Terms];
+        RESTRIDE_UNROLL for (int t = 0; t < Terms + Blend; ++t) {
+            masks[t] = V::splat(p.masks + (i * (Terms + Blend) + t) * kLane);
         }
-        if (Lanes == 1 && unit < units) build(from(last), to(last));
+        RESTRIDE_UNROLL for (int t = 0; t < Terms; ++t) from[t] = src + p.reads[i * Terms + t];
+        char* const to = dst + p.writes[i];
+        const auto build = [&](Index s, Index d) __attribute__((always_inline)) {
+            const auto target = [&](int n) { return to + (d + n * dst_period); };
+            const auto term = [&](int t) {
+                return V::load_lanes([&](int n) { return from[t] + (s + n * src_period); })
+                    .pick(masks[t]);
+            };
+            V sum = term(0);
+            RESTRIDE_UNROLL for (int t = 1; t < Terms; ++t) sum = sum | term(t);
+            if constexpr (Blend) sum = sum | (V::load_lanes(target) & masks[Terms]);
+            Joined ? sum.store(target(0)) : sum.store_lanes(target);
+        };
+        const Index src_step = Lanes * src_period, dst_step = Lanes * dst_period;
+        for (Index row = 0; row < p.rows; ++row) {
+            Index s = row * p.src_row, d = row * p.dst_row;
+            const Index last_s = s + last * p.src_step, last_d = d + last * p.dst_step;
+            for (; d + dst_step < last_d; s += 2 * src_step, d += 2 * dst_step) {
+                prefetcher.step();
+                build(s, d);
+                build(s + src_step, d + dst_step);
+            }
+            prefetcher.step();
+            if (d < last_d) build(s, d);
+            build(last_s, last_d);
+        }
     }
-    return unit;
 }
 
 template <int Terms, bool Blend>
@@ -101,16 +106,12 @@ void shuffle(const Pattern& pattern, char* dst, const char* src, Index units,
              PrefetchQueue& queue) {
     const Pattern p = pattern;
     Prefetcher prefetcher(queue);
-    for (Index i = 0; i < p.write_count; ++i) {
-        if (kLanes > 1 && units >= kLanes * p.period) {
-            const Index done =
-                shuffle_from<kLanes, Terms, Blend>(0, p, i, dst, src, units, prefetcher);
-            if (done < units)
-                shuffle_from<1, Terms, Blend>(done, p, i, dst, src, units, prefetcher);
-        } else {
-            shuffle_from<1, Terms, Blend>(0, p, i, dst, src, units, prefetcher);
-        }
-    }
+    if (kLanes == 1 || units < kLanes * p.period)
+        shuffle_lanes<1, Terms, Blend, true>(p, dst, src, units, prefetcher);
+    else if (!Blend && Terms <= kHeldTerms && p.period * p.dst_step == kLane)
+        shuffle_lanes<kLanes, Terms, Blend, true>(p, dst, src, units, prefetcher);
+    else
+        shuffle_lanes<kLanes, Terms, Blend, false>(p, dst, src, units, prefetcher);
 }
 
 #endif

@@ -36,6 +36,28 @@ struct Slots {
     }
 };
 
+// Calls block(dst, writes, src, reads) for each block of `rows` by `columns` elements. The last in
+// each direction moves back to overlap the previous one, so no edge needs scalar code.
+template <class Block>
+__attribute__((always_inline)) inline void for_each_block(const Pattern p, char* dst,
+                                                          const char* src, Index units, Index width,
+                                                          Index rows, Index columns, Block block) {
+    const auto start = [](Index at, Index size, Index end) {
+        return at + size <= end ? at : end - size;
+    };
+    for (Index unit = 0; unit < units; unit += p.period) {
+        const Index u = start(unit, p.period, units);
+        for (Index row = 0; row < p.read_count; row += rows) {
+            const Index i = start(row, rows, p.read_count);
+            for (Index column = 0; column < p.write_count; column += columns) {
+                const Index j = start(column, columns, p.write_count);
+                block(dst + u * p.dst_step + i * width, p.writes + j,
+                      src + u * p.src_step + j * width, opaque(p.reads + i));
+            }
+        }
+    }
+}
+
 // A square of as many rows as a vector has slots. Each lane is loaded from a row of its own, so
 // that no element has to change lanes.
 template <int Width, int Lanes>
@@ -67,6 +89,28 @@ __attribute__((always_inline)) inline void transpose_square(char* dst, const Ind
             kPacked ? rows[k].store_packed(to) : rows[k].store(to);
         }
     }
+}
+
+// Half as many rows, each loaded whole. The lanes are stored apart instead.
+template <int Width>
+void transpose_few_rows(const Pattern& pattern, char* dst, const char* src, Index units,
+                        PrefetchQueue& queue) {
+    using V = Vec<kLanes == 1 ? 1 : 2>;
+    constexpr Index kRows = kLane / Width;
+    Prefetcher prefetcher(queue);
+    for_each_block(pattern, dst, src, units, Width, kRows, kRows * sizeof(V) / kLane,
+                   [&](char* to, const Index* writes, const char* from,
+                       const Index* reads) __attribute__((always_inline)) {
+                       V rows[kRows];
+                       RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
+                           if (k % 4 == 0) prefetcher.step();
+                           rows[k] = V::load(from + reads[k]);
+                       }
+                       transpose_lanes<Width, kRows>(rows);
+                       RESTRIDE_UNROLL for (int k = 0; k < kRows; ++k) {
+                           rows[k].store_lanes([&](int n) { return to + writes[n * kRows + k]; });
+                       }
+                   });
 }
 
 #if RESTRIDE_LANES >= 4
@@ -143,29 +187,23 @@ __attribute__((always_inline)) inline void transpose_any(Arguments&&... argument
         transpose_square<Width, Lanes>(arguments...);
 }
 
-// The last square in each direction moves back to overlap the previous one, so no edge needs scalar
-// code.
 template <int Width, int Lanes>
 void transpose(const Pattern& pattern, char* dst, const char* src, Index units,
                PrefetchQueue& queue) {
-    Prefetcher prefetcher(queue);
     constexpr Index kEdge = Lanes * kLane / slot_of(Width);
-    const Pattern p = pattern;
-    const auto start = [](Index at, Index size, Index end) {
-        return at + size <= end ? at : end - size;
-    };
-    for (Index unit = 0; unit < units; unit += p.period) {
-        const Index u = start(unit, p.period, units);
-        for (Index row = 0; row < p.read_count; row += kEdge) {
-            const Index i = start(row, kEdge, p.read_count);
-            for (Index column = 0; column < p.write_count; column += kEdge) {
-                const Index j = start(column, kEdge, p.write_count);
-                transpose_any<Width, Lanes>(dst + u * p.dst_step + i * Width, p.writes + j,
-                                            src + u * p.src_step + j * Width, opaque(p.reads + i),
-                                            prefetcher);
-            }
-        }
-    }
+    Prefetcher prefetcher(queue);
+    for_each_block(pattern, dst, src, units, Width, kEdge, kEdge,
+                   [&](char* to, const Index* writes, const char* from, const Index* reads)
+                       __attribute__((always_inline)) {
+                           transpose_any<Width, Lanes>(to, writes, from, reads, prefetcher);
+                       });
+}
+
+Kernel few_rows_for(Index width) {
+    if (kLanes != 2) return nullptr;
+    if (width == 1) return transpose_few_rows<1>;
+    if (width == 2) return transpose_few_rows<2>;
+    return width == 4 ? transpose_few_rows<4> : nullptr;
 }
 
 template <int Lanes = kLanes, int Width = kLane>

@@ -34,8 +34,9 @@ struct Store {
 
 // Covers the bytes, which are in output order, with stores of `size` bytes. Without blending, a
 // store that would pass the end of a run moves back to overlap the previous one. The result is
-// empty if a store needs more than kMaxTerms loads.
-std::vector<Store> cover(const std::vector<Byte>& bytes, Index size, bool blend, Range reach) {
+// empty if a store needs more than `most_terms` loads.
+std::vector<Store> cover(const std::vector<Byte>& bytes, Index size, bool blend, Range reach,
+                         int most_terms) {
     std::vector<Store> stores;
     for (std::size_t first = 0, last; first < bytes.size(); first = last) {
         for (last = first; last < bytes.size() && bytes[last].dst < bytes[first].dst + size;)
@@ -50,7 +51,7 @@ std::vector<Store> cover(const std::vector<Byte>& bytes, Index size, bool blend,
         std::sort(wanted, wanted + (last - first));
         for (std::size_t i = 0; i < last - first; ++i) {
             if (store.terms && wanted[i] < store.reads[store.terms - 1] + size) continue;
-            if (store.terms == kMaxTerms) return {};
+            if (store.terms == most_terms) return {};
             // Stay within the pattern's own bytes if they are wide enough.
             store.reads[store.terms++] = std::max(reach.lo, std::min(wanted[i], reach.hi - size));
         }
@@ -66,6 +67,12 @@ bool read_one_row(const Loops& loops, Index width) {
         width *= loop.count;
     }
     return true;
+}
+
+// Whether the first `count` rows fill a set of L1, so that they evict each other while in use.
+bool crowd_a_set(const std::vector<Index>& rows, Index count) {
+    const auto shares = [&](Index row) { return (row - rows[0]) % kPage == 0; };
+    return std::count_if(rows.begin(), rows.begin() + count, shares) >= tuning::kWaysInL1;
 }
 
 // Moves the longest of the loops from index `at` on to that index. Returns false if it was there.
@@ -118,7 +125,8 @@ class BoxKernel::Cheapest {
         auto kernel = std::make_shared<BoxKernel>(nest, depth);
         const Loop main = kernel->main;
         const Index units = std::clamp(usage_.window / main.dst, Index{1}, main.count);
-        const double cycles = ((*kernel).*use)(units, usage_, kernels_);
+        const double to_beat = least_ * double(units * kernel->unit.bytes());
+        const double cycles = ((*kernel).*use)(units, to_beat, usage_, kernels_);
         const double per_byte = (tuning::kCallCycles / kernel->rows_for(usage_) + cycles) /
                                 double(units * kernel->unit.bytes());
         kernel->cycles_per_line = per_byte * kLine;
@@ -159,21 +167,25 @@ std::shared_ptr<const BoxKernel> BoxKernel::choose(const Nest& nest, const Usage
     return cheapest.best;
 }
 
-double BoxKernel::use_moves(Index units, const Usage& usage, const Kernels& kernels) {
-    if (unit.bytes() / unit.width > tuning::kMaxMoves) return kNever;
-    reads_.reserve(unit.bytes() / unit.width), writes_.reserve(unit.bytes() / unit.width);
+double BoxKernel::use_moves(Index units, double to_beat, const Usage& usage,
+                            const Kernels& kernels) {
+    const Index moves = unit.bytes() / unit.width;
+    takes_rows_ = true;
+    const double cycles =
+        double(moves) * (6 + 2 / rows_for(usage) + double(units) * move_cycles(unit.width));
+    if (moves > tuning::kMaxMoves || cycles >= to_beat) return kNever;
+    reads_.reserve(moves), writes_.reserve(moves);
     for_each_position(unit.loops, [&](Index src, Index dst) {
         reads_.push_back(src);
         writes_.push_back(dst);
     });
     kernel_ = kernels.move(unit.width);
     pattern_.width = unit.width;
-    takes_rows_ = true;
-    return double(reads_.size()) *
-           (6 + 2 / rows_for(usage) + double(units) * move_cycles(unit.width));
+    return cycles;
 }
 
-double BoxKernel::use_shuffles(Index units, const Usage& usage, const Kernels& kernels) {
+double BoxKernel::use_shuffles(Index units, double to_beat, const Usage& usage,
+                               const Kernels& kernels) {
     const bool masked = kernels.masked;
     const Index size = shuffle_bytes(kernels);
     if (masked) {  // as many units as one store holds
@@ -188,6 +200,16 @@ double BoxKernel::use_shuffles(Index units, const Usage& usage, const Kernels& k
     if (all.bytes() > tuning::kShuffleBytes) return kNever;
     const bool blends = masked || all.run() < kLane;
     if (blends && !masked && (!usage.may_blend || period * main.dst < kLane)) return kNever;
+    takes_rows_ = true;
+    const auto cycles_for = [&](Index stores, int terms) {
+        const double per_store = masked ? 2 + 1.2 * terms : 0.6 + 0.6 * (terms + blends);
+        return double(stores) * (3 + (10 + 3 * terms) / rows_for(usage) +
+                                 double(ceil_div(units, period)) * per_store);
+    };
+    int most_terms = kMaxTerms;
+    while (most_terms && cycles_for(ceil_div(all.bytes(), size), most_terms) >= to_beat)
+        --most_terms;
+    if (!most_terms) return kNever;
 
     std::vector<Byte> bytes;
     bytes.reserve(all.bytes());
@@ -195,7 +217,7 @@ double BoxKernel::use_shuffles(Index units, const Usage& usage, const Kernels& k
         for (Index i = 0; i < unit.width; ++i) bytes.push_back({src + i, dst + i});
     });
     period_reach_ = all.reach();
-    const std::vector<Store> stores = cover(bytes, size, blends, period_reach_);
+    const std::vector<Store> stores = cover(bytes, size, blends, period_reach_, most_terms);
     if (stores.empty()) return kNever;
     pattern_.width = std::min(size, period_reach_.size());
     overreads = !masked && period_reach_.size() < size;
@@ -203,6 +225,8 @@ double BoxKernel::use_shuffles(Index units, const Usage& usage, const Kernels& k
 
     int terms = 0;
     for (const Store& store : stores) terms = std::max(terms, store.terms);
+    const double cycles = cycles_for(Index(stores.size()), terms);
+    if (cycles >= to_beat) return kNever;
     for (const Store& store : stores) {
         writes_.push_back(store.dst);
         for (int t = 0; t < terms; ++t) reads_.push_back(store.reads[std::min(t, store.terms - 1)]);
@@ -218,13 +242,10 @@ double BoxKernel::use_shuffles(Index units, const Usage& usage, const Kernels& k
         }
     }
     kernel_ = kernels.shuffle(terms, blends);
-    const double per_store = masked ? 2 + 1.2 * terms : 0.6 + 0.6 * (terms + blends);
-    takes_rows_ = true;
-    return double(stores.size()) *
-           (3 + (10 + 3 * terms) / rows_for(usage) + double(ceil_div(units, period)) * per_store);
+    return cycles;
 }
 
-double BoxKernel::use_transposes(Index units, const Usage&, const Kernels& kernels) {
+double BoxKernel::use_transposes(Index units, double, const Usage&, const Kernels& kernels) {
     const Index width = unit.width;
     if (!kernels.transpose(width, kernels.lanes)) return kNever;
     Index slot = 1;
@@ -257,7 +278,11 @@ double BoxKernel::use_transposes(Index units, const Usage&, const Kernels& kerne
             const double per_vector = (1.2 + 0.3 * double(steps)) * (lanes == 4 ? 1.7 : 1);
             const double cycles = double(ceil_div(rows, side) * ceil_div(columns, side)) *
                                   (3 + double(side) * per_vector);
-            if (cycles < least) least = cycles, kernel_ = kernels.transpose(width, lanes);
+            if (cycles >= least) continue;
+            least = cycles, kernel_ = kernels.transpose(width, lanes);
+            if (lanes == 2 && kernels.transpose_few_rows(width) && crowd_a_set(reads_, side) &&
+                !crowd_a_set(writes_, side))
+                kernel_ = kernels.transpose_few_rows(width);
         }
         if (least == kNever) return kNever;
         return least * double(units) / double(period);

@@ -45,10 +45,10 @@ class BoxKernel {
     class Cheapest;
 
     // Each of these makes the tables for one kind of kernel. It returns the cycles for a call of
-    // `units` units, or kNever if that kind does not apply.
-    double use_moves(Index units, const Usage&, const Kernels&);
-    double use_shuffles(Index units, const Usage&, const Kernels&);
-    double use_transposes(Index units, const Usage&, const Kernels&);
+    // `units` units, or kNever if that kind does not apply or cannot take fewer than `to_beat`.
+    double use_moves(Index units, double to_beat, const Usage&, const Kernels&);
+    double use_shuffles(Index units, double to_beat, const Usage&, const Kernels&);
+    double use_transposes(Index units, double to_beat, const Usage&, const Kernels&);
     static std::shared_ptr<BoxKernel> for_runs(const Nest&, Kernel);
 
     void point_at_tables();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <set>
 
 namespace restride {
@@ -56,6 +57,35 @@ std::vector<Index> cover(std::vector<Range> ranges, Index size, bool exactly) {
     return starts;
 }
 
+bool have_same_steps(const Pieces& pieces) {
+    return std::all_of(pieces.begin(), pieces.end(), [&](const Piece& piece) {
+        return std::equal(piece.shared.begin(), piece.shared.end(), pieces[0].shared.begin(),
+                          [](Loop a, Loop b) { return a.src == b.src; });
+    });
+}
+
+// Calls visit(at) with the first iteration of each loop in each repeat, in output order. The last
+// repeat on a loop moves back to overlap the previous one.
+template <class Visit>
+void for_each_repeat(const Loops& loops, const std::vector<Index>& extents, const Visit& visit) {
+    std::vector<Index> at(loops.size());
+    for (std::size_t carried = 0; carried < loops.size();) {
+        visit(at);
+        for (carried = 0; carried < loops.size(); at[carried++] = 0) {
+            const Index last = loops[carried].count - extents[carried];
+            if (at[carried] == last) continue;
+            at[carried] = std::min(at[carried] + extents[carried], last);
+            break;
+        }
+    }
+}
+
+Index offset_of(const std::vector<Index>& at, const Piece& piece, Index Loop::* side) {
+    Index sum = 0;
+    for (std::size_t i = 0; i < at.size(); ++i) sum += at[i] * (piece.shared[i].*side);
+    return sum;
+}
+
 // The index of the first vector that ends after `byte`.
 std::size_t holder(const std::vector<Index>& starts, Index size, Index byte) {
     return std::upper_bound(starts.begin(), starts.end(), byte - size) - starts.begin();
@@ -73,6 +103,9 @@ struct Interleave::Candidate {
     std::vector<Index> stores;
     Index load_count = 0;
     double cycles = std::numeric_limits<double>::infinity();
+    // If the lanes are in step: the loop on which each takes the repeat after the previous lane's.
+    std::optional<std::size_t> lane_loop;
+    Index src_lane = 0, dst_lane = 0;
 
     Nest repeat(const Piece& piece) const {
         Nest nest = piece.inner.nest;
@@ -108,6 +141,23 @@ struct Interleave::Candidate {
                         : 0.3 + 0.7 * reads + count * (0.7 + 0.4 * reads);
         for (std::size_t i = 0; i < extents.size(); ++i)
             cycles *= double(ceil_div(given[0].shared[i].count, extents[i]));
+        if (held && !masked && have_same_steps(given))
+            for (std::size_t i = 0; i < extents.size(); ++i) try_lanes_on(i, kernels.lanes);
+    }
+
+    void try_lanes_on(std::size_t along, Index lanes) {
+        const Loops& loops = pieces->front().shared;
+        if (loops[along].count < lanes * extents[along]) return;
+        const Index src = extents[along] * loops[along].src,
+                    dst = extents[along] * loops[along].dst;
+        const double reads = double(load_count);
+        double total = 0.5 + reads * (src == kLane ? 0.15 : 0.4) +
+                       double(stores.size()) * ((dst == kLane ? 0.3 : 0.6) + 0.25 * reads);
+        for (std::size_t i = 0; i < extents.size(); ++i) {
+            const Index together = i == along ? lanes : 1;
+            total *= double(together * ceil_div(loops[i].count, together * extents[i]));
+        }
+        if (total < cycles) cycles = total, lane_loop = along, src_lane = src, dst_lane = dst;
     }
 };
 
@@ -152,11 +202,24 @@ std::unique_ptr<const Interleave> Interleave::choose(Pieces pieces, double to_be
 Interleave::Interleave(const Candidate& candidate, const Kernels& kernels)
     : writes_(candidate.stores) {
     list_bytes(candidate, kernels);
-    list_repeats(candidate, kernels.masked ? 1 : kernels.lanes);
-    tables_ = {places_.data(),        places_.data() + places_.size(),
-               Index(writes_.size()), writes_.data(),
-               picks_.data(),         masks_.data()};
-    kernel_ = kernels.interleave(int(owners_.size()), int(writes_.size()));
+    ends_.assign(candidate.pieces->size(), std::numeric_limits<Index>::min());
+    const int loads = int(owners_.size()), stores = int(writes_.size());
+    if (candidate.lane_loop) {
+        list_steps(candidate, kernels.lanes);
+        kernel_ = kernels.interleave_in_step(loads, stores, candidate.src_lane, candidate.dst_lane);
+    } else {
+        list_repeats(candidate, kernels.masked ? 1 : kernels.lanes);
+        kernel_ = kernels.interleave(loads, stores);
+    }
+    tables_ = {places_.data(),
+               places_.data() + places_.size(),
+               stores,
+               writes_.data(),
+               picks_.data(),
+               masks_.data(),
+               reads_.data(),
+               candidate.src_lane,
+               candidate.dst_lane};
 }
 
 // Notes where each stored byte comes from.
@@ -194,30 +257,33 @@ void Interleave::list_bytes(const Candidate& candidate, const Kernels& kernels) 
     }
 }
 
-// Lists the offsets of each repeat, in output order. The last repeat on a loop moves back to
-// overlap the previous one.
+void Interleave::list_steps(const Candidate& candidate, Index lanes) {
+    const Piece& first = candidate.pieces->front();
+    std::vector<Index> extents = candidate.extents;
+    extents[*candidate.lane_loop] *= lanes;
+    Index last = 0;
+    for_each_repeat(first.shared, extents, [&](const std::vector<Index>& at) {
+        const Index src = offset_of(at, first, &Loop::src);
+        places_.push_back(src), places_.push_back(offset_of(at, first, &Loop::dst));
+        last = std::max({last, src, src + (lanes - 1) * candidate.src_lane});
+    });
+    for (std::size_t k = 0; k < ends_.size(); ++k) {
+        reads_.insert(reads_.end(), candidate.loads[k].begin(), candidate.loads[k].end());
+        ends_[k] = last + reads_.back() + candidate.size;
+    }
+}
+
+// The last repeat is listed again until their number is a multiple of `multiple`.
 void Interleave::list_repeats(const Candidate& candidate, Index multiple) {
     const Pieces& pieces = *candidate.pieces;
-    ends_.assign(pieces.size(), std::numeric_limits<Index>::min());
-    const Loops& loops = pieces[0].shared;
-    std::vector<Index> at(loops.size());
-    for (std::size_t carried = 0; carried < loops.size();) {
-        const auto offset = [&](const Piece& piece, Index Loop::* side) {
-            Index sum = 0;
-            for (std::size_t i = 0; i < loops.size(); ++i)
-                sum += std::min(at[i], loops[i].count - candidate.extents[i]) *
-                       (piece.shared[i].*side);
-            return sum;
-        };
+    for_each_repeat(pieces[0].shared, candidate.extents, [&](const std::vector<Index>& at) {
         for (std::size_t k = 0; k < pieces.size(); ++k) {
-            const Index src = offset(pieces[k], &Loop::src);
+            const Index src = offset_of(at, pieces[k], &Loop::src);
             for (const Index load : candidate.loads[k]) places_.push_back(src + load);
             ends_[k] = std::max(ends_[k], places_.back() + candidate.size);
         }
-        places_.push_back(offset(pieces[0], &Loop::dst));
-        for (carried = 0; carried < loops.size(); at[carried++] = 0)
-            if ((at[carried] += candidate.extents[carried]) < loops[carried].count) break;
-    }
+        places_.push_back(offset_of(at, pieces[0], &Loop::dst));
+    });
     const std::size_t each = owners_.size() + 1;
     while (places_.size() % (multiple * each)) places_.push_back(places_[places_.size() - each]);
 }

@@ -26,13 +26,14 @@ class Interleave {
 
   private:
     void list_bytes(const Candidate&, const Kernels&);
+    void list_steps(const Candidate&, Index lanes);
     void list_repeats(const Candidate&, Index multiple);
 
     InterleaveKernel kernel_;
     InterleaveTables tables_;
     std::vector<std::size_t> owners_;  // the piece that each load reads
     std::vector<Index> ends_;          // the end of what is read from each piece's source
-    std::vector<Index> places_, writes_;
+    std::vector<Index> places_, reads_, writes_;
     std::vector<InterleaveTables::Picks> picks_;
     std::vector<std::uint8_t> masks_;
 };

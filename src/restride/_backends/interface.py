@@ -10,9 +10,10 @@ import numpy as np
 from restride import _core
 from restride._errors import ArgumentTypeError
 from restride._graph.stages import Schedule
-from restride._plan.box import Shape, dense_strides, is_nested
+from restride._plan.box import Shape, dense_strides, is_nested, reach
 from restride._plan.layout import Layout
 
+_SPARSE = 4  # an input that spans this many times its own bytes
 Host = np.ndarray[Any, Any]  # any library's CPU memory, seen through NumPy
 Spec = tuple[Shape, Shape, np.dtype[Any]]  # shape, strides in bytes, dtype
 # Takes a schedule's inputs and the caller's `out` arrays, if any; returns its outputs.
@@ -57,6 +58,16 @@ def overlaps(spec: Spec) -> bool:
     """Whether two elements may lie in the same place."""
     shape, strides, dtype = spec
     return 0 not in shape and not is_nested(zip(shape, strides, strict=True), dtype.itemsize)
+
+
+def is_awkward_for_gradients(spec: Spec) -> bool:
+    """A gradient is laid out as its input is. So elements that share memory would share a gradient,
+    and one column of a matrix would get zeros for the whole matrix."""
+    shape, strides, dtype = spec
+    if 0 in shape:
+        return False
+    low, high = reach(0, zip(shape, strides, strict=True))
+    return overlaps(spec) or high - low > _SPARSE * math.prod(shape) * dtype.itemsize
 
 
 def realigned(host: Host) -> Host:

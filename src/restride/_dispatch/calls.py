@@ -9,7 +9,7 @@ from restride._backends.interface import NO_VIEWS, Library, Spec, View
 from restride._backends.runner import Runner
 from restride._dispatch.arrays import graph_of, inspect_array, is_array, record_call
 from restride._dispatch.cache import SymbolicArgument, prepare_once
-from restride._dispatch.prepare import PreparedResult
+from restride._dispatch.prepare import Prepared, PreparedResult
 from restride._errors import ArgumentTypeError, Error, TraceError, add_context
 from restride._graph.graph import Graph
 from restride._libraries import (
@@ -84,6 +84,23 @@ def call_operator(
             add_context(error, operator.name, [spec[0] for spec in specs])
         raise
     return _call_symbolic(operator, arrays if operator.joins else first, args, kwargs, out)
+
+
+def prepare_on_hosts(
+    operator: Operator, library: Library, arrays: Any, hosts: Any, args: Any, kwargs: Any, key: Any
+) -> Prepared | None:
+    """The short way to plan a new shape, for plain arrays of one dtype that need no gradient.
+
+    None leaves the call to `call_operator`, which also explains errors.
+    """
+    if len(hosts) > _MANY_INPUTS or (operator.views and operator.joins):
+        return None
+    specs = [(x.shape, x.strides, x.dtype) for x in hosts]
+    ways = library.ways(arrays[0]) if operator.views else NO_VIEWS
+    try:
+        return prepare_once(operator, ways, specs, args, kwargs, key)
+    except Error:
+        return None
 
 
 def _view_each(operator: Operator, arrays: Sequence[Any], args: Any, kwargs: Any) -> Any:

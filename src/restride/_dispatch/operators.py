@@ -11,7 +11,13 @@ from restride import _core
 from restride._backends.interface import Library, View
 from restride._backends.runner import Runner
 from restride._dispatch.cache import PREPARED, Uncacheable, argument_key
-from restride._dispatch.calls import DECLARED, call_operator, make_result, run_operator
+from restride._dispatch.calls import (
+    DECLARED,
+    call_operator,
+    make_result,
+    prepare_on_hosts,
+    run_operator,
+)
 from restride._libraries import (
     LENDERS,
     compiled_call,
@@ -128,6 +134,8 @@ def _declare(operator: Operator) -> Any:
         except (Uncacheable, RecursionError):  # `call_operator` reports the second
             key = None
         prepared = lookup(key)
+        if prepared is None and key is not None:
+            prepared = prepare_on_hosts(operator, library, arrays, hosts, args, kwargs, key)
         if type(prepared) is View:
             return library.view(x, prepared)
         if type(prepared) is Runner and (copy := prepared.only):

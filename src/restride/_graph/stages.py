@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from restride._plan.box import Box, Plan, Shape
 from restride._plan.compose import OverBudget, compose
 from restride._plan.computed import Computed, compose_computed
 from restride._plan.layout import Layout
+from restride._plan.locate import Locator
 from restride._plan.simplify import tidy
 from restride._plan.work import Rewiring, Work
 
@@ -19,6 +21,8 @@ from restride._plan.work import Rewiring, Work
 _SPARE_BOXES = 256
 # Many large pieces may each be cut a few times more: their boxes cost nothing beside their bytes.
 _CUTS_PER_PIECE, _BYTES_PER_CUT = 8, 64 << 10
+# With this many small boxes and this many readers, a buffer is made sooner than planned through.
+_MANY = 64
 
 
 class Stage(NamedTuple):
@@ -100,6 +104,9 @@ class _Scheduler(Rewiring):
         self.stages: dict[int, Stage] = {}
         self.next_buffer = len(buffers)
         self.boxes_alone = 0
+        self.locators: dict[int, Locator] = {}
+        self.readers: Counter[int] = Counter()  # the works and results that read each buffer
+        self.boxes_read: Counter[int] = Counter()  # that its readers have got from it so far
 
     def finish(self) -> Schedule:
         for number in self._needed():
@@ -109,6 +116,8 @@ class _Scheduler(Rewiring):
             work = origin.rewired(self, dtype)
             if work.composes:
                 self.pending[number] = work.reads
+                if self._is_crowded(number):
+                    self._materialise(number)
             else:
                 self.stages[number] = Stage(number, work, dtype)
         # Fuse first, so that every intermediate stage comes before the first write to a result.
@@ -130,12 +139,23 @@ class _Scheduler(Rewiring):
         return layout
 
     def _needed(self) -> list[int]:
-        needed = {layout.source for layout in self.outputs if layout.size}
+        self.readers.update([layout.source for layout in self.outputs if layout.size])
         for number in reversed(range(len(self.buffers))):
             origin = self.buffers[number].origin
-            if number in needed and not isinstance(origin, Input):
-                needed.update(origin.sources)
-        return sorted(needed)
+            if not isinstance(origin, Input) and number in self.readers:
+                self.readers.update(origin.sources)
+        return sorted(self.readers)
+
+    def _is_crowded(self, number: int) -> bool:
+        """Whether planning each of its readers through it would take longer than making it."""
+        readers, plan = self.readers[number], self.pending[number]
+        if min(readers, len(plan.boxes)) < _MANY:
+            return False
+        pieces = readers + len(plan.boxes)
+        nbytes = math.prod(plan.shape) * self.buffers[number].dtype.itemsize
+        # Readers that cut across its boxes each get many, and their total grows as a square.
+        is_square = self.boxes_read[number] > _CUTS_PER_PIECE * pieces
+        return is_square or nbytes < pieces * _BYTES_PER_CUT
 
     def _fuse(self, plan: Any, dtype: np.dtype[Any]) -> Any:
         """Takes and returns a Plan or a Computed."""
@@ -152,13 +172,22 @@ class _Scheduler(Rewiring):
         budget = self.boxes_alone + _SPARE_BOXES + cuts
         try:
             if Computed not in map(type, (plan, *inners.values())):
-                return compose(plan, inners, budget)
-            formulas = {s: Computed.of(work, self.buffers[s].dtype) for s, work in inners.items()}
-            return compose_computed(Computed.of(plan, dtype), formulas, budget)
+                fused: Any = compose(plan, inners, budget, self.locators)
+            else:
+                formulas = {
+                    s: Computed.of(work, self.buffers[s].dtype) for s, work in inners.items()
+                }
+                fused = compose_computed(Computed.of(plan, dtype), formulas, budget)
         except OverBudget:
             for source in inners:
                 self._materialise(source)
             return plan if type(plan) is Computed else compose(plan, {})
+        for source in inners:
+            if self.readers[source] >= _MANY:
+                self.boxes_read[source] += len(fused.boxes) // len(inners)
+                if self._is_crowded(source):
+                    self._materialise(source)
+        return fused
 
     def _materialise(self, number: int) -> None:
         if number in self.pending:

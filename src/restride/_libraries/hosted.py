@@ -8,7 +8,14 @@ import numpy as np
 
 from restride import _core
 from restride._autodiff.gradient import Derivative, gradient_of
-from restride._backends.interface import Host, Library, Runnable, Spec, dense_spec, overlaps
+from restride._backends.interface import (
+    Host,
+    Library,
+    Runnable,
+    Spec,
+    dense_spec,
+    is_awkward_for_gradients,
+)
 from restride._errors import ArgumentTypeError
 from restride._libraries.numpy import NumPy
 from restride._plan.box import Shape
@@ -25,8 +32,12 @@ class Hosted(Library):
 
     def describe(self, x: Any) -> Spec:
         spec = self.inspect(x)
-        # Elements that share memory still have gradients of their own, so `record` parts them.
-        return dense_spec(spec[0], spec[2]) if self.tracks((x,)) and overlaps(spec) else spec
+        # `record` makes such an array contiguous first.
+        return (
+            dense_spec(spec[0], spec[2])
+            if self.tracks((x,)) and is_awkward_for_gradients(spec)
+            else spec
+        )
 
     def promote(self, dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
         names = ", ".join(map(name_of, dtypes))

@@ -10,7 +10,15 @@ from torch.autograd import forward_ad
 from torch.utils import _python_dispatch as _modes
 
 from restride import _core
-from restride._backends.interface import Host, Library, Runnable, Spec, View, dense_spec, overlaps
+from restride._backends.interface import (
+    Host,
+    Library,
+    Runnable,
+    Spec,
+    View,
+    dense_spec,
+    is_awkward_for_gradients,
+)
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._libraries import LENDERS, load_adapter, symbolic_adapter, torch_autograd
 from restride._support.dtypes import dtype_named, is_native, name_of
@@ -72,8 +80,8 @@ class Torch(Library):
 
     def describe(self, x: Any) -> Spec:
         spec = self.inspect(x)
-        # Elements that share memory still have gradients of their own, so `record` parts them.
-        if not x.is_contiguous() and self.tracks((x,)) and overlaps(spec):
+        # `record` makes such an array contiguous first.
+        if not x.is_contiguous() and self.tracks((x,)) and is_awkward_for_gradients(spec):
             return dense_spec(spec[0], spec[2])
         return spec
 

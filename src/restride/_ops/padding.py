@@ -10,15 +10,18 @@ from restride._ops.arguments import (
     Pairs,
     axis_integers,
     check_axes,
+    integer,
     is_sequence,
     one_of,
     pairs,
     plain,
 )
-from restride._plan.box import Box, Plan, dense_strides
+from restride._plan.box import Box, Loops, Plan, dense_strides
 from restride._plan.fill import encode_fill
 from restride._plan.layout import Layout
-from restride._plan.separable import AxisMap, AxisPiece, blocked, kept, product
+from restride._plan.limits import check_pieces
+from restride._plan.lookups import Lookups
+from restride._plan.separable import AxisMap, AxisPiece, blocked, kept, product, product_or_tables
 
 __all__ = ["pad", "pad_stack"]
 
@@ -26,7 +29,9 @@ MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
 
 @copying
-def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: Any = 0) -> Plan:
+def pad(
+    x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: Any = 0
+) -> Plan | Lookups:
     """Adds `(before, after)` elements to each axis, first axis first. One pair or one number
     serves for every axis. A negative width removes elements, before any are added.
 
@@ -53,7 +58,7 @@ def pad(x: Layout, /, widths: Ints | Pairs, mode: str = "constant", *, value: An
     for i, (length, padded) in enumerate(zip(x.shape, shape, strict=True)):
         if length == 0 < padded:
             raise ArgumentError(f"axis {i} is empty, so mode {mode!r} has nothing to repeat")
-    return product(x, shape, [_extended(*axis, p, dst, mode) for axis, p, dst in axes])
+    return product_or_tables(x, shape, [_extended(*axis, p, dst, mode) for axis, p, dst in axes])
 
 
 def _cropped(x: Layout, pads: Sequence[tuple[int, int]]) -> Layout:
@@ -91,19 +96,33 @@ def pad_stack(
         raise ArgumentError(f"shape {wanted} cannot hold the inputs, which need {longest}")
     item = tuple([m if n == -1 else n for n, m in zip(wanted, longest, strict=True)])
     fill, (step, *steps) = encode_fill(value, xs[0].dtype), dense_strides((len(xs), *item))
+    if 0 in item:
+        return Plan((len(xs), *item), ())
+    check_pieces(len(xs) * (rank + 1))
+    # A loader calls this with new lengths every time, so the boxes are stated directly.
+    whole = tuple([(total, 0, dst) for total, dst in zip(item, steps, strict=True)])
     boxes = []
     for i, x in enumerate(xs):
-        maps = [
-            blocked(n, src, (0, total - n) if at_end else (total - n, 0), 1, (dst, 0))
-            for (n, src), total, dst in zip(x.axes, item, steps, strict=True)
-        ]
-        padded = product(x, item, maps, fill).boxes
-        boxes += [Box(source, src, dst + i * step, loops) for source, src, dst, loops in padded]
+        at = i * step
+        inside: Loops = ()
+        for axis, n in enumerate(x.shape):
+            total, _, dst = whole[axis]
+            if n != total:
+                gap = (*inside, (total - n, 0, dst), *whole[axis + 1 :])
+                boxes.append(Box(fill, 0, at + n * dst if at_end else at, gap))
+                at += 0 if at_end else (total - n) * dst
+            if n == 0:
+                break
+            inside += ((n, 0, dst),)
+        else:
+            boxes.append(x.box(at, steps))
     return Plan((len(xs), *item), tuple(boxes))
 
 
 def read_widths(widths: Any, rank: int, least: int | None = 0) -> list[tuple[int, int]]:
     """Broadcasts to (rank, 2), as NumPy does."""
+    if type(widths) is int:
+        return [(integer(widths, "widths", least), widths)] * rank
     rows = check_axes(widths, "widths")
     rows = [plain(row) for row in rows] if is_sequence(rows) else [rows]
     if rows and not any(map(is_sequence, rows)):

@@ -6,7 +6,8 @@ from restride._ops.arguments import Int, Ints, axes_of, axis_of, integer, intege
 from restride._plan.box import Plan, dense_strides
 from restride._plan.compose import compose
 from restride._plan.layout import Layout
-from restride._plan.separable import AxisMap, kept, product
+from restride._plan.lookups import Lookups
+from restride._plan.separable import AxisMap, kept, product, product_or_tables
 from restride._plan.sizes import same
 
 __all__ = ["channel_shuffle", "flip", "roll", "rot90"]
@@ -43,7 +44,7 @@ def rot90(x: Layout, /, k: Int = 1, axes: Ints = (0, 1)) -> Plan:
 
 
 @copying
-def roll(x: Layout, /, shift: Ints, axis: Ints | None = None) -> Plan:
+def roll(x: Layout, /, shift: Ints, axis: Ints | None = None) -> Plan | Lookups:
     """Shifts elements along axes; those that pass the end come back at the start.
 
     Without `axis`, the elements shift in C order. Shifts of the same axis add up.
@@ -54,7 +55,8 @@ def roll(x: Layout, /, shift: Ints, axis: Ints | None = None) -> Plan:
     """
     shifts = integers(shift, "shift")
     if axis is None:
-        rolled = _rolled(Layout.dense((x.size,), x.source, x.dtype), [sum(shifts)])
+        flat = Layout.dense((x.size,), x.source, x.dtype)
+        rolled = product(flat, flat.shape, _rolled(flat, [sum(shifts)]))
         return Plan(x.shape, compose(rolled, {x.source: x.plan()}).boxes)
     axes = [axis_of(i, x.ndim) for i in integers(axis, "axis")]
     count = len(axes) if len(shifts) == 1 else len(shifts)
@@ -63,10 +65,10 @@ def roll(x: Layout, /, shift: Ints, axis: Ints | None = None) -> Plan:
     totals = [0] * x.ndim
     for i in range(count):
         totals[axes[i % len(axes)]] += shifts[i % len(shifts)]
-    return _rolled(x, totals)
+    return product_or_tables(x, x.shape, _rolled(x, totals))
 
 
-def _rolled(x: Layout, shifts: list[int]) -> Plan:
+def _rolled(x: Layout, shifts: list[int]) -> list[AxisMap]:
     maps = []
     for (n, src), dst, shift in zip(x.axes, dense_strides(x.shape), shifts, strict=True):
         k = shift % (n or 1)
@@ -77,7 +79,7 @@ def _rolled(x: Layout, shifts: list[int]) -> Plan:
         else:
             wrapped = ((n - k) * src, 0, ((k, src, dst),))
             maps.append(AxisMap([wrapped, (0, k * dst, ((n - k, src, dst),))]))
-    return product(x, x.shape, maps)
+    return maps
 
 
 @copying

@@ -8,9 +8,9 @@ first. Division is not linear, so the outer box is cut into parts on which it is
 import math
 from collections.abc import Iterator, Mapping
 
-from restride._plan.box import Box, Plan, clip_counts, reach, span
+from restride._plan.box import Box, Loop, Plan, clip_counts, reach
 from restride._plan.locate import Locator
-from restride._plan.simplify import simplify, tidy
+from restride._plan.simplify import simplify, tidied, tidy
 
 # A part of an outer box, partly decoded: the address still to decode, the source offset so far,
 # the destination offset, and loops of (count, address step, source step, destination step).
@@ -24,27 +24,44 @@ class OverBudget(Exception):
     """The plans do not fuse into few enough boxes."""
 
 
-def compose(outer: Plan, inners: Mapping[int, Plan], budget: float = math.inf) -> Plan:
-    """Reads through `inners[source]` wherever `outer` reads that source. Other sources stay."""
+def compose(
+    outer: Plan,
+    inners: Mapping[int, Plan],
+    budget: float = math.inf,
+    locators: dict[int, Locator] | None = None,
+) -> Plan:
+    """Reads through `inners[source]` wherever `outer` reads that source. Other sources stay.
+
+    `locators` keeps the index of each inner plan, for a caller that reads through it many times.
+    """
     cutter = Cutter(budget)
-    locators = {
-        source: Locator([Box(*box[:3], tidy(box.loops)) for box in plan.boxes])
-        for source, plan in inners.items()
-    }
+    locators = {} if locators is None else locators
     boxes = []
     for box in outer.boxes:
-        if not isinstance(box.source, int) or box.source not in inners:
+        source, src, dst, loops = box
+        if not isinstance(source, int) or source not in inners:
             boxes.append(box)
             continue
-        locator, box = locators[box.source], Box(*box[:3], tidy(box.loops))
-        for inner in locator.candidates(box):
-            boxes += cutter.read_through(box, inner)
+        plan, loops = inners[source], tidy(loops)
+        if len(loops) == 1 and _is_run(src, loops[0], plan):  # as in a join on the first axis
+            boxes += [Box(origin, at, dst + to, each) for origin, at, to, each in plan.boxes]
+        else:
+            if source not in locators:
+                locators[source] = Locator([tidied(box) for box in plan.boxes])
+            box = Box(source, src, dst, loops)
+            for inner in locators[source].candidates(box):
+                boxes += cutter.read_through(box, inner)
         if len(boxes) > 4 * budget:
             raise OverBudget
     result = simplify(boxes)
     if len(result) > budget:
         raise OverBudget
     return Plan(outer.shape, result)
+
+
+def _is_run(src: int, loop: Loop, plan: Plan) -> bool:
+    """Whether the loop copies all of the plan's output in order."""
+    return loop[1] == 1 and loop[2] == 1 and src == 0 and loop[0] == math.prod(plan.shape)
 
 
 class Cutter:
@@ -56,11 +73,22 @@ class Cutter:
     def read_through(self, outer: Box, inner: Box) -> list[Box]:
         """The elements of `outer` that `inner` wrote, as boxes on the source of `inner`."""
         loops = tuple([(count, step, 0, dst) for count, step, dst in outer.loops])
-        parts = list(
-            self._clip((outer.src - inner.dst, inner.src, outer.dst, loops), span(inner.loops))
-        )
-        for i, (_, src_step, divisor) in enumerate(inner.loops):
-            rest = span(inner.loops[i + 1 :])
+        spans = [1]
+        for count, _, step in reversed(inner.loops):
+            spans.append(spans[-1] + (count - 1) * step)
+        parts = list(self._clip((outer.src - inner.dst, inner.src, outer.dst, loops), spans.pop()))
+        for _, src_step, divisor in inner.loops:
+            rest = spans.pop()
+            if divisor == 1:  # the last loop, where the address is the counter
+                return [
+                    Box(
+                        inner.source,
+                        src + at * src_step,
+                        dst,
+                        tuple([(n, s + a * src_step, d) for n, a, s, d in loops]),
+                    )
+                    for at, src, dst, loops in parts
+                ]
             parts = [p for part in parts for p in self._divide(part, divisor, src_step, rest)]
         return [
             Box(inner.source, src, dst, tuple([(n, s, d) for n, _, s, d in loops]))
@@ -93,10 +121,17 @@ class Cutter:
         """Moves address // divisor into the source offset; keeps remainders in [0, limit)."""
         at, src, dst, loops = part
         quotient, at = divmod(at, divisor)
+        src += quotient * src_step
+        given, loops = loops, _reduce(loops, divisor, src_step, nearest=False)
+        low, high = reach(at, loops)
+        if low >= 0 and high < limit:  # the usual case: nothing carries, and nothing is cut
+            yield at, src, dst, loops
+            return
         # A step's remainder may be taken of either sign: choose so that few carries remain.
-        choices = [_reduce(loops, divisor, src_step, nearest) for nearest in (False, True)]
-        loops = min(choices, key=lambda choice: len(_carries(at, choice, divisor, divisor)))
-        part = (at, src + quotient * src_step, dst, loops)
+        other = _reduce(given, divisor, src_step, nearest=True)
+        if len(_carries(at, other, divisor, divisor)) < high // divisor - low // divisor + 1:
+            loops = other
+        part = (at, src, dst, loops)
         carries = _carries(at, loops, divisor, limit)
         if len(carries) > 1:
             factored = _factor(part, divisor)

@@ -1,11 +1,19 @@
 """Plans for maps that treat each axis on its own: the product of a few pieces per axis."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from restride._plan.box import Box, Fill, Loops, Plan, Shape
+import numpy as np
+
+from restride._plan.box import Box, Fill, Loops, Plan, Shape, dense_strides
 from restride._plan.layout import Layout
 from restride._plan.limits import check_pieces, check_shape
+from restride._plan.lookups import Lookups
+from restride._plan.work import Indices
+
+_FEW_BOXES = 256
+_ELEMENTS_PER_BOX = 10_000  # as many are picked from tables in the time that planning a box takes
 
 # One axis's share of a box: source offset, destination offset, loops.
 AxisPiece = tuple[int, int, Loops]
@@ -45,6 +53,34 @@ def product(x: Layout, shape: Shape, axes: Sequence[AxisMap], fill: Fill = Fill(
         pieces = [(s + t, d + e, a + b) for s, d, a in pieces for t, e, b in axis.body]
     boxes += [Box(x.source, *piece) for piece in pieces]
     return Plan(shape, tuple(boxes))
+
+
+def product_or_tables(x: Layout, shape: Shape, axes: Sequence[AxisMap]) -> Plan | Lookups:
+    """For maps without gaps, each of which writes its own axis of `shape`. Pieces multiply, so
+    where the boxes would be many and small, each axis gets a table instead."""
+    count = math.prod([len(axis.body) for axis in axes])
+    if count <= _FEW_BOXES or any(type(n) is not int for n in (*shape, *x.strides)):
+        return product(x, shape, axes)
+    check_shape(shape, x.dtype.itemsize)
+    if not 0 < math.prod(shape) < count * _ELEMENTS_PER_BOX:
+        return product(x, shape, axes)
+    check_pieces(count)
+    tables = {}
+    for i, (axis, src, dst) in enumerate(zip(axes, x.strides, dense_strides(shape), strict=True)):
+        if len(axis.body) > 1 or shape[i] != x.shape[i] or axis.body[0][0]:
+            tables[i] = _table(axis, shape[i], src, dst)
+    return Lookups.of(x, tables)
+
+
+def _table(axis: AxisMap, length: int, src_step: int, dst_step: int) -> Indices:
+    table = np.empty(length, np.int64)
+    for src, dst, loops in axis.body:
+        reads, writes = np.array(src), np.array(dst)
+        for count, read_step, write_step in loops:
+            reads = np.add.outer(reads, np.arange(count) * read_step)
+            writes = np.add.outer(writes, np.arange(count) * write_step)
+        table[writes // dst_step] = reads // (src_step or 1)
+    return table
 
 
 def _filling(loops: Loops) -> Loops:

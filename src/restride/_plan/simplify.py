@@ -6,25 +6,35 @@ from operator import itemgetter
 
 from restride._plan.box import Box, Fill, Loop, Loops, is_nested
 
+_DST = itemgetter(2)  # of a loop or a box
+
 
 def tidy(loops: Iterable[Loop]) -> Loops:
     """Without unit loops, contiguous ones merged, and the largest destination step first."""
     result: list[Loop] = []
-    for count, src, dst in sorted(loops, key=itemgetter(2)):
-        if count == 1:
+    for loop in sorted(loops, key=_DST):
+        if loop[0] == 1:
             continue
         if result:
-            inner, inner_src, inner_dst = result[-1]
-            if src == inner * inner_src and dst == inner * inner_dst:
-                result[-1] = (inner * count, inner_src, inner_dst)
+            count, src, dst = result[-1]
+            if loop[1] == count * src and loop[2] == count * dst:
+                result[-1] = (count * loop[0], src, dst)
                 continue
-        result.append((count, src, dst))
-    return tuple(reversed(result))
+        result.append(loop)
+    result.reverse()
+    return tuple(result)
+
+
+def tidied(box: Box) -> Box:
+    source, src, dst, loops = box
+    if len(loops) == 1 and loops[0][0] != 1:
+        return box
+    return Box(source, src, dst, tidy(loops))
 
 
 def simplify(boxes: Iterable[Box]) -> tuple[Box, ...]:
     """Tidy boxes in output order, as few as joining and repeating can make them."""
-    result = sorted([Box(*box[:3], tidy(box.loops)) for box in boxes], key=itemgetter(2))
+    result = sorted(map(tidied, boxes), key=_DST)
     before = None
     while len(result) not in (1, before):
         before = len(result)
@@ -55,7 +65,7 @@ def _join(boxes: list[Box]) -> list[Box]:
         grown = box if at.get(box.dst) is box else None
         while grown:
             grown = _absorb_neighbour(grown, at)
-    return sorted(at.values(), key=itemgetter(2))
+    return sorted(at.values(), key=_DST)
 
 
 def _absorb_neighbour(box: Box, at: dict[int, Box]) -> Box | None:
@@ -81,6 +91,8 @@ def _coalesce(boxes: list[Box]) -> list[Box]:
     groups: dict[tuple[int | Fill, Loops], list[Box]] = defaultdict(list)
     for box in boxes:
         groups[box.source, box.loops].append(box)
+    if len(groups) == len(boxes):
+        return boxes
     result = []
     for group in groups.values():
         start = 0
@@ -99,4 +111,4 @@ def _coalesce(boxes: list[Box]) -> list[Box]:
                     first = Box(*first[:3], tidy((*first.loops, (count, src, dst))))
             result.append(first)
             start += count
-    return sorted(result, key=itemgetter(2))
+    return sorted(result, key=_DST)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ from restride._ops.padding import MODES, read_widths
 from restride._plan.sizes import Size
 from restride._support.dtypes import name_of
 
+_LONG_AXIS, _FEW_INDICES = 10_000, 256
 _COMPUTED_MODES = ("linear_ramp", "maximum", "mean", "median", "minimum", "empty")
 
 
@@ -297,9 +299,31 @@ def delete(arr: Array, obj: Any, axis: OptionalInt = None) -> Any:
     arr = rs.flatten(arr) if axis is None else arr
     length = shape_of(arr)[axis_of(axis or 0, rank_of(arr))]
     obj = rectangular(obj, "obj") if is_tensor(obj) else obj
+    if type(length) is int and length > _LONG_AXIS and (parts := _parts_around(obj, length)):
+        before = (slice(None),) * axis_of(axis or 0, rank_of(arr))
+        return rs.concat([index(arr, (*before, part)) for part in parts], axis or 0)
     with as_refusals():
         kept = np.delete(np.arange(length), obj)
     return rs.take(arr, kept, axis or 0)
+
+
+def _parts_around(obj: Any, length: int) -> list[slice] | None:
+    """What is left of an axis without a few indices or one range, found without listing it."""
+    with as_refusals():
+        removed = range(length)[obj] if type(obj) is slice else None
+    if removed is not None and abs(removed.step) == 1 and removed:
+        low, high = sorted((removed[0], removed[-1]))
+        return [slice(0, low), slice(high + 1, length)]
+    if removed is not None and len(removed) > _FEW_INDICES:
+        return None
+    with as_refusals():
+        table = np.asarray(obj if removed is None else removed)
+    if table.dtype.kind not in "iu" or not 0 < table.size <= _FEW_INDICES:
+        return None
+    if not -length <= table.min() <= table.max() < length:
+        return None  # NumPy gives the error
+    edges = [-1, *sorted({i % length for i in table.ravel().tolist()}), length]
+    return [slice(a + 1, b) for a, b in pairwise(edges)]
 
 
 @api(".__getitem__", means="select(key)")

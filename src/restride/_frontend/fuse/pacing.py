@@ -10,6 +10,7 @@ from restride._errors import ArgumentError
 
 _LEAST_BYTES = 128 << 10  # the library copies less than this in the time that it takes to record it
 _SECONDS_PER_EVENT = 0.2e-6  # of watching one instruction
+SECONDS_PER_OPERAND = 15e-6  # of planning a call
 _SAVED_PER_BYTE = 0.5e-9
 _FREE_SECONDS = 3e-3  # so that a first call can plan a short chain
 _SHARE_OF_CALL = 0.05

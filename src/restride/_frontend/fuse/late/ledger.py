@@ -15,7 +15,7 @@ from restride._frontend.fuse.late.arrays import ARRAYS, Arrays, Declined
 from restride._frontend.fuse.late.lowering import VIEW, Call, constant_token, indices_token
 from restride._frontend.fuse.late.shortcuts import shortcuts
 from restride._frontend.fuse.late.steps import Overwritten, Record, Step, depth_of, written_box
-from restride._frontend.fuse.pacing import Limits
+from restride._frontend.fuse.pacing import SECONDS_PER_OPERAND, Limits
 from restride._frontend.fuse.report import Report
 from restride._frontend.fuse.watch.calls import Entry, Role
 from restride._frontend.fuse.watch.kinds import VALUES
@@ -249,7 +249,12 @@ class LateLedger(Ledger):
         """None for a view."""
         described = map(call.arrays.describe, call.operands)
         key = (call.entry, call.tracked, *described, self._constants(call))
-        step = lowering.find(key) or self._planned(lowering.lower, call, key)
+        step = lowering.find(key)
+        if step is None:
+            planning = self._planning + SECONDS_PER_OPERAND * len(call.operands)
+            if self.limits.is_losing(0, planning, self.moved + guarded(_nbytes, call.operands)):
+                raise Declined("planning it would cost more than it saves")
+            step = self._planned(lowering.lower, call, key)
         if isinstance(step, Step):
             return step
         if step is VIEW:

@@ -1,5 +1,6 @@
 """From a library's call to the step that does the same, planned once for each set of layouts."""
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -120,7 +121,7 @@ def _trace(call: Call, layouts: Sequence[Layout]) -> tuple[Graph, Any]:
 def _is_whole(graph: Graph, x: Layout) -> bool:
     """Whether it is all of a new buffer, so that restride's own call gives it these strides."""
     shape = getattr(graph.buffers[x.source].origin, "shape", None)
-    whole = shape is not None and np.prod(shape) == x.size
+    whole = shape is not None and math.prod(shape) == x.size
     return bool(whole) and x.permuted(order_of(x.strides)).is_contiguous()
 
 

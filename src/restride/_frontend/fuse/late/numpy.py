@@ -1,5 +1,6 @@
 """NumPy's arrays and functions, as `fuse` knows them."""
 
+import math
 import operator
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -60,7 +61,7 @@ def _as_in(small: Any, shape: Shape) -> Shape:
     """The strides for `shape` that NumPy gave to its miniature."""
     pairs = list(zip(shape, small.strides, strict=True))
     inside = [[n for n, other in pairs if other < stride] for stride in small.strides]
-    return tuple([int(np.prod(lengths, dtype=np.int64)) for lengths in inside])
+    return tuple([math.prod(lengths) for lengths in inside])
 
 
 def _joined(function: Any) -> Callable[..., Shape]:
@@ -95,7 +96,7 @@ def _rolled(shape: Shape, x: Any, shift: Any, axis: Any = None) -> Shape:
 
 
 def _tiled(shape: Shape, x: Any, reps: Any) -> Shape | None:
-    return None if np.prod(shape) == x.size else dense_strides(shape)
+    return None if math.prod(shape) == x.size else dense_strides(shape)
 
 
 def _picked(shape: Shape, x: Any, axis: int, indices: Any) -> Shape | None:

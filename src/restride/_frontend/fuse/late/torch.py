@@ -167,14 +167,13 @@ def _contiguous(x: Any, *, memory_format: Any = torch.contiguous_format) -> Any:
 def _pad_sequence(
     xs: Any, batch_first: Any = False, padding_value: Any = 0.0, padding_side: Any = "right"
 ) -> Any:
-    longest, rank = max(map(len, xs)), xs[0].dim()
+    if len({inspect_array(x).shape[1:] for x in xs}) > 1 or not xs[0].dim():
+        raise Declined("its tensors differ on a later axis")
     value = np.array(float(padding_value)).astype(inspect_array(xs[0]).dtype).item()
     if value != padding_value or type(batch_first) is not bool:
         raise Declined("its fill value would be converted")
-    side = {"right": 1, "left": -1}[padding_side]
-    widths = [[(0, longest - len(x))[::side]] + [(0, 0)] * (rank - 1) for x in xs]
-    padded = [rs.pad(x, each, value=value) for x, each in zip(xs, widths, strict=True)]
-    return rs.stack(padded, 0 if batch_first else 1)
+    padded = rs.pad_stack(xs, side={"right": "end", "left": "start"}[padding_side], value=value)
+    return padded if batch_first else rs.moveaxis(padded, 0, 1)
 
 
 def _new(make: Any, value: Any) -> Callable[..., Any]:
