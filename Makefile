@@ -147,6 +147,7 @@ census: $(RESTRIDE_FRAMEWORKS)/census  ## fuse on other packages' functions and 
 	$</bin/python -m checks.census.models
 	$</bin/python -m checks.census.opinfo
 	$</bin/python -m checks.census.speed
+	$</bin/python -m checks.census.pipelines
 
 $(VENV)/.pip:
 	$(PYTHON) -m venv $(VENV)

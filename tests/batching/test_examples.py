@@ -38,3 +38,8 @@ def test_the_dataloader():
     done = run("dataloader_collate")
     expected = [f"assembled ({n}, 3, 232, 232) torch.uint8" for n in (12, 12, 8)]
     assert done.stdout.splitlines() == expected, done.stderr
+
+
+def test_a_pipeline_in_workers():
+    done = run("dataloader_pipeline")
+    assert done.stdout == "made (16, 3, 192, 192) torch.float32\n" * 2, done.stderr
