@@ -48,8 +48,12 @@ def torch_namespace() -> Any:
         transpose, reshape, roll, flip = torch.permute, torch.reshape, torch.roll, torch.flip
         concatenate, stack, array_split = torch.cat, torch.stack, torch.tensor_split
 
-        astype, asarray, clip, round = torch.Tensor.to, torch.tensor, torch.clip, torch.round
+        asarray, clip, round = torch.tensor, torch.clip, torch.round
         uint8, float16, float32 = torch.uint8, torch.float16, torch.float32
+
+        @staticmethod
+        def astype(x: Any, dtype: Any) -> Any:
+            return x.to(dtype)
 
         @staticmethod
         def pad(
