@@ -8,11 +8,8 @@ export RESTRIDE_FRAMEWORKS
 FRAMEWORKS := $(addprefix $(RESTRIDE_FRAMEWORKS)/,paddlepaddle mindspore tensorflow-cpu)
 CPP := $(shell find csrc checks -name '*.cpp' -o -name '*.h') csrc/python/frame_slots.c
 
-.PHONY: test-check test-check-timm
-.PHONY: help run test lint format docs bench bench-gpu test-frameworks test-translate test-ascend test-native \
-	test-sanitizers test-avx512 test-aarch64 test-large test-packages fuzz records gallery \
-	bench-beside bench-convert test-recipes test-windows test-macos \
-	bench-assemble bench-files test-cuda test-files census test-compilers test-browser test-numpy
+# Every target that `make help` lists.
+.PHONY: help format $(filter-out wheelhouse,$(shell sed -n 's/^\([a-z0-9-]*\):.*\#\#.*/\1/p' Makefile))
 
 help:
 	@grep -E '^[a-z0-9-]+:.*##' Makefile | sed -E 's/:.*## /\t/' | expand -t 18
@@ -99,6 +96,9 @@ test-frameworks: $(VENV)/.restride $(VENV)/.test $(FRAMEWORKS)  ## against the r
 test-compilers: $(VENV)/.restride $(VENV)/.test $(VENV)/.onnx $(RESTRIDE_FRAMEWORKS)/tensorflow-cpu  ## ONNX, Inductor and tf.function
 	$(BIN)/python -m pytest checks/compilers checks/tensors -k 'compilers or tensorflow'
 
+test-operators: $(VENV)/.restride $(VENV)/.test $(VENV)/.onnx $(VENV)/.opinfo  ## ONNX's node tests and torch's OpInfo samples
+	$(BIN)/python -m pytest checks/operators
+
 test-numpy: $(VENV)/.restride $(VENV)/.test $(VENV)/.numpy-suite  ## NumPy's own tests, on its dialect
 	$(BIN)/python -m pytest checks/numpy_suite
 
@@ -154,7 +154,7 @@ $(VENV)/.pip:
 	$(PIP) 'pip>=25.1'
 	touch $@
 
-$(addprefix $(VENV)/.,build cross lint docs test onnx browser numpy-suite): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
+$(addprefix $(VENV)/.,build cross lint docs test onnx browser numpy-suite opinfo): $(VENV)/.%: pyproject.toml | $(VENV)/.pip
 	$(PIP) --group $*
 	touch $@
 

@@ -11,6 +11,7 @@ ROOTS = {
     "mindspore": ("mindspore", "ms"),
     "tensorflow": ("tf", "tensorflow"),
     "cann": ("cann",),
+    "onnx": ("onnx",),
 }
 FRAMEWORKS = ("torch", "numpy", "paddle", "mindspore", "tensorflow")  # whose code can be traced
 

@@ -8,7 +8,6 @@ from restride import _ops as rs
 from restride._dialects.common import at_least, shape_of
 from restride._errors import ArgumentError, BoundsError
 from restride._ops.arguments import one_of
-from restride._plan.box import dense_strides
 
 _Table = np.ndarray[Any, Any]
 
@@ -48,10 +47,9 @@ def gather(x: Any, table: _Table, axis: int) -> Any:
         table.shape[i] > length for i, length in enumerate(shape) if i != axis
     ):
         raise ArgumentError(f"an index of shape {table.shape} does not fit the input")
-    grids: list[_Table] = list(np.indices(table.shape, sparse=True))
-    grids[axis] = from_start(table, shape[axis])
-    flat = sum(grid * step for grid, step in zip(grids, dense_strides(shape), strict=True))
-    return rs.take(x, flat, None)
+    for i, length in enumerate(table.shape):
+        x = x if i == axis or length == shape[i] else rs.narrow(x, i, 0, length)
+    return rs.gather(x, table, axis)
 
 
 def gather_with_scalars(x: Any, table: _Table, axis: int) -> Any:

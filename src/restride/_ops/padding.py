@@ -47,7 +47,7 @@ def pad(
     """
     mode, pads = one_of(mode, "mode", MODES), read_widths(widths, x.ndim, None)
     if any(before < 0 or after < 0 for before, after in pads):
-        x, pads = _cropped(x, pads), [(max(before, 0), max(after, 0)) for before, after in pads]
+        x, pads = _cropped(x, pads)
     fill = encode_fill(value, x.dtype)
     shape = tuple([before + n + after for n, (before, after) in zip(x.shape, pads, strict=True)])
     axes = list(zip(x.axes, pads, dense_strides(shape), strict=True))
@@ -61,14 +61,18 @@ def pad(
     return product_or_tables(x, shape, [_extended(*axis, p, dst, mode) for axis, p, dst in axes])
 
 
-def _cropped(x: Layout, pads: Sequence[tuple[int, int]]) -> Layout:
+def _cropped(x: Layout, pads: Sequence[tuple[int, int]]) -> tuple[Layout, list[tuple[int, int]]]:
+    """What the negative widths leave, and the widths to add to that. A width that removes more
+    than the whole axis goes on into the padding at the other end."""
+    added = []
     for axis, (before, after) in enumerate(pads):
         start, length = max(-before, 0), x.shape[axis]
-        left = length - start - max(-after, 0)
-        if left < 0:
+        if before + length + after < 0:
             raise ArgumentError(f"widths remove more than axis {axis} has, which is {length}")
-        x = x.sliced(axis, start, left)
-    return x
+        left = length - start - max(-after, 0)
+        x = x.sliced(axis, start, max(left, 0))
+        added.append((max(before, 0), max(after, 0)) if left >= 0 else (before + length + after, 0))
+    return x, added
 
 
 @joining(promotes=True)

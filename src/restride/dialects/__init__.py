@@ -6,7 +6,7 @@
 import importlib as _importlib
 from typing import Any as _Any
 
-__all__ = ["cann", "mindspore", "numpy", "paddle", "tensorflow", "torch"]
+__all__ = ["cann", "mindspore", "numpy", "onnx", "paddle", "tensorflow", "torch"]
 
 
 def __getattr__(name: str) -> _Any:

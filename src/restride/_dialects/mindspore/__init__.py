@@ -3,6 +3,7 @@
 from restride._dialects.mindspore import (  # noqa: F401  (they fill the table)
     blocks,
     copies,
+    indexed,
     layers,
     methods,
     mint,

@@ -4,6 +4,7 @@ from restride._dialects.tensorflow import (  # noqa: F401  (they fill the table)
     arrays,
     blocks,
     copies,
+    indexed,
     like_numpy,
     views,
 )

@@ -1,6 +1,15 @@
 """PyTorch's layout functions, methods and modules."""
 
-from restride._dialects.torch import copies, cuts, nn, tensors, views  # noqa: F401  (they fill it)
+from restride._dialects.torch import (  # noqa: F401  (they fill the table)
+    aliases,
+    copies,
+    cuts,
+    indexed,
+    matrices,
+    nn,
+    tensors,
+    views,
+)
 from restride._dialects.torch.base import DIALECT
 
 __all__ = ["DIALECT"]

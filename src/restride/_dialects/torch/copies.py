@@ -61,7 +61,7 @@ def _category(dtype: _DType) -> _Category:
     return {"b": _Category.BOOL, "c": _Category.COMPLEX}.get(dtype.kind, _Category.INTEGER)
 
 
-def _promoted(tensors: Sequence[Any]) -> list[Any]:
+def promoted(tensors: Sequence[Any]) -> list[Any]:
     if not tensors:
         raise ArgumentError("tensors must not be empty")
     dtype = reduce(promote_types, map(dtype_of, tensors))
@@ -75,20 +75,20 @@ def cat(tensors: Tensors, dim: Int = 0, *, out: NoOut = None) -> Any:
         raise BadValueError("tensors must not be empty")
     if not all(map(rank_of, tensors)):
         raise ArgumentError("a tensor of rank 0 has no dimension to join on")
-    tensors = _promoted(tensors)
+    tensors = promoted(tensors)
     others = [x for x in tensors if shape_of(x) != (0,)]
     return rs.concat(others, dim) if others else rs.concat(tensors, 0)
 
 
 @api("stack", spells="stack(axis=dim)")
 def stack(tensors: Tensors, dim: Int = 0, *, out: NoOut = None) -> Any:
-    return rs.stack(_promoted(tensors), dim)
+    return rs.stack(promoted(tensors), dim)
 
 
 def _stack_on(dim: int, raised: Callable[[Any], Any], *names: str) -> None:
     @api(*names, spells=f"{names[0]}()")
     def join(tensors: Tensors, *, out: NoOut = None) -> Any:
-        tensors = [raised(x) for x in _promoted(tensors)]
+        tensors = [raised(x) for x in promoted(tensors)]
         return cat(tensors, min(dim, rank_of(tensors[0]) - 1))
 
 
@@ -219,7 +219,10 @@ def take(input: Tensor, index: Tensor, *, out: NoOut = None) -> Any:
 def gather(
     input: Tensor, dim: Int, index: Tensor, *, sparse_grad: Any = False, out: NoOut = None
 ) -> Any:
-    axis, table = dim_of(dim, input), _indices(index, "index")
+    axis = dim_of(dim, input)
+    if 0 in shape_of(index):  # torch checks nothing more, not even the dtype
+        return common.empty_like(input, shape_of(index))
+    table = _indices(index, "index")
     picking.check_positions(table, (shape_of(input) or (1,))[axis])
     return picking.gather_with_scalars(input, table, axis)
 

@@ -1,0 +1,114 @@
+"""MindSpore's functions that take a tensor of indices, and its triangles, diagonals and grids."""
+
+from typing import Any
+
+from restride import _ops as rs
+from restride._dialects import picking, placing
+from restride._dialects.common import rank_of, require_one_dtype, shape_of
+from restride._dialects.kinds import Number, Tensor, Text, is_tensor
+from restride._dialects.mindspore.base import PlainInt, ValueOrRuntimeError, api
+from restride._dialects.padding import converted_fill
+from restride._dialects.proxy import refuse
+from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
+from restride._ops.arguments import axis_of
+from restride._plan.work import Indices
+
+_EITHER: Any = {ArgumentError: ValueOrRuntimeError, BoundsError: ValueOrRuntimeError}
+
+
+def _table(tensor: Any, name: str) -> Indices:
+    return placing.index_table(tensor, name, ArgumentTypeError)
+
+
+def _coordinates(indices: Any, x: Any) -> Indices:
+    """They cannot count from the end."""
+    table = _table(indices, "indices")
+    for axis, length in zip(range(table.shape[-1] if table.ndim else 0), shape_of(x), strict=False):
+        picking.check_positions(table[..., axis], length)
+    return table
+
+
+@api("ops.gather_elements", ".gather_elements", refusals=_EITHER)
+def gather_elements(input: Tensor, dim: PlainInt, index: Tensor) -> Any:
+    return picking.gather(input, _table(index, "index"), axis_of(dim, rank_of(input), "dim"))
+
+
+@api("ops.gather_nd", refusals=_EITHER)
+def gather_nd(input_x: Tensor, indices: Tensor) -> Any:
+    return rs.gather_nd(input_x, _coordinates(indices, input_x))
+
+
+@api("ops.scatter", refusals=_EITHER)
+def scatter(input: Tensor, axis: PlainInt, index: Tensor, src: Tensor) -> Any:
+    require_one_dtype([input, src], ArgumentTypeError)
+    if shape_of(src) != shape_of(index):
+        raise ArgumentError(f"the values have shape {shape_of(src)}, the indices {shape_of(index)}")
+    table = _table(index, "the indices")
+    return placing.scatter_elements(input, table, src, axis_of(axis, rank_of(input)))
+
+
+@api("ops.tensor_scatter_elements", refusals=_EITHER)
+def tensor_scatter_elements(
+    input_x: Tensor, indices: Tensor, updates: Tensor, axis: PlainInt = 0, reduction: Text = "none"
+) -> Any:
+    if reduction != "none":
+        refuse(f"arithmetic (a scatter with reduction={reduction!r})")
+    return scatter(input_x, axis, indices, updates)
+
+
+@api("ops.tensor_scatter_update", refusals=_EITHER)
+def tensor_scatter_update(input_x: Tensor, indices: Tensor, updates: Tensor, /) -> Any:
+    require_one_dtype([input_x, updates], ArgumentTypeError)
+    if rank_of(indices) < 2:
+        raise ArgumentError("indices needs at least two axes")
+    return placing.scatter_at(input_x, _coordinates(indices, input_x), updates)
+
+
+@api("ops.masked_fill", refusals=_EITHER)
+def masked_fill(input_x: Tensor, mask: Tensor, value: Number) -> Any:
+    given = placing.mask_of(mask, ArgumentTypeError)
+    return placing.fill_masked(input_x, given, converted_fill(value, input_x))
+
+
+@api("ops.reverse_sequence", refusals=_EITHER)
+def reverse_sequence(
+    x: Tensor, seq_lengths: Tensor, seq_dim: PlainInt, batch_dim: PlainInt = 0
+) -> Any:
+    if min(seq_dim, batch_dim) < 0:
+        raise ArgumentError("seq_dim and batch_dim cannot count from the end")
+    lengths = _table(seq_lengths, "seq_lengths")
+    return rs.reverse_sequence(x, lengths, axis=seq_dim, batch_axis=batch_dim)
+
+
+@api("ops.tril", "mint.tril", ".tril", refusals=_EITHER, spells="tril(k=diagonal, value=0)")
+def tril(input: Tensor, diagonal: PlainInt = 0) -> Any:
+    return rs.tril(input, diagonal)
+
+
+@api("ops.triu", "mint.triu", ".triu", refusals=_EITHER, spells="triu(k=diagonal, value=0)")
+def triu(input: Tensor, diagonal: PlainInt = 0) -> Any:
+    return rs.triu(input, diagonal)
+
+
+@api("ops.diag_embed", refusals=_EITHER)
+def diag_embed(
+    input: Tensor, offset: PlainInt = 0, dim1: PlainInt = -2, dim2: PlainInt = -1
+) -> Any:
+    return rs.diag_embed(input, offset, dim1, dim2)
+
+
+def _tensors(given: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not given or not all(map(is_tensor, given)):
+        raise ArgumentTypeError("it takes one or more tensors")
+    require_one_dtype(given, ArgumentTypeError)
+    return given
+
+
+@api("ops.block_diag", refusals=_EITHER)
+def block_diag(*inputs: Any) -> Any:
+    return rs.block_diag(_tensors(inputs))
+
+
+@api("ops.meshgrid", refusals=_EITHER)
+def meshgrid(*inputs: Any, indexing: Text = "xy") -> tuple[Any, ...]:
+    return placing.grids(_tensors(inputs), indexing)

@@ -1,0 +1,155 @@
+"""torch's triangles, diagonals, grids and padded batches."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from restride import _ops as rs
+from restride._dialects import placing
+from restride._dialects.common import (
+    empty_like,
+    height_and_width,
+    rank_of,
+    require_axes,
+    require_one_dtype,
+    shape_of,
+)
+from restride._dialects.dtypes import dtype_of
+from restride._dialects.kinds import Number, Text, is_tensor
+from restride._dialects.padding import converted_fill
+from restride._dialects.torch.base import (
+    Int,
+    IntOrList,
+    NoOut,
+    Tensor,
+    Tensors,
+    api,
+    both,
+    python_api,
+)
+from restride._dialects.torch.copies import cat, promoted
+from restride._dispatch.arrays import cast
+from restride._errors import ArgumentError, ArgumentTypeError
+from restride._ops.arguments import axis_of, integer, one_of
+from restride._plan.limits import check_pieces
+
+
+@both("tril", spells="tril(k=diagonal, value=0)")
+def tril(input: Tensor, diagonal: Int = 0, *, out: NoOut = None) -> Any:
+    return rs.tril(input, diagonal)
+
+
+@both("triu", spells="triu(k=diagonal, value=0)")
+def triu(input: Tensor, diagonal: Int = 0, *, out: NoOut = None) -> Any:
+    return rs.triu(input, diagonal)
+
+
+@both("diag", spells="diag(offset=diagonal)")
+def diag(input: Tensor, diagonal: Int = 0, *, out: NoOut = None) -> Any:
+    return rs.diag(input, diagonal)
+
+
+@both("diagflat")
+def diagflat(input: Tensor, offset: Int = 0) -> Any:
+    return placing.flat_diagonal(input, offset)
+
+
+@both("diag_embed", spells="diag_embed(offset, axis1=dim1, axis2=dim2)")
+def diag_embed(input: Tensor, offset: Int = 0, dim1: Int = -2, dim2: Int = -1) -> Any:
+    return rs.diag_embed(input, offset, dim1, dim2)
+
+
+def _tensors(given: tuple[Any, ...]) -> list[Any]:
+    if not all(map(is_tensor, given)):
+        raise ArgumentTypeError("each argument must be a tensor")
+    return list(given)
+
+
+@python_api("block_diag")
+def block_diag(*tensors: Any) -> Any:
+    return rs.block_diag(promoted(_tensors(tensors))) if tensors else np.zeros((1, 0), np.float32)
+
+
+@python_api("meshgrid")
+def meshgrid(*tensors: Any, indexing: Any = None) -> tuple[Any, ...]:
+    is_listed = len(tensors) == 1 and isinstance(tensors[0], list | tuple)
+    xs = _tensors(tensors[0] if is_listed else tensors)
+    if not xs:
+        raise ArgumentError("tensors must not be empty")
+    require_one_dtype(xs, ArgumentError)
+    return placing.grids(xs, "ij" if indexing is None else indexing)
+
+
+@python_api("cartesian_prod")
+def cartesian_prod(*tensors: Any) -> Any:
+    for x in _tensors(tensors):
+        require_axes(x, 1)
+    if len(tensors) == 1:
+        return tensors[0]
+    return rs.flatten(rs.stack(meshgrid(*tensors), -1), 0, -2)
+
+
+@api("combinations")
+def combinations(input: Tensor, r: Int = 2, with_replacement: Any = False) -> Any:
+    require_axes(input, 1)
+    if not integer(r, "r", 0):
+        return empty_like(input, (0,))
+    (length,) = shape_of(input)
+    check_pieces(r * math.comb(length + r - 1 if with_replacement else length, r))
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    return rs.take(input, np.array(list(choose(range(length), r)), np.int64).reshape(-1, r), 0)
+
+
+@python_api("nn.utils.rnn.pad_sequence")
+def pad_sequence(
+    sequences: Tensors,
+    batch_first: Any = False,
+    padding_value: Number = 0.0,
+    padding_side: Text = "right",
+) -> Any:
+    side = "end" if one_of(padding_side, "padding_side", ("right", "left")) == "right" else "start"
+    if not sequences or not all(map(rank_of, sequences)):
+        raise ArgumentError("sequences must hold at least one tensor, and none of rank 0")
+    if len({shape_of(x)[1:] for x in sequences}) > 1:
+        raise ArgumentError("the sequences may differ only in their first dimension")
+    xs = [cast(x, dtype_of(sequences[0])) for x in sequences]
+    batch = rs.pad_stack(xs, side=side, value=converted_fill(padding_value, xs[0]))
+    return batch if batch_first else rs.copy(rs.swapaxes(batch, 0, 1))
+
+
+@api("_chunk_cat")
+def _chunk_cat(tensors: Tensors, dim: Int, num_chunks: Int, *, out: NoOut = None) -> Any:
+    """Pads each tensor's `dim` to whole chunks, and joins chunk i of all the tensors into row i."""
+    require_one_dtype(tensors, ArgumentError)
+    count, rows = integer(num_chunks, "num_chunks", 1), []
+    for x in tensors:
+        shape = shape_of(x)
+        axis = axis_of(dim, len(shape), "dim")
+        widths = [(0, -length % count * (i == axis)) for i, length in enumerate(shape)]
+        rows.append(rs.reshape(rs.pad(x, widths), (*shape[:axis], count, -1)))
+    return cat(rows, -1)
+
+
+@python_api("nn.Fold", role="layer")
+@python_api("nn.functional.fold")
+def fold(
+    input: Tensor,
+    output_size: IntOrList,
+    kernel_size: IntOrList,
+    dilation: IntOrList = 1,
+    padding: IntOrList = 0,
+    stride: IntOrList = 1,
+) -> Any:
+    """Only windows that do not overlap are layout."""
+    require_axes(input, 2, 3)
+    images = rs.col2im(
+        input if rank_of(input) == 3 else rs.expand_dims(input, 0),
+        height_and_width(output_size, "output_size"),
+        height_and_width(kernel_size, "kernel_size"),
+        stride=height_and_width(stride, "stride"),
+        dilation=height_and_width(dilation, "dilation"),
+        padding=height_and_width(padding, "padding"),
+    )
+    return images if rank_of(input) == 3 else rs.squeeze(images, 0)
