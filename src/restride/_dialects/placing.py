@@ -22,9 +22,17 @@ Mask = np.ndarray[Any, np.dtype[np.bool_]]
 
 def index_table(tensor: Any, name: str, refusal: type[Error] = ArgumentError) -> Indices:
     table = values_of(tensor, name)
-    if table.dtype not in (np.int32, np.int64):
+    if table.size and table.dtype not in (np.int32, np.int64):
         raise refusal(f"{name} must be int32 or int64, not {name_of(table.dtype)}")
     return table.astype(np.int64)
+
+
+def names_outside(indices: Any, x: Any, axis: int | None) -> bool:
+    """For traps: whether an index lies outside its axis, even if counted from the end."""
+    shape, table = shape_of(x), values_of(indices, "the indices")
+    if axis is None or not -len(shape) <= axis < len(shape) or table.dtype.kind != "i":
+        return False
+    return bool(((table < -shape[axis]) | (table >= shape[axis])).any())
 
 
 def mask_of(tensor: Any, refusal: type[Error] = ArgumentError) -> Mask:
@@ -52,7 +60,7 @@ def corner(x: Any, shape: Sequence[int], name: str) -> Any:
     """The first `shape` elements of each axis."""
     own = shape_of(x)
     if len(own) != len(shape) or any(n > m for n, m in zip(shape, own, strict=True)):
-        raise ArgumentError(f"{name} has shape {own}, which does not cover {tuple(shape)}")
+        raise ArgumentError(f"the shape {own} of {name} does not cover {tuple(shape)}")
     return x if own == tuple(shape) else select(x, tuple([slice(n) for n in shape]))
 
 

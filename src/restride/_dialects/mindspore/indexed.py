@@ -1,19 +1,40 @@
 """MindSpore's functions that take a tensor of indices, and its triangles, diagonals and grids."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from restride import _ops as rs
 from restride._dialects import picking, placing
 from restride._dialects.common import rank_of, require_one_dtype, shape_of
 from restride._dialects.kinds import Number, Tensor, Text, is_tensor
-from restride._dialects.mindspore.base import PlainInt, ValueOrRuntimeError, api
+from restride._dialects.limits import COMPLEX, Limit
+from restride._dialects.mindspore.base import NO_CPU, PlainInt, ValueOrRuntimeError, api
 from restride._dialects.padding import converted_fill
 from restride._dialects.proxy import refuse
+from restride._dialects.table import Trap
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._ops.arguments import axis_of
 from restride._plan.work import Indices
+from restride._support.language import Phrase
 
 _EITHER: Any = {ArgumentError: ValueOrRuntimeError, BoundsError: ValueOrRuntimeError}
+
+
+def _has_stray_index(a: Mapping[str, Any]) -> bool:
+    x, indices = (a["input"], a["index"]) if "index" in a else (a["input_x"], a["indices"])
+    return placing.names_outside(indices, x, a["axis"])
+
+
+STRAY_INDEX = Trap(
+    Phrase(
+        "An index outside its axis is not always refused, and its value is then lost or misplaced.",
+        "超出轴范围的下标不一定会被拒绝，此时对应的值会丢失或被写到别处。",
+    ),
+    Phrase("an index lies outside its axis", "下标超出所在轴的范围"),
+    "mindspore.ops.scatter(x, 0, mindspore.Tensor([[2, 0]]), y)",
+    {"x": (2, 3), "y": (1, 2)},
+    _has_stray_index,
+)
 
 
 def _table(tensor: Any, name: str) -> Indices:
@@ -38,7 +59,7 @@ def gather_nd(input_x: Tensor, indices: Tensor) -> Any:
     return rs.gather_nd(input_x, _coordinates(indices, input_x))
 
 
-@api("ops.scatter", refusals=_EITHER)
+@api("ops.scatter", traps=[STRAY_INDEX], refusals=_EITHER)
 def scatter(input: Tensor, axis: PlainInt, index: Tensor, src: Tensor) -> Any:
     require_one_dtype([input, src], ArgumentTypeError)
     if shape_of(src) != shape_of(index):
@@ -47,7 +68,7 @@ def scatter(input: Tensor, axis: PlainInt, index: Tensor, src: Tensor) -> Any:
     return placing.scatter_elements(input, table, src, axis_of(axis, rank_of(input)))
 
 
-@api("ops.tensor_scatter_elements", refusals=_EITHER)
+@api("ops.tensor_scatter_elements", traps=[STRAY_INDEX], refusals=_EITHER)
 def tensor_scatter_elements(
     input_x: Tensor, indices: Tensor, updates: Tensor, axis: PlainInt = 0, reduction: Text = "none"
 ) -> Any:
@@ -80,12 +101,26 @@ def reverse_sequence(
     return rs.reverse_sequence(x, lengths, axis=seq_dim, batch_axis=batch_dim)
 
 
-@api("ops.tril", "mint.tril", ".tril", refusals=_EITHER, spells="tril(k=diagonal, value=0)")
+@api("mint.tril", dtypes=NO_CPU, refusals=_EITHER)
+@api(
+    "ops.tril",
+    ".tril",
+    limits=[Limit(COMPLEX, needs_elements=True)],
+    refusals=_EITHER,
+    spells="tril(k=diagonal, value=0)",
+)
 def tril(input: Tensor, diagonal: PlainInt = 0) -> Any:
     return rs.tril(input, diagonal)
 
 
-@api("ops.triu", "mint.triu", ".triu", refusals=_EITHER, spells="triu(k=diagonal, value=0)")
+@api(
+    "ops.triu",
+    "mint.triu",
+    ".triu",
+    limits=[Limit(COMPLEX)],
+    refusals=_EITHER,
+    spells="triu(k=diagonal, value=0)",
+)
 def triu(input: Tensor, diagonal: PlainInt = 0) -> Any:
     return rs.triu(input, diagonal)
 
@@ -100,7 +135,7 @@ def diag_embed(
 def _tensors(given: tuple[Any, ...]) -> tuple[Any, ...]:
     if not given or not all(map(is_tensor, given)):
         raise ArgumentTypeError("it takes one or more tensors")
-    require_one_dtype(given, ArgumentTypeError)
+    require_one_dtype(given, ArgumentError)
     return given
 
 

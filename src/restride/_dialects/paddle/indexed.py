@@ -1,11 +1,12 @@
 """Paddle's scatters, masks, triangles, diagonals and grids."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import picking, placing
+from restride._dialects import constants, picking, placing
 from restride._dialects.common import (
     rank_of,
     require_axes,
@@ -15,15 +16,49 @@ from restride._dialects.common import (
 )
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import NUMBER, Number, checked, is_tensor
+from restride._dialects.limits import COMPLEX, NARROW, Limit
 from restride._dialects.padding import converted_fill, filled_like
 from restride._dialects.paddle.base import INPUT, Int, NoOut, Tensor, Tensors, api, both
 from restride._dialects.proxy import refuse
 from restride._dialects.scatter import into_diagonal
+from restride._dialects.table import Trap
 from restride._dispatch.arrays import cast
-from restride._errors import ArgumentError, ArgumentTypeError
+from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._ops.arguments import axis_of, shown
+from restride._support.language import Phrase
 
+
+class _ValueOrRuntimeError(BoundsError, RuntimeError):
+    """Paddle checks some shapes and indices in Python, and others in its kernels."""
+
+
+_EITHER: Any = dict.fromkeys((ArgumentError, BoundsError), _ValueOrRuntimeError)
+_NO_SHORT_INTEGERS = Limit("uint8 int8 int16")
 PlainInt = Annotated[int, checked("int", lambda value: isinstance(value, int))]
+
+
+def _is_wider(a: Mapping[str, Any]) -> bool:
+    if "dim" not in a and "arr" not in a:  # the scatter of rows
+        return False
+    x, index, axis = (
+        a[name]
+        for name in (("input", "index", "dim") if "dim" in a else ("arr", "indices", "axis"))
+    )
+    pairs = enumerate(zip(shape_of(index), shape_of(x), strict=False))
+    return any(n > m for i, (n, m) in pairs if i not in (axis, axis + rank_of(x)))
+
+
+WIDE_INDEX = Trap(
+    Phrase(
+        "Indices that are longer than the input on another axis are not always refused, and then "
+        "write to the wrong places.",
+        "下标张量在其他轴上比输入更长时不一定会被拒绝，此时会写到错误的位置。",
+    ),
+    Phrase("the indices are longer than the input on another axis", "下标张量在其他轴上比输入更长"),
+    "paddle.scatter(x, 0, paddle.to_tensor([[0, 0, 1]]), value=7)",
+    {"x": (3, 2)},
+    _is_wider,
+)
 
 
 def _put(arr: Any, axis: int, indices: Any, values: Any, broadcast: Any) -> Any:
@@ -35,6 +70,8 @@ def _put(arr: Any, axis: int, indices: Any, values: Any, broadcast: Any) -> Any:
         wanted = (*shape[:axis], table.shape[axis], *shape[axis + 1 :])
         table = rs.broadcast_to(table, wanted)
     if not is_tensor(values):
+        if broadcast and dtype_of(constants.tensor(values, None)) != dtype_of(arr):
+            raise ArgumentError(f"values {values!r} would become a tensor of another dtype")
         values = converted_fill(values, arr)
     else:
         require_one_dtype([arr, values], ArgumentError)
@@ -42,7 +79,7 @@ def _put(arr: Any, axis: int, indices: Any, values: Any, broadcast: Any) -> Any:
     return placing.scatter_elements(arr, table, values, axis)
 
 
-@both("scatter")
+@both("scatter", refusals=_EITHER, traps=[WIDE_INDEX])
 def _scatter_along(
     input: Tensor,
     dim: PlainInt,
@@ -60,7 +97,7 @@ def _scatter_along(
     return _put(input, dim, index, value if src is None else src, broadcast=False)
 
 
-@both("scatter")
+@both("scatter", refusals=_EITHER)
 def scatter(
     x: Tensor,
     index: Tensor,
@@ -83,7 +120,7 @@ def scatter(
     return placing.scatter_slices(x, table, updates, 0)
 
 
-@both("put_along_axis")
+@both("put_along_axis", traps=[WIDE_INDEX], refusals=_EITHER)
 def put_along_axis(
     arr: Tensor,
     indices: Tensor,
@@ -98,7 +135,7 @@ def put_along_axis(
     return _put(arr, axis, indices, values, broadcast)
 
 
-@both("take_along_axis", aliases={"input": "arr", "dim": "axis"})
+@both("take_along_axis", refusals=_EITHER, aliases={"input": "arr", "dim": "axis"})
 def take_along_axis(
     arr: Tensor, indices: Tensor, axis: Int, broadcast: Any = True, *, out: NoOut = None
 ) -> Any:
@@ -106,14 +143,19 @@ def take_along_axis(
     return (placing.gather_broadcasting if broadcast else picking.gather)(arr, table, axis)
 
 
-@both("gather_nd", spells="gather_nd(indices=index, batch_axes=0)")
+@both(
+    "gather_nd",
+    limits=[Limit("float16", needs_elements=True)],
+    spells="gather_nd(indices=index, batch_axes=0)",
+)
 def gather_nd(x: Tensor, index: Tensor, name: Any = None) -> Any:
     return rs.gather_nd(x, placing.index_table(index, "index"))
 
 
 def _fill_value(value: Any, x: Any) -> Any:
     if not is_tensor(value):
-        return converted_fill(NUMBER.read(value, "value"), x)
+        number = converted_fill(NUMBER.read(value, "value"), x)
+        return number % 256 if dtype_of(x) == np.uint8 else number
     if rank_of(value):
         raise ArgumentError(f"value must be a number or have rank 0, not shape {shape_of(value)}")
     return cast(value, dtype_of(x))
@@ -131,17 +173,17 @@ def index_fill(x: Tensor, index: Tensor, axis: Int, value: Any, name: Any = None
     return placing.scatter_slices(x, table, _fill_value(value, x), axis)
 
 
-@both("tril", aliases=INPUT, spells="tril(k=diagonal, value=0)")
+@both("tril", limits=[_NO_SHORT_INTEGERS], aliases=INPUT, spells="tril(k=diagonal, value=0)")
 def tril(x: Tensor, diagonal: Int = 0, name: Any = None, *, out: NoOut = None) -> Any:
     return rs.tril(x, diagonal)
 
 
-@both("triu", aliases=INPUT, spells="triu(k=diagonal, value=0)")
+@both("triu", limits=[_NO_SHORT_INTEGERS], aliases=INPUT, spells="triu(k=diagonal, value=0)")
 def triu(x: Tensor, diagonal: Int = 0, name: Any = None, *, out: NoOut = None) -> Any:
     return rs.triu(x, diagonal)
 
 
-@both("diag", spells="diag(offset)")
+@both("diag", limits=[_NO_SHORT_INTEGERS, Limit("bool")], spells="diag(offset)")
 def diag(x: Tensor, offset: Int = 0, padding_value: Number = 0, name: Any = None) -> Any:
     if rank_of(x) == 2:
         return rs.diag(x, offset)
@@ -157,7 +199,11 @@ def diagflat(x: Tensor, offset: Int = 0, name: Any = None) -> Any:
     return placing.flat_diagonal(x, offset)
 
 
-@both("diag_embed", spells="diag_embed(offset, axis1=dim1, axis2=dim2)")
+@both(
+    "diag_embed",
+    limits=[Limit(f"bool {NARROW} {COMPLEX}")],
+    spells="diag_embed(offset, axis1=dim1, axis2=dim2)",
+)
 def diag_embed(input: Tensor, offset: Int = 0, dim1: Int = -2, dim2: Int = -1) -> Any:
     return rs.diag_embed(input, offset, dim1, dim2)
 

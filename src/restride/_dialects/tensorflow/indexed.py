@@ -7,6 +7,7 @@ from restride._dialects import placing
 from restride._dialects.common import rank_of, require_one_dtype, require_rank
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Int, OptionalInt, Text
+from restride._dialects.limits import Limit
 from restride._dialects.tensorflow.base import Tensor, api, as_tensor
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._plan.work import Indices
@@ -19,7 +20,11 @@ def _from_start(tensor: Any, name: str) -> Indices:
     return table
 
 
-@api("gather_nd", spells="gather_nd(indices, batch_axes=batch_dims)")
+@api(
+    "gather_nd",
+    limits=[Limit(needs_elements=True)],
+    spells="gather_nd(indices, batch_axes=batch_dims)",
+)
 def gather_nd(params: Tensor, indices: Tensor, batch_dims: Int = 0, name: Any = None) -> Any:
     require_rank(params, batch_dims + 1)
     return rs.gather_nd(params, _from_start(indices, "indices"), batch_axes=batch_dims)
@@ -61,11 +66,11 @@ def meshgrid(*args: Any, indexing: Text = "xy", name: Any = None) -> list[Any]:
     return list(placing.grids([x if rank_of(x) == 1 else rs.flatten(x) for x in xs], indexing))
 
 
-@api("experimental.numpy.tril", spells="tril(k, value=0)")
+@api("experimental.numpy.tril", limits=[Limit("bool")], spells="tril(k, value=0)")
 def tril(m: Tensor, k: Int = 0) -> Any:
     return rs.tril(m, k)
 
 
-@api("experimental.numpy.triu", spells="triu(k, value=0)")
+@api("experimental.numpy.triu", limits=[Limit("bool")], spells="triu(k, value=0)")
 def triu(m: Tensor, k: Int = 0) -> Any:
     return rs.triu(m, k)

@@ -18,6 +18,7 @@ from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Number, OptionalNumber
 from restride._dialects.padding import converted_fill
 from restride._dialects.proxy import refuse
+from restride._dialects.table import Trap
 from restride._dialects.torch.base import (
     DIALECT,
     IndexOrRuntimeError,
@@ -36,8 +37,19 @@ from restride._errors import ArgumentError, BoundsError, TraceError
 from restride._graph.graph import value_of
 from restride._libraries import library_of
 from restride._plan.work import Indices
+from restride._support.language import Phrase
 
 _EITHER: Any = {BoundsError: IndexOrRuntimeError, ArgumentError: IndexOrRuntimeError}
+WRAPPED_INDEX = Trap(
+    Phrase(
+        "An index outside its dimension is not refused: it wraps round.",
+        "超出维度范围的下标不会被拒绝，而是回绕到该维度之内。",
+    ),
+    Phrase("an index lies outside its dimension", "下标超出所在维度的范围"),
+    "torch.take_along_dim(x, torch.tensor([[3]]), 1)",
+    {"x": (2, 3)},
+    lambda a: placing.names_outside(a["indices"], a["input"], a["dim"]),
+)
 
 
 def _shaped_as(result: Any, input: Any) -> Any:
@@ -146,11 +158,11 @@ def masked_select(input: Tensor, mask: Tensor, *, out: NoOut = None) -> Any:
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Any:
     require_one_dtype([input, source], ArgumentError)
     x, places = _where_true(input, mask)
-    values = placing.corner(rs.flatten(source), places.shape, "source, once flattened,")
+    values = placing.corner(rs.flatten(source), places.shape, "the flattened source")
     return rs.reshape(placing.scatter_slices(rs.flatten(x), places, values, 0), shape_of(x))
 
 
-@both("take_along_dim", refusals=_EITHER)
+@both("take_along_dim", traps=[WRAPPED_INDEX], refusals=_EITHER)
 def take_along_dim(
     input: Tensor, indices: Tensor, dim: OptionalInt = None, *, out: NoOut = None
 ) -> Any:
