@@ -27,6 +27,7 @@ view_as view_copy vsplit vstack""".split()  # noqa: SIM905
 ENTRIES = [op for op in op_db if op.name in NAMES]
 # Samples that are not layout, or that reach memory outside their input, by restride's reason.
 REFUSALS = ("arithmetic", "resampling", "not the input's own")
+ALL_REFUSED = ("as_strided.partial_views", "nn.functional.upsample_nearest")
 
 
 def entry_of(op):
@@ -57,4 +58,4 @@ def test_samples(op, record_property):
         torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
         agreed += 1
     record_property("samples", (agreed, refused))
-    assert agreed or op.variant_test_name == "partial_views"
+    assert bool(agreed) != (op.full_name in ALL_REFUSED)

@@ -26,7 +26,7 @@ NAMED: "weakref.WeakValueDictionary[str, Derivative]" = weakref.WeakValueDiction
 _numbers = itertools.count()
 _MAX_PARTS = 64
 Places = tuple[int, ...]
-DerivativePart = tuple["Derivative", Sequence[int]]  # and which of the whole's results it gives
+DerivativePart = tuple["Derivative", Sequence[int]]  # with the positions of its results
 
 
 def _enrol(derivative: "Derivative") -> str:
@@ -41,7 +41,7 @@ class Gradient:
     def __init__(self, schedule: Schedule, specs: Sequence[Spec], wanted: Sequence[int]) -> None:
         self.schedule, self.specs, self.wanted = schedule, specs, wanted
         self.name = _enrol(self)
-        # A lone result hangs on all the inputs, as in a framework, even if it reads none.
+        # As in the frameworks, a single result depends on every input, even an unread one.
         self.is_lone = len(schedule.outputs) == 1
         self.inputs = [
             Layout(shape, tuple([s // dtype.itemsize for s in strides]), 0, number, dtype)
@@ -57,7 +57,7 @@ class Gradient:
                 stages.append(stage)
         self._stages = stages
         self.carried = [i for i, number in enumerate(schedule.outputs) if number in self._live]
-        self._reverses: dict[int, Reverse] | None = None  # not until a gradient is asked for
+        self._reverses: dict[int, Reverse] | None = None  # planned on first use
         self._parts: dict[Places, DerivativePart] = {}
         self.transposed = Tangent(self)
 
@@ -71,7 +71,7 @@ class Gradient:
         return any(reverse.adds for reverse in self._reverses.values())
 
     def part(self, given: Places) -> DerivativePart:
-        """For when only those of its operands are there: what no such output reads gets nothing."""
+        """The gradient from the `given` outputs alone. Inputs that they do not read get none."""
         return _remembered(self._parts, given, self._part)
 
     def _part(self, given: Places) -> DerivativePart:
@@ -79,7 +79,7 @@ class Gradient:
         read = set(outputs)
         for stage in reversed(self._stages):
             if stage.target in read:
-                # What reads nothing, such as an empty slice, may have come from any input.
+                # A result that reads nothing, such as an empty slice, counts as reading all.
                 is_blank = stage.target in outputs and not stage.work.sources
                 read.update(self.schedule.units if is_blank else stage.work.sources)
         places = [k for k, i in enumerate(self.wanted) if self.inputs[i].source in read]
@@ -144,7 +144,7 @@ class Tangent:
         return [results[i] for i in self.transposed.carried]
 
     def part(self, given: Places) -> DerivativePart:
-        """For when only those of its operands are there: an output that reads none gets nothing."""
+        """The tangent from the `given` inputs alone. Outputs that do not read them get none."""
         return _remembered(self._parts, given, self._part)
 
     def _part(self, given: Places) -> DerivativePart:
@@ -195,7 +195,7 @@ def gradient_of(runner: Runnable, specs: Sequence[Spec], needs: Sequence[bool]) 
 
 
 def _outside(number: int) -> int:
-    """Stands for the caller, as one more reader of an output."""
+    """The number under which the caller counts as one more reader of an output."""
     return ~number
 
 

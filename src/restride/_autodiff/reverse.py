@@ -21,13 +21,13 @@ class LibraryAlgebra(Algebra, Protocol):
 
 
 class _Read(NamedTuple):
-    """A box whose source steps are not negative, sorted by what going back along each one takes."""
+    """A box without negative source steps. Its loops are grouped by how each is reversed."""
 
     reader: int
     src: int
     dst: int
     kept: Sequence[Loop]  # together these reach no element twice
-    summed: Sequence[Loop]  # these stay in one place
+    summed: Sequence[Loop]  # these read one element many times, so their gradients are summed
     unrolled: Sequence[Loop]  # these overlap the kept ones, as windows do
 
     @staticmethod

@@ -44,7 +44,10 @@ class View(NamedTuple):
 
 
 def layout_of(spec: Spec, source: int) -> tuple[Layout, int]:
-    """An array's layout, and the bytes in its step: one element, unless a stride splits one."""
+    """An array's layout, and the unit of its strides in bytes.
+
+    The unit is the size of an element, unless a stride is not a multiple of that.
+    """
     shape, strides, dtype = spec
     unit = math.gcd(dtype.itemsize, *strides) or 1
     return Layout(shape, tuple([stride // unit for stride in strides]), 0, source, dtype), unit
@@ -71,7 +74,7 @@ def is_awkward_for_gradients(spec: Spec) -> bool:
 
 
 def realigned(host: Host) -> Host:
-    """In C order from the start of a cache line, at the cost of a copy if it is not so already."""
+    """The array in C order, starting on a cache line. It is copied only if it has to be."""
     if host.flags.c_contiguous and host.ctypes.data % 64 == 0:
         return host
     result = _core.empty(host.shape, host.dtype, True)
@@ -105,23 +108,23 @@ class Library(ABC):
     in_core = True
     has_views = True  # if not, a view operator's result is made as a copy
     symbolic = False  # whether its arrays are parts of a framework's graph, with no elements
-    has_shapes = True  # if not, calls can only be put off, by `defer`
+    has_shapes = True  # if not, nothing can be planned, and calls go to `defer`
     aligned = False  # whether it needs even small results aligned to 64 bytes
-    steps: Mapping[str, Callable[..., Any]] = {}  # its own view operations, named as in views.py
+    steps: Mapping[str, Callable[..., Any]] = {}  # its view operations; see _dispatch/views.py
 
     def __str__(self) -> str:
         return self.name
 
     def absorbs(self, other: "Library") -> bool:
-        """Whether the other library's arrays may be mixed with this one's, which then runs."""
+        """Whether a call may mix the other library's arrays with this one's, and run here."""
         return False
 
     @abstractmethod
     def describe(self, x: Any) -> Spec:
-        """Refuses an array that is not plain strided memory."""
+        """The shape, strides and dtype to plan for. Refuses what is not plain strided memory."""
 
     def inspect(self, x: Any) -> Spec:
-        """The array as it is, where `describe` speaks of a copy that a schedule would be given."""
+        """The array's real strides. `describe` differs where the array is copied before it runs."""
         return self.describe(x)
 
     @abstractmethod
@@ -155,11 +158,11 @@ class Library(ABC):
         raise NotImplementedError
 
     def resolve(self, arrays: Sequence[Any]) -> Sequence[Any]:
-        """The same arrays, with their memory holding their values."""
+        """Applies any lazy conjugation or negation, so that memory holds the true values."""
         return arrays
 
     def lend(self, arrays: Sequence[Any]) -> tuple[Host, ...] | None:
-        """`hosts`, unchecked and quickly, for arrays that are nothing but their bytes."""
+        """A quick `hosts` for plain arrays without gradients. None for any others."""
         return None
 
     def hosts(self, arrays: Sequence[Any]) -> Sequence[Host]:
@@ -175,7 +178,7 @@ class Library(ABC):
         raise ArgumentTypeError(f"out= cannot write to the arrays of {self.name}")
 
     def mark_written(self, out: Any) -> None:  # noqa: B027
-        """Tells the library that `out` has changed behind its back."""
+        """Tells the library that restride has written to `out`."""
 
     def cast_host(self, host: Host, dtype: np.dtype[Any]) -> Host:
         """Casts contiguous memory as this library would, into a new contiguous array."""

@@ -20,8 +20,8 @@ class Runner:
         self._chunks = chunks
         self._compiled: dict[Library, Executable] = {}
         self._stages: CpuStages | None = None
-        self.derived: Any = None  # kept for the gradient module
-        # The usual case, which takes the least Python: one pass that is the result.
+        self.derived: Any = None  # its last gradient, which `_autodiff` keeps here
+        # Most schedules are one kernel, which callers may run directly to save time.
         self.only = only_kernel(schedule) if chunks is None else None
 
     @staticmethod

@@ -26,7 +26,7 @@ def check_targets(
 
 
 def check_fit(out: Spec, result: tuple[Shape, np.dtype[Any]], *, dense: bool = False) -> None:
-    """`dense` spares the search for an overlap, where `out` is known to be contiguous."""
+    """Checks `out`'s dtype and shape. Unless it is `dense`, also that no elements overlap."""
     (shape, strides, dtype), (wanted_shape, wanted_dtype) = out, result
     if dtype != wanted_dtype:
         raise ArgumentTypeError(f"out has dtype {dtype}, but the result has {wanted_dtype}")
@@ -37,7 +37,7 @@ def check_fit(out: Spec, result: tuple[Shape, np.dtype[Any]], *, dense: bool = F
 
 
 def store(target: Host, result: Host) -> None:
-    """Finishes a result that could not be written in place."""
+    """Copies a result to its target, unless it was written there directly."""
     if result is not target and result.nbytes:
         raw = np.dtype((np.void, result.itemsize))  # keeps the padding of structured types
         np.copyto(target.view(raw), result.view(raw))

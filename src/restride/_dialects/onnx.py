@@ -51,7 +51,7 @@ def identity(input: Tensor) -> Any:
     return rs.copy(input)
 
 
-@_operator("Reshape", 14, means="reshape(shape)")
+@_operator("Reshape", 14, means="reshape_keeping_zeros(shape) | reshape(shape)")
 def reshape(data: Tensor, shape: IntList, *, allowzero: Int = 0) -> Any:
     """Unless `allowzero` is set, a 0 keeps the input's length on that axis."""
     if not allowzero:
@@ -62,7 +62,7 @@ def reshape(data: Tensor, shape: IntList, *, allowzero: Int = 0) -> Any:
     return rs.reshape(data, shape)
 
 
-@_operator("Reshape", 1, 13, means="reshape(shape)")
+@_operator("Reshape", 1, 13, means="reshape_keeping_zeros(shape)")
 def _reshape_1(data: Tensor, shape: IntList) -> Any:
     return reshape(data, shape)
 

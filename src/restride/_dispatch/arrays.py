@@ -38,7 +38,7 @@ def graph_of(arrays: Sequence[Any]) -> Graph | None:
 
 
 def as_value(graph: Graph, x: Any) -> Value:
-    """A real array that meets a traced one becomes one more input."""
+    """The graph's value for an array. A real array becomes one more input of the graph."""
     if value := value_of(x):
         return value
     library: Library = library_of([x])

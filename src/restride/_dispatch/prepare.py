@@ -1,4 +1,4 @@
-"""Planning one call of one operator, into what a library can then do again and again."""
+"""Planning one call of one operator. The result is cached, and serves every equal call."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ Prepared = PreparedResult | list[PreparedResult]
 def prepare(
     operator: Operator, ways: frozenset[str], specs: list[Spec], args: Any, kwargs: Any
 ) -> Prepared:
-    """`ways` are those in which the library can make a view; failing them, it gets a copy."""
+    """`ways` says how the library can make views. A view that it cannot make becomes a copy."""
     layouts: list[Layout] = []
     units, last = {}, None
     for i, spec in enumerate(specs):

@@ -85,7 +85,7 @@ def _steps(spaced: Layout, outcome: Layout, x: Layout, view: Layout) -> list[Vie
     if view.size == 0:
         return [("empty", view.shape)]
     start, *moves = indices = [digits(move, spaced.strides) for move in _moves(outcome)]
-    # An operator that names strides outright does not mean the same on the spaced ones.
+    # An operator that is given strides, such as as_strided, means something else on spaced ones.
     if [sum(map(int.__mul__, index, x.strides)) for index in indices] != _moves(view):
         return None
     return _reshaping(spaced, outcome) or _chain(x.shape, start, moves, view.shape)
@@ -97,7 +97,7 @@ def _chain(
     """`moves[j]` is the change of index for one step along the result's j-th axis longer than 1."""
     counts = [length for length in result if length > 1]
     steps: list[ViewStep] = []
-    # Which axis of the result each one is so far. One that is none of them sorts last.
+    # For each current axis, the result's axis that it becomes. The others get the last label.
     labels = [len(moves)] * len(shape)
     for axis, length in enumerate(shape):
         terms = sorted([(move[axis], j) for j, move in enumerate(moves) if move[axis]])

@@ -17,8 +17,8 @@ from restride._plan.layout import Layout
 from restride._plan.work import Indices
 from restride._support.pytree import parts_of
 
-_MAX_ELEMENTS = 512  # that are followed in one array
-_MAX_PIECES = 16  # whose elements are followed, from either end of a sequence
+_MAX_ELEMENTS = 512  # at most this many elements of one array are followed
+_MAX_PIECES = 16  # elements are followed in this many arrays at each end of a sequence
 
 
 class Spec(NamedTuple):

@@ -1,5 +1,7 @@
-"""Whose methods code uses, where nothing says: it is traced as each framework's, and all that take
-it must agree."""
+"""Deciding which framework's methods some code uses, when the user has not said.
+
+The code is traced once for each framework. All those that accept it must give the same result.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -75,7 +77,7 @@ def _try(
     for dialect in dialects:
         try:
             taken.append(Reading(dialect, *call(dialect)))
-        except StepLimitError:  # each of the others would take as long to say so
+        except StepLimitError:  # the other frameworks would reach the limit too
             raise
         except refusal as error:
             refusals[dialect] = error
@@ -96,7 +98,7 @@ def _agreed(taken: list[Reading], refusals: Mapping[str, Exception]) -> Reading:
 
 
 def _is_same_work(a: Reading, b: Reading) -> bool:
-    """The usual case, and much quicker to tell than where each element comes from."""
+    """Whether the plans are equal. That is the usual case, and quicker than following elements."""
     layouts = [[v.layout for v in map(value_of, leaves(each.result)) if v] for each in (a, b)]
     return a.graph.buffers == b.graph.buffers and layouts[0] == layouts[1]
 

@@ -15,13 +15,14 @@ from restride._plan.work import Work
 
 
 class Input(NamedTuple):
-    """An array that is there at run time. Its layouts count in steps of `unit` bytes."""
+    """An array that is given at run time. Its layouts count in steps of `unit` bytes."""
 
     unit: int
 
 
 class Buffer(NamedTuple):
-    """Memory that the calls would fill if each ran alone. Layouts name buffers by number."""
+    """An input, or the array that a copying call would make if it were not fused. A layout's
+    `source` is the number of a buffer."""
 
     origin: Input | Work
     dtype: np.dtype[Any]
@@ -54,7 +55,7 @@ def value_of(x: object) -> Value | None:
 
 
 def snapshot(arguments: Any, most: float = math.inf) -> Any:
-    """Arguments as they are now: a function may change a list of axes and use it again.
+    """Copies arguments, because the traced function may change a list of axes afterwards.
 
     An array of more than `most` elements is not copied.
     """
@@ -68,7 +69,7 @@ def snapshot(arguments: Any, most: float = math.inf) -> Any:
 
 class Graph:
     def __init__(self, library: Any, wrap: Callable[[Value], Any]) -> None:
-        self.library = library  # whose arrays it will run on
+        self.library = library  # the library of the arrays that it will run on
         self.wrap = wrap  # makes the proxy that stands for a value
         self.buffers: list[Buffer] = []
         self.calls: list[Call] = []

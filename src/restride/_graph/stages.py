@@ -1,4 +1,4 @@
-"""Fusing a graph's buffers into as few passes over memory as pays."""
+"""Fusing a graph's buffers into stages, each of which is one pass over memory."""
 
 import itertools
 import math
@@ -17,9 +17,9 @@ from restride._plan.locate import Locator
 from restride._plan.simplify import tidy
 from restride._plan.work import Rewiring, Work
 
-# Past this many boxes beyond those that its operators need alone, a stage ends.
+# A stage ends if fusing would add more than this many boxes to those of its separate operators.
 _SPARE_BOXES = 256
-# Many large pieces may each be cut a few times more: their boxes cost nothing beside their bytes.
+# A large result is allowed more boxes, since planning them takes little time beside the copy.
 _CUTS_PER_PIECE, _BYTES_PER_CUT = 8, 64 << 10
 # With this many small boxes and this many readers, a buffer is made sooner than planned through.
 _MANY = 64
@@ -99,7 +99,7 @@ class _Scheduler(Rewiring):
         self.units = {
             i: b.origin.unit for i, b in enumerate(buffers) if isinstance(b.origin, Input)
         }
-        # Buffers that need not exist, as a Plan or a Computed on those that do.
+        # Buffers that no stage fills yet, each as a Plan or a Computed on real ones.
         self.pending: dict[int, Any] = {}
         self.stages: dict[int, Stage] = {}
         self.next_buffer = len(buffers)
@@ -160,7 +160,7 @@ class _Scheduler(Rewiring):
     def _fuse(self, plan: Any, dtype: np.dtype[Any]) -> Any:
         """Takes and returns a Plan or a Computed."""
         inners = {s: self.pending[s] for s in plan.sources if s in self.pending}
-        if not inners and len(plan.boxes) == 1:  # each piece of a cut, of which there may be many
+        if not inners and len(plan.boxes) == 1:  # a shortcut, since a cut may have many pieces
             (box,) = plan.boxes
             return plan._replace(boxes=(Box(box.source, box.src, box.dst, tidy(box.loops)),))
         if len(inners) == 1 and (whole := self._run_of(plan)) and whole.offset == 0:
@@ -216,7 +216,7 @@ class _Scheduler(Rewiring):
         return run or Layout.dense(layout.shape, self._emit(plan, layout.dtype), layout.dtype)
 
     def _adopt(self, plan: Plan, taken: Sequence[int]) -> int | None:
-        """A stage whose whole buffer is the result already, so that no copy of it is needed."""
+        """If the result is the whole buffer of a stage, that buffer, so that it is not copied."""
         if len(plan.boxes) != 1 or plan.boxes[0].source not in self.stages:
             return None
         run = self._run_of(plan)

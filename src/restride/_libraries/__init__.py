@@ -25,7 +25,7 @@ _ADAPTERS = {
     "cupy": "cuda",
     "dask": "dask",
 }
-_BACKENDS = {"triton": "cuda", "dask": "dask"}  # which are asked about every array when named
+_BACKENDS = {"triton": "cuda", "dask": "dask"}  # the adapter for each `backend=`
 
 LENDERS: dict[type, Library] = {}  # the exact types for which `Library.lend` is worth asking
 
@@ -99,7 +99,7 @@ def _common(a: Library, b: Library) -> Library:
 
 
 def shapes_of(arrays: Iterable[Any]) -> list[tuple[int, ...]]:
-    """For a message, so none at all if one of them has no shape to tell."""
+    """The shapes, for an error message. The list is empty if any array has no shape."""
     try:
         return [tuple(x.shape) for x in arrays]
     except (AttributeError, RuntimeError, TypeError, ValueError):
@@ -113,6 +113,6 @@ def compiling() -> bool:
 
 def compiled_call(entry: Callable[..., Any], name: str, args: Any, kwargs: Any) -> Any:
     """`entry(name, args, kwargs)`, as a part of torch.compile's graph. `entry` is a global."""
-    from restride._libraries.symbolic import dynamo  # the compiler runs an import for real
+    from restride._libraries.symbolic import dynamo  # torch.compile executes an import as usual
 
     return dynamo.call(entry, name, args, kwargs)

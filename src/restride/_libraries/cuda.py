@@ -42,7 +42,7 @@ _NUMPY = InterpretedNumPy()
 
 @functools.cache
 def _module(name: str) -> Any:
-    """Loaded late, since each imports its framework."""
+    """Imports an adapter on first use, since each imports its framework."""
     return importlib.import_module(f"{__package__}.{name}")
 
 

@@ -86,7 +86,7 @@ _library = functools.lru_cache(100)(_DLPack)
 def adapter(x: Any) -> Library | None:
     kind = type(x)
     namespace = x.__array_namespace__() if hasattr(kind, "__array_namespace__") else None
-    # A script's own from_dlpack is whichever one it happened to import.
+    # A from_dlpack in __main__ was imported from some other library, so it is not used.
     package = sys.modules.get(kind.__module__.partition(".")[0].replace("__main__", ""))
     for owner in (namespace, kind, package):
         if callable(maker := getattr(owner, "from_dlpack", None)):

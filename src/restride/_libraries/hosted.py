@@ -1,4 +1,4 @@
-"""What the adapters share whose gradients are worked out in NumPy, on the library's own memory."""
+"""The base of the adapters whose gradients are computed by NumPy, on the library's memory."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence

@@ -29,13 +29,13 @@ class _TensorFlow(Hosted):
             return tf.cast(x, tensorflow_dtype(dtype))
 
     def needs_gradient(self, x: Any) -> bool:
-        return True  # only the tapes know
+        return True  # TensorFlow does not say which tensors a tape watches
 
     def tracks(self, arrays: Sequence[Any]) -> bool:
         return bool(record.could_possibly_record())
 
     def record(self, runner: Runnable, arrays: Sequence[Any]) -> Sequence[Any]:
-        read = list(map(tf.convert_to_tensor, arrays))  # where a tape sees it
+        read = list(map(tf.convert_to_tensor, arrays))  # so that a tape records reading a variable
         return super().record(runner, read)
 
     def link(self, forward: Function, backward: Function, arrays: Sequence[Any]) -> Sequence[Any]:

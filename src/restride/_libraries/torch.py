@@ -189,7 +189,10 @@ def check_dense(x: Any) -> None:
 def _check_plain(x: Any) -> None:
     check_dense(x)
     if type(x) not in _PLAIN and type(x).__torch_dispatch__ != torch.Tensor.__torch_dispatch__:
-        raise ArgumentTypeError(f"{type(x).__name__} has rules of its own")
+        raise ArgumentTypeError(
+            f"{type(x).__name__} has rules of its own (it overrides __torch_dispatch__); "
+            "pass a plain tensor"
+        )
     if not (x.is_cpu or x.is_cuda):
         raise ArgumentTypeError(f"tensors on {x.device} are not supported")
     if not _transforming() and not _has_memory(x):
@@ -212,7 +215,7 @@ def _has_memory(x: Any) -> bool:
 
 
 def _resolved(x: Any) -> Any:
-    """With the same strides, which resolve_conj() alone would not keep."""
+    """Applies lazy conjugation and negation. Unlike resolve_conj(), it keeps the strides."""
     if x.numel() == 0:
         return x
     span = 1 + sum((n - 1) * stride for n, stride in zip(x.shape, x.stride(), strict=True))

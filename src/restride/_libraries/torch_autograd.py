@@ -19,7 +19,7 @@ _transforming = torch._C._are_functorch_transforms_active
 
 
 def is_followed(x: Any) -> bool:
-    """Whether reverse mode, forward mode or a torch.func transform has an interest in it."""
+    """Whether reverse mode, forward mode or a torch.func transform is tracking the tensor."""
     return (
         (x.requires_grad and torch.is_grad_enabled())
         or torch._C._functorch.is_functorch_wrapped_tensor(x)
@@ -50,7 +50,8 @@ class _TorchAlgebra:
         return x
 
     def strided(self, dense: Any, offset: int, shape: Shape, strides: Shape) -> Any:
-        # A graph will be given tensors at any offset. But it cannot write through a view's view.
+        # A compiled graph gets tensors at any storage offset, so it slices instead of using one.
+        # It cannot write through a view of a view, so tensors made here keep the direct form.
         if self.library.symbolic and not any(dense is x for x in self._made):
             return dense.view(-1)[offset:].as_strided(shape, strides)
         return dense.as_strided(shape, strides, dense.storage_offset() + offset)
@@ -134,14 +135,14 @@ def _derive(library: Library, derivative: Derivative, operands: Sequence[Any]) -
 
 
 def pull_back(library: Library, derivative: Derivative, grads: Sequence[Any]) -> Sequence[Any]:
-    """For a node's backward pass."""
+    """Runs a node's backward pass."""
     if compiling():
         return compiled_call(run_derivative, derivative.name, grads, {})  # type: ignore[no-any-return]
     return _derive(library, derivative, grads)
 
 
 def run_derivative(name: str, operands: Sequence[Any], kwargs: Any) -> Sequence[Any]:
-    """A backward pass as the graph of compiled autograd can hold it."""
+    """Runs a backward pass by name. Compiled autograd's graph holds this function."""
     return _derive(library_of(x for x in operands if x is not None), NAMED[name], operands)
 
 

@@ -15,7 +15,7 @@ Int = SupportsIndex
 Ints = Int | Sequence[Int] | np.ndarray[Any, Any]
 Pairs = Sequence[Sequence[Int]] | np.ndarray[Any, Any]
 
-# Not spelt out at each use, where making the union would take longer than the test.
+# Made once: building a union at each `isinstance` would take longer than the test itself.
 _SEQUENCES = (list, tuple, range)
 _INTEGERS = (int, Size)
 _TABLE_ITEMS_PER_STEP = 50
@@ -45,7 +45,7 @@ def _length(items: Sequence[Any]) -> int:
 
 
 def _check_count(count: int) -> None:
-    """No list of lengths or cuts can be longer. Tables of indices are read by `rectangular`."""
+    """Limits a list of lengths or cuts. Tables of indices go through `rectangular` instead."""
     if count > MAX_PIECES:
         raise ArgumentError(f"an argument holds {count} numbers; the limit is {MAX_PIECES}")
 
@@ -102,7 +102,7 @@ def integers(value: Any, name: str, least: int | None = None) -> tuple[int, ...]
 
 
 def axis_integers(value: Any, name: str, least: int | None = None) -> tuple[int, ...]:
-    """The same, for a shape or a list of axes."""
+    """As `integers`, for a shape or a list of axes."""
     return integers(check_axes(value, name), name, least)
 
 
@@ -126,7 +126,7 @@ def rectangular(value: Any, name: str) -> np.ndarray[Any, Any]:
 
 
 def integer_array(value: Any, name: str) -> np.ndarray[Any, np.dtype[np.int64]]:
-    """For arguments that may be long, or of any rank."""
+    """An argument as an int64 array. It may be long, and of any rank."""
     array = rectangular(value, name)
     if meter := METER.get():
         meter.spend_on_table(array.size // _TABLE_ITEMS_PER_STEP)

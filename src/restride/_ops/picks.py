@@ -99,8 +99,8 @@ def _span(entry: slice, length: int) -> tuple[int, int, int]:
 
 @copying
 def take(x: Layout, /, indices: Any, axis: Int | None) -> Plan | Lookup:
-    """Picks indices of an axis, whose place the indices' own axes take. Negative ones count from
-    the end. With `axis=None` they count all the elements in C order.
+    """Picks positions of an axis. The axes of `indices` replace that axis. Negative indices count
+    from the end. With `axis=None` they count all the elements in C order.
 
     >>> rs.take(np.arange(6).reshape(2, 3), [2, 0], 1)
     array([[2, 0],
@@ -185,7 +185,7 @@ def pick(x: Layout, axis: int | None, table: Indices, shape: Shape) -> Plan | Lo
 
 
 def _flat(x: Layout, table: Indices) -> tuple[Layout, Indices]:
-    """One axis that has all the elements, and where in it those of C order are."""
+    """A layout of one axis that spans all the elements, and the table as positions on it."""
     if flat := x.reshaped((x.size,)):
         return flat, table
     low, high = reach(0, x.axes)

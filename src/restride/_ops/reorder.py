@@ -74,7 +74,7 @@ def _rolled(x: Layout, shifts: list[int]) -> list[AxisMap]:
         k = shift % (n or 1)
         if k == 0:
             maps.append(kept(n, src, dst))
-        elif same(2 * k, n):  # two halves change places, which one piece can say
+        elif same(2 * k, n):  # the two halves change places, which needs only one piece
             maps.append(AxisMap([(k * src, 0, ((2, -k * src, k * dst), (k, src, dst)))]))
         else:
             wrapped = ((n - k) * src, 0, ((k, src, dst),))

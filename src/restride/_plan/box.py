@@ -1,4 +1,4 @@
-"""What a plan is made of."""
+"""Boxes and plans: the index map of a copy, as nested loops over flat offsets."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -107,7 +107,8 @@ def dense_strides(shape: Sequence[int]) -> Shape:
 
 
 def spaced_strides(shape: Sequence[int]) -> Shape:
-    """Strides under which no step between two elements, forwards or back, carries."""
+    """Strides with gaps so wide that any offset between two elements decodes to one change of
+    index. See `digits`."""
     return dense_strides([2 * length + 1 for length in shape])
 
 
@@ -121,7 +122,7 @@ def digits(offset: int, spaced: Shape) -> tuple[int, ...]:
 
 
 def reach(start: int, loops: Iterable[Sequence[int]]) -> tuple[int, int]:
-    """The least and the greatest offset that the loops' first steps lead to from `start`."""
+    """The least and the greatest offset reached from `start`, by loops of (count, step, ...)."""
     low = high = start
     for loop in loops:
         far = (loop[0] - 1) * loop[1]
@@ -133,12 +134,13 @@ def reach(start: int, loops: Iterable[Sequence[int]]) -> tuple[int, int]:
 
 
 def span(loops: Iterable[Loop]) -> int:
-    """From the first element written to just past the last."""
+    """The distance from the first element that the loops write to just past the last."""
     return 1 + sum((count - 1) * step for count, _, step in loops)
 
 
 def is_nested(axes: Iterable[tuple[int, int]], width: int = 1) -> bool:
-    """Whether each (count, step) clears all smaller steps, so that no offset can occur twice."""
+    """Whether each step is longer than the span of all smaller ones, so that no offset occurs
+    twice. `axes` are (count, step) pairs."""
     for step, count in sorted((abs(step), count) for count, step in axes if count > 1):
         if step < width:
             return False

@@ -32,7 +32,7 @@ def encode_fill(value: Any, dtype: np.dtype[Any]) -> Fill:
 
 
 def _as_bfloat16(value: Any) -> Fill:
-    """For the stand-in that is used without ml_dtypes: a float32's upper half, rounded to even."""
+    """Encodes a bfloat16 without ml_dtypes: the upper half of a float32, rounded to even."""
     try:
         bits = int.from_bytes(encode_fill(value, np.dtype("<f4")).data, "little")
     except ArgumentError:

@@ -78,7 +78,7 @@ class Layout(NamedTuple):
         return self.with_axes(axes)
 
     def reshaped(self, shape: Shape) -> "Layout | None":
-        """The same elements in the same C order, or None if no strides can say that."""
+        """The same elements in the same C order, or None if no strides can express that."""
         if self.size == 0:
             return self._replace(shape=shape, strides=dense_strides(shape))
         old = [axis for axis in self.axes if axis[0] != 1]

@@ -13,7 +13,7 @@ _PIECE_STEPS = 4
 
 
 class Meter(Protocol):
-    """Told of planning that is about to be done, in steps of roughly a microsecond."""
+    """Counts planning before it is done, in steps of roughly a microsecond."""
 
     def spend(self, steps: int) -> None: ...
 
@@ -34,8 +34,9 @@ def check_shape(shape: Shape, itemsize: int) -> None:
 
 
 def check_pieces(count: int) -> None:
-    """For the views of a cut, and for the boxes of a copy."""
+    """Refuses too many views in a cut, or too many boxes in a copy."""
     if count > MAX_PIECES:
         raise ArgumentError(f"that makes {count} pieces; the limit is {MAX_PIECES}")
-    if type(count) is int and (meter := METER.get()):  # an unknown count is fixed, and comes again
+    # A symbolic count is not charged: the call is planned again once it is an integer.
+    if type(count) is int and (meter := METER.get()):
         meter.spend(_PIECE_STEPS * count)

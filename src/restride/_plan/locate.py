@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from restride._plan.box import Box, reach, span
 
-_FEW = 8  # boxes that are quicker to try than to index
+_FEW = 8  # up to this many boxes, trying them all is quicker than building an index
 
 
 class Locator:

@@ -117,7 +117,7 @@ def blocked(
     """Pads one source axis, and writes it to two: (quotient, remainder) by `block`."""
     high, low = dst_steps
     before, total = pads[0], pads[0] + length + pads[1]
-    if block == 1:  # plain padding, said directly: planning it is most of a small call
+    if block == 1:  # a shortcut for plain padding, where planning is most of a small call
         body = [(0, before * high, ((length, src_step, high),))] if length else []
         ends = ((0, before), (before + length, pads[1]))
         return AxisMap(

@@ -1,4 +1,4 @@
-"""Saying the same map with fewer loops and fewer boxes."""
+"""Restating a map with fewer loops and fewer boxes."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ _DST = itemgetter(2)  # of a loop or a box
 
 
 def tidy(loops: Iterable[Loop]) -> Loops:
-    """Without unit loops, contiguous ones merged, and the largest destination step first."""
+    """Drops loops of count 1, merges contiguous ones, and sorts by falling destination step."""
     result: list[Loop] = []
     for loop in sorted(loops, key=_DST):
         if loop[0] == 1:
@@ -33,7 +33,7 @@ def tidied(box: Box) -> Box:
 
 
 def simplify(boxes: Iterable[Box]) -> tuple[Box, ...]:
-    """Tidy boxes in output order, as few as joining and repeating can make them."""
+    """Tidies the boxes, sorts them by destination, and merges as many as it can."""
     result = sorted(map(tidied, boxes), key=_DST)
     before = None
     while len(result) not in (1, before):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _Terms = dict[tuple[int, ...], int]  # from the symbols of a product, sorted, to its coefficient
-LEAST = 2  # every symbol is taken to be at least this; the caller has to see to 0 and 1
+LEAST = 2  # every symbol is assumed to be at least this; the caller handles lengths 0 and 1
 _UNREACHABLE = 2**59  # no array is as long, so a test against such a limit needs no condition
 _RELATIONS = {">=": operator.ge, "==": operator.eq, "!=": operator.ne}
 
@@ -26,7 +26,7 @@ class Condition(NamedTuple):
     relation: str
 
     def test(self, values: Sequence[Any]) -> Any:
-        """In the arithmetic of the symbols' `values`, so a framework's may give a tensor."""
+        """Evaluates the condition. If `values` are a framework's tensors, so is the answer."""
         left = _sum({k: c for k, c in self.size.terms.items() if c > 0}, values)
         right = _sum({k: -c for k, c in self.size.terms.items() if c < 0}, values)
         return _RELATIONS[self.relation](left, right)
@@ -55,7 +55,7 @@ class Scope:
 
 
 class Size:
-    """Never a constant: a result without symbols is a plain int."""
+    """A polynomial in the symbols. Arithmetic that leaves no symbol gives a plain int."""
 
     __slots__ = ("scope", "terms")
 
@@ -139,7 +139,7 @@ class Size:
         return not _is_zero(self)
 
     def __index__(self) -> int:
-        """What needs a true integer fixes the symbols at their examples, one at a time."""
+        """Code that needs a true integer gets one symbol fixed at its example, and runs again."""
         symbol = max(i for product in self.terms for i in product)
         raise Replace(symbol, self.scope.examples[symbol])
 
@@ -152,7 +152,7 @@ def _terms(value: Any) -> _Terms:
 
 
 def _sum(terms: _Terms, values: Sequence[Any]) -> Any:
-    """Without adding 0 or multiplying by 1, each of which would be a node in a graph."""
+    """Evaluates terms. It never adds 0 or multiplies by 1, which would add nodes to a graph."""
     parts = []
     for symbols, coefficient in terms.items():
         first, *others = [values[i] for i in symbols] + [coefficient] * (coefficient != 1) or [1]
@@ -161,7 +161,7 @@ def _sum(terms: _Terms, values: Sequence[Any]) -> Any:
 
 
 def value_at(size: Any, values: Sequence[Any]) -> Any:
-    """With `values` for the symbols. Anything but a size is left as it is."""
+    """Evaluates a size with `values` for its symbols. Any other object is returned as it is."""
     return _sum(size.terms, values) if isinstance(size, Size) else size
 
 
@@ -215,7 +215,7 @@ def _checked_divmod(a: Any, b: Any) -> tuple[Any, Any]:
 
 
 def _divisible(size: Size, divisor: int) -> Replace:
-    """A step towards a size that the divisor does divide: a symbol as whole blocks and a rest."""
+    """Rewrites one symbol as whole blocks plus a remainder, so that the division can be exact."""
     product, scope = max(size.terms, key=_degree), size.scope
     factor, symbol = divisor // math.gcd(divisor, size.terms[product]), product[-1]
     blocks, rest = divmod(scope.examples[symbol], factor)

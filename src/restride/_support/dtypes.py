@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-_USER_DEFINED = 2  # as `isbuiltin` says it
+_USER_DEFINED = 2  # the value of `dtype.isbuiltin` for another package's type
 
 
 @functools.cache
@@ -35,5 +35,5 @@ def is_native(dtype: np.dtype[Any]) -> bool:
 
 
 def is_inexact(dtype: np.dtype[Any]) -> bool:
-    """Whether it can have a gradient."""
+    """Whether it is a floating or complex type, and so can have a gradient."""
     return dtype.kind in "fc" or any(kind in name_of(dtype) for kind in ("float", "complex"))

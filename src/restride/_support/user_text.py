@@ -74,7 +74,7 @@ def parse_shape(text: str, free: bool = False) -> tuple[int | str, ...]:
         inner = inner[1:-1].strip()
     if not inner:
         return ()
-    # A comma or a star settles it; otherwise x separates, unless it is part of an axis's name.
+    # The separator is a comma or a star if there is one. Otherwise it is x, except inside a name.
     sign = next((re.escape(sign) for sign in ",*" if sign in inner), None)
     marks = sign or r"(?<=[\dA-Z\s])x|(?<=\d)X|(?<=\d)\s+(?=\d)"
     parts = [part.strip() for part in re.split(marks, inner.removesuffix(","))]

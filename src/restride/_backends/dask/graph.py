@@ -42,8 +42,8 @@ from restride._plan.chunked.regions import Region, shape_of, whole
 from restride._plan.compose import OverBudget
 from restride._plan.simplify import tidy
 
-_SPARE_PATCHES = 2000  # a reshape that needs more than this in coordinates gets whole rows instead
-_HELD = 1.5  # times the result's size, for the input chunks that one task may hold
+_SPARE_PATCHES = 2000  # if a reshape needs more patches than this, rows are left uncut
+_HELD = 1.5  # one task may hold input chunks of up to this many times the result's size
 
 
 class _InputChunk(NamedTuple):
@@ -174,11 +174,11 @@ class _ChunkedPass:
         self.grids[source] = Grid(chunks)
 
     def _choose(self, flat: Sequence[Patch]) -> Chunks:
-        """The inputs' own boundaries, and more where chunks would be much larger than theirs."""
+        """Output chunks that follow the inputs' boundaries, cut further if too large."""
         shape, most = self.plan.shape, configured_size(self.dtype)
         natural = natural_chunks(flat, self.grids, shape)
         size = max(map(self._size, self.grids), default=1)
-        # A result larger than its inputs, as from a tile, gets larger chunks before more of them.
+        # A result larger than its inputs, as from a tile, gets larger chunks rather than more.
         limit = max(2 * size, min(most, 2 * math.prod(shape) // max(1, self.count)))
         count, longest = math.prod(map(len, natural)), math.prod(largest(natural))
         if count > 1 and self.count * longest // limit > FREE_EDGES:
@@ -219,7 +219,8 @@ class _ChunkedPass:
         return min(counts)
 
     def _direct(self, grid: Grid, patches: Sequence[Patch], choosy: bool) -> Any:
-        """If `choosy`, refuses a graph in which nearly everything depends on everything."""
+        """One task for each output chunk. If `choosy`, raises TooManyPairs where nearly every
+        output chunk would read every input chunk."""
         limit = most_edges(self.count + grid.count) if choosy else math.inf
         if grid.count * self.count > limit and grid.count * self._typical(grid, patches) > limit:
             raise TooManyPairs  # without searching up to the limit first

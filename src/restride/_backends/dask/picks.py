@@ -21,7 +21,7 @@ def picked(x: Any, pick: Pick) -> Any:
     """Output chunks along the axis are as long as the input's."""
     axis, indices, _ = pick
     length = max(x.chunks[axis])
-    # Many picks from a short axis, as from a table of embeddings, make chunks that fill out.
+    # Many picks from a short axis, as from a table of embeddings, get longer chunks.
     row = math.prod(largest(x.chunks)) // length
     length = max(length, min(len(indices) // x.numblocks[axis], configured_size(x.dtype) // row))
     groups = _in_groups(indices, length)
@@ -29,7 +29,7 @@ def picked(x: Any, pick: Pick) -> Any:
     edges, sides = sum(map(len, needs)), (x.numblocks[axis], len(groups))
     rows = x.npartitions // sides[0]
     if is_all_to_all(edges, *sides) or edges * rows > most_edges(sum(sides) * rows):
-        # A shuffle: with the axis whole, and the others cut finer, each chunk shuffles alone.
+        # Rechunk so that the axis is uncut. Each output chunk then reads one input chunk.
         size = math.prod(largest(x.chunks))
         others = x.chunks[:axis] + x.chunks[axis + 1 :]
         if x.shape[axis] <= max(size, configured_size(x.dtype)):

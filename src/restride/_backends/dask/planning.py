@@ -1,4 +1,4 @@
-"""Crossing between Dask's two kinds of array.
+"""Converting between Dask's two kinds of array.
 
 With `array.query-planning`, `dask.array.Array` holds a query in place of a graph, and its keys
 change when it is optimised. Tasks name their inputs' keys, so they are built on plain graphs.
@@ -24,7 +24,7 @@ def as_graph(x: Any) -> Any:
 
 
 def as_configured(x: Any) -> Any:
-    """The kind that the program's other Dask calls take."""
+    """Converts to the kind of array that Dask is configured to use."""
     if da.Array is da.core.Array:
         return x
     # Dask has no public way to make a query of a graph. This is the one that `persist` uses.

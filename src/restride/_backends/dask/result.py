@@ -21,7 +21,7 @@ da: Any = dask.array  # Dask's annotations are too partial to help
 
 
 class ChunkedResult(da.core.Array):  # type: ignore[misc]
-    """It differs from Dask's own only in how quickly it is computed."""
+    """A Dask array whose `compute` joins the chunks in the CPU core, which is faster."""
 
     _at_once: tuple[str, Any] = "", None
 

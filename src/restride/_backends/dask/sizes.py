@@ -9,9 +9,9 @@ from dask.utils import parse_bytes
 
 from restride._plan.chunked.grid import Chunks, Grid
 
-FAN = 4  # reads of each input chunk that count as linear
+FAN = 4  # a graph counts as linear if each input chunk is read up to this many times
 FREE_EDGES = 50_000  # a graph this small is quick whatever its shape
-_FEW = 4  # chunks on either side, for which a rechunk could save nothing
+_FEW = 4  # with fewer chunks than this on either side, a rechunk saves nothing
 
 
 def most_edges(chunks: int) -> int:

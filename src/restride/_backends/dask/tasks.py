@@ -20,7 +20,7 @@ from restride._plan.simplify import simplify
 
 @dataclass(slots=True)
 class Assemble:
-    """Graphs are built by one process and run by many, so the patches are cut to size here."""
+    """Makes one chunk. The patches are clipped here, so that the workers share that work."""
 
     shape: Shape
     dtype: np.dtype[Any]
@@ -96,7 +96,7 @@ class PickChunk:
 
 
 def _checked(chunk: Any, shape: Shape, dtype: np.dtype[Any]) -> Host:
-    """Dask takes a graph's word for its chunks, and the core moves bytes, so it is checked here."""
+    """Checks a chunk's dtype and shape. Dask does not, and the core would copy the wrong bytes."""
     if isinstance(chunk, np.ma.MaskedArray):
         raise ArgumentTypeError("a chunk is a masked array, which would lose its mask")
     host = np.asarray(chunk)

@@ -7,7 +7,7 @@ loops, flattened; the box's other loops are decoded from the program's number. T
 
 Every number arrives as an int64 that the compiler knows nothing about, so no shape causes a
 compilation. Source offsets count in units of LOAD elements, and destination offsets in units of
-STORE. Multiplying them back proves their alignment to the compiler, which is what earns 16-byte
+STORE. Multiplying them back proves their alignment to the compiler, which then uses 16-byte
 accesses, even for a step that was read from a table.
 
 A number named `by` stands for a divisor: see `launches._reciprocal`. Triton for Ascend has no

@@ -1,4 +1,4 @@
-"""Grouping a plan's pieces into as few kernel launches as pays, and writing their arguments."""
+"""Grouping a plan's pieces into kernel launches, and writing their arguments."""
 
 import math
 from typing import NamedTuple
@@ -97,7 +97,7 @@ def plan_launches(
 
 
 def _launch(tilings: list[Tiling], tile: Tile, plain: bool) -> Launch:
-    """A plain launch asks for every ability, so that one variant serves all small boxes."""
+    """A `plain` launch uses the most general kernel variant, which serves all small boxes."""
     first = tilings[0]
     style = first.style._replace(wide=any(tiling.style.wide for tiling in tilings))
     sources = dict.fromkeys([tiling.piece.source for tiling in tilings])
@@ -127,7 +127,7 @@ def _tabulate(
 ) -> tuple[np.ndarray[tuple[int, int], np.dtype[np.int64]], int, int]:
     """A row for each box: its first slot, its slots, its tiles, its outer loops, its record."""
     tiles = [tiling.programs(tile) for tiling in tilings]
-    # A box takes a slot in every round, even when it has no tile left: keep those few.
+    # A box takes a slot in every round, even when it has no tile left. Fewer rounds waste less.
     rounds = -(-sum(tiles) // max(_ROUND, 8 * len(tiles)))
     table = np.zeros((len(tilings), 4 + max(map(len, records))), np.int64)
     slots = 0
@@ -163,7 +163,7 @@ def _axis(loops: Loops, indexed: bool, wide: bool) -> list[int]:
     """The count and the first loop's steps; then for each carry, its divisor and what it adds."""
     (count, src, dst), *others = loops or ((1, 0, 0),)
     numbers, period = [src, dst], count
-    src = 0 if indexed else src  # an indexed counter is reduced first, and needs no taking back
+    src = 0 if indexed else src  # an indexed counter wraps by itself, so a carry subtracts nothing
     for next_count, next_src, next_dst in others:
         divisor = period if wide else _reciprocal(period)
         numbers += [divisor, next_src - count * src, next_dst - count * dst]

@@ -74,7 +74,9 @@ class DeviceStages:
         device = self._device
         for x in arrays:  # a kernel that was given a foreign address would end the process
             if not device.holds(x):
-                raise ArgumentTypeError(f"an array of {device} cannot meet {_whereabouts(x)}")
+                raise ArgumentTypeError(
+                    f"an array of {device} cannot be mixed with {_whereabouts(x)}"
+                )
         direct = None if outs is None else self._check_targets(arrays, outs)
 
         def make(target: int, kernel: Any, buffers: Mapping[int, Any]) -> Any:
@@ -148,7 +150,7 @@ class _DeviceSpan:
         return bool(self._nbytes and other._nbytes) and not apart
 
     def shares_memory(self, other: "_DeviceSpan") -> bool:
-        """Exactly: arrays may interleave. NumPy solves that from addresses, and reads nothing."""
+        """Exact, even for arrays that interleave. NumPy uses the addresses, and reads no memory."""
         return self.meets(other) and np.shares_memory(np.asarray(self), np.asarray(other))
 
     @property

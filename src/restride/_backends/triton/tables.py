@@ -30,13 +30,13 @@ def send_table(device: Device, data: bytes, stream: int) -> Any:
     table = _tables.get(key)
     if table is None:
         table = device.transfer(np.frombuffer(data, _INT64).copy())
-        # Heavier than it is, so that tables of passing addresses do not pile up on the device.
+        # The weight is overstated, so that tables of short-lived addresses are dropped soon.
         _tables.put(key, table, (16 << 10) + 2 * len(data))
     return table
 
 
 def _write(device: Device, data: bytes, stream: int) -> Any:
-    """Through kernel arguments: a recorded copy would read the host again, long after."""
+    """Sends a table as kernel arguments. A captured copy would read host memory at each replay."""
     data += bytes(-len(data) % (NUMBERS_PER_WRITE * _INT64.itemsize))
     rows = np.frombuffer(data, _INT64).reshape(-1, NUMBERS_PER_WRITE)
     table = device.empty((rows.size,), _INT64)

@@ -16,7 +16,7 @@ from restride._plan.box import Loop, Loops, reach
 VECTOR_BYTES = 16
 _ROW_BYTES = 64  # a run this long is worth copying as a row
 _LONG_AXIS = 256  # an axis this long wastes little of its last tile
-_LARGE_PLANE = 1 << 16  # the same for both axes together
+_LARGE_PLANE = 1 << 16  # a plane this large wastes little of its last tiles
 _LINE_BYTES = 128
 _SRC, _DST = 1, 2  # where a loop has its step on each side
 
@@ -30,7 +30,7 @@ class Tuning(NamedTuple):
     loops: int = 3  # loops that one axis of a tile may flatten
     vectors: bool = True  # whether the compiler needs proof of alignment to move wide words
     shares: bool = True  # whether boxes share launches, through tables
-    small_bytes: int = 64 << 10  # smaller boxes share a launch, and earn no variant of their own
+    small_bytes: int = 64 << 10  # smaller boxes share one launch of the general variant
     narrow_limit: int = 2**31 - 2**16  # offsets in a tile are 32-bit up to here
 
 
@@ -57,7 +57,8 @@ class TileStyle(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """A piece in elements of `style.width` bytes, its loops dealt out, each set innermost first."""
+    """A piece in elements of `style.width` bytes, with its loops divided among columns, rows
+    and the rest. Each group is innermost first."""
 
     piece: BytePiece
     style: TileStyle
@@ -121,7 +122,7 @@ def choose_tile(tiling: Tiling) -> Tile:
         cols = _power_above(math.isqrt(size))
     else:
         cols = size if style.src_run else 128 * style.store
-    # A short axis gives its share to the other.
+    # If one axis is short, the tile grows along the other.
     cols = max(cols, size // _power_above(_count(tiling.rows)))
     cols = min(cols, _power_above(_count(tiling.cols)))
     # A narrower tile may fit better, as long as its rows still fill a cache line.
@@ -149,7 +150,7 @@ def _along_destination(loops: list[Loop], limit: int) -> _Deal:
 
 
 def _crosswise(loops: list[Loop], width: int, limit: int) -> _Deal | None:
-    """A run in the destination and one in the source, if they are different loops and both pay."""
+    """For a transpose: one run in the destination and another in the source, if both are long."""
     first = next((loop for loop in loops if loop[_SRC] == 1), None)
     if first is None or first is loops[0] or loops[0][_DST] != 1:
         return None

@@ -144,6 +144,11 @@ def block_diag(*inputs: Any) -> Any:
     return rs.block_diag(_tensors(inputs))
 
 
-@api("ops.meshgrid", refusals=_EITHER)
+@api(
+    "ops.meshgrid",
+    limits=[Limit(needs_elements=True)],
+    means="meshgrid(indexing)",
+    refusals=_EITHER,
+)
 def meshgrid(*inputs: Any, indexing: Text = "xy") -> tuple[Any, ...]:
     return placing.grids(_tensors(inputs), indexing)

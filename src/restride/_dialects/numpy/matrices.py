@@ -42,7 +42,7 @@ def diagflat(v: Array, k: Index = 0) -> Any:
     return placing.flat_diagonal(v, k)
 
 
-@api("meshgrid")
+@api("meshgrid", means="meshgrid(indexing)")
 def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> Any:
     xs = [x if rank_of(x) == 1 else rs.flatten(x) for x in map(as_array, xi)]
     axes = list(range(len(xs)))

@@ -213,7 +213,11 @@ def block_diag(inputs: Tensors, name: Any = None) -> Any:
     return rs.block_diag(inputs)
 
 
-@api("meshgrid")
+@api(
+    "meshgrid",
+    limits=[Limit(f"bool {NARROW}")],
+    means="meshgrid(indexing) | meshgrid(indexing='ij')",
+)
 def meshgrid(*args: Any, name: Any = None, indexing: Any = None) -> list[Any]:
     xs = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
     if not xs or not all(map(is_tensor, xs)):

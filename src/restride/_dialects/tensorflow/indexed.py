@@ -59,7 +59,7 @@ def reverse_sequence(
     return rs.reverse_sequence(input, lengths, axis=seq_axis, batch_axis=batch_axis or 0)
 
 
-@api("meshgrid")
+@api("meshgrid", means="meshgrid(indexing)")
 def meshgrid(*args: Any, indexing: Text = "xy", name: Any = None) -> list[Any]:
     xs = [as_tensor(x, "each argument") for x in args]
     require_one_dtype(xs, ArgumentError)

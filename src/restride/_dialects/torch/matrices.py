@@ -72,7 +72,7 @@ def block_diag(*tensors: Any) -> Any:
     return rs.block_diag(promoted(_tensors(tensors))) if tensors else np.zeros((1, 0), np.float32)
 
 
-@python_api("meshgrid")
+@python_api("meshgrid", means="meshgrid(indexing) | meshgrid(indexing='ij')")
 def meshgrid(*tensors: Any, indexing: Any = None) -> tuple[Any, ...]:
     is_listed = len(tensors) == 1 and isinstance(tensors[0], list | tuple)
     xs = _tensors(tensors[0] if is_listed else tensors)

@@ -66,10 +66,11 @@ class Expression:
 def evaluate(call: str, inputs: Mapping[str, Any], *, dialect: str | None = None) -> Any:
     """Runs an expression on named arrays, fused into one pass.
 
-    Bare names are restride's operators; `np.`, `torch.`, `paddle.`, `mindspore.`, `tf.` and `cann.`
-    lead to the dialects, whose frameworks need not be installed. `dialect` says whose methods
-    `x.view(...)` means: by default the framework that the expression names, or else the arrays'.
-    Arithmetic on arrays follows their library. The text is parsed and never executed as Python.
+    Bare names are restride's operators. `np.`, `torch.`, `paddle.`, `mindspore.`, `tf.`, `onnx.`
+    and `cann.` lead to the dialects, whose frameworks need not be installed. `dialect` says whose
+    methods `x.view(...)` means: by default the framework that the expression names, or else the
+    arrays'. Arithmetic on arrays follows their library. The text is parsed and never executed as
+    Python.
 
     >>> rs.evaluate("flip(x, 0).reshape(2, 2)", {"x": np.arange(4)})
     array([[3, 2],

@@ -17,7 +17,7 @@ _CONTAINERS = (list, tuple, dict, slice)
 class Budget:
     def __init__(self, inputs: Iterable[Any]) -> None:
         self._steps = self._largest_table = 0
-        # By id, with the container held so that its id stays its own. The caller's count as one.
+        # Sizes by id. Each container is kept, so its id is not reused. An input counts as one item.
         self._measured = {id(given): (given, 1, 0) for given in inputs}
 
     def spend(self, steps: int) -> None:
@@ -42,7 +42,7 @@ class Budget:
         return max(self._measure(value)[0], len(value) if type(value) is list else 0)
 
     def check(self, value: Any) -> None:
-        """Steps do not bound a value: `a = a, a` takes three, and doubles what `a` holds."""
+        """Limits a value's size. Steps alone do not: `a = a, a` takes three, and doubles `a`."""
         if issubclass(type(value), _CONTAINERS):  # `isinstance` is slow on a proxy
             items, depth = self._measure(value)
             if depth > MAX_DEPTH:

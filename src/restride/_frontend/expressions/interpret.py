@@ -81,7 +81,7 @@ class Interpreter:
 
     def value(self, node: ast.expr) -> Any:
         self._budget.spend(1)
-        # Most nodes are these two, and they decide how soon the last step is reached.
+        # Most nodes are of these two kinds, so they are tested first.
         if type(node) is ast.Constant:
             return node.value
         if type(node) is ast.Name:

@@ -30,7 +30,7 @@ _DIALECT_OF_ROOT = {root: name for name, roots in ROOTS.items() for root in root
 
 
 class IndexExpression:
-    """Stands for `np.s_`, which has every index, so that a loop over it would never end."""
+    """Stands for `np.s_`. The real one accepts every index, so a loop over it would never end."""
 
     def __repr__(self) -> str:
         return "np.s_"
@@ -40,7 +40,7 @@ KEY = IndexExpression()
 
 
 class Module:
-    """A dotted name on its way to a function. Not a tuple, which an expression could take apart."""
+    """The first parts of a dotted name. It is not a tuple, so an expression cannot unpack it."""
 
     def __init__(self, path: str, dialect: Dialect | None = None) -> None:
         self.path = path
@@ -73,7 +73,7 @@ class Module:
 
 @functools.cache
 def _paths_of(dialect: Dialect) -> tuple[set[str], set[str]]:
-    """Those of its entries, and of the modules that hold them."""
+    """The paths of the dialect's entries, and those of the modules that hold them."""
     paths = set(dialect.paths)
     return paths, {path[:i] for path in paths for i, c in enumerate(path) if c == "."}
 

@@ -8,7 +8,7 @@ from restride._plan.box import Box, Loop, Shape, dense_strides, span
 
 
 def straightened(shape: Shape, boxes: Sequence[Box]) -> list[Box] | None:
-    """With no box running on from the end of one row to the start of the next, if any did."""
+    """Breaks the boxes that run from the end of one row into the next. None if no box does."""
     size = math.prod(shape)
     steps = sorted({step for box in boxes for _, _, step in moving(box.loops)}, reverse=True)
     for row in (*inner_strides(shape), *steps):
@@ -21,7 +21,7 @@ def straightened(shape: Shape, boxes: Sequence[Box]) -> list[Box] | None:
 
 
 def cut_across(shape: Shape, boxes: Sequence[Box]) -> list[Box] | None:
-    """Broken along a plane at which one of them starts. They run straight along these axes."""
+    """Breaks the boxes at a plane where one of them starts. Their loops must follow the axes."""
     for length, stride in zip(shape, dense_strides(shape), strict=True):
         if starts := sorted({box.dst // stride % length for box in boxes} - {0}):
             at = starts[len(starts) // 2] * stride

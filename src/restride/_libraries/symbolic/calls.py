@@ -32,7 +32,7 @@ def library_in(arguments: Any) -> Any:
 
 
 class StandIn:
-    """For an operator's arguments, which need no methods."""
+    """A traced array without methods, which is enough for an operator's arguments."""
 
     __slots__ = ("_restride_value",)
 
@@ -125,7 +125,8 @@ class _SymbolicCall:
         return fixed(self._lower(plain), actual)
 
     def _plan_blind(self, examples: Sequence[int | None]) -> General[tuple[_Trace, Any]]:
-        """The same axis of every input gets the same guess, since a join needs them equal."""
+        """Plans for lengths that have no example, by guessing. An axis gets the same guess in every
+        input, since a join needs them equal."""
         guess = _GUESS if len(set(self._axes)) < 5 else _SMALL_GUESS
         pairs = zip(examples, self._axes, strict=True)
         lengths = [guess * (axis + 1) if n is None else n for n, axis in pairs]
@@ -175,7 +176,7 @@ class _SymbolicCall:
 
 
 class _ShapesOnly(Rewiring):
-    """Leaves of a work only what its `reads` do not tell."""
+    """Removes from a work what its `reads` already say, so that the rest can be compared."""
 
     def plan(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
         return Plan(plan.shape, ())

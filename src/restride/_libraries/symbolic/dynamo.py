@@ -1,6 +1,6 @@
-"""The way past torch.compile's reader of bytecode, which cannot follow the planner or the core.
+"""Calls under torch.compile, whose bytecode tracer (Dynamo) cannot follow the planner or the core.
 
-To that reader a call of restride is one node. The stages after it run the node on fake tensors,
+To Dynamo a call of restride is one node. The stages after it run the node on fake tensors,
 and so see only torch's own operators.
 """
 
@@ -20,7 +20,7 @@ _BY_NAME: dict[str, Any] = {}
 
 
 def call(entry: Callable[..., Any], name: str, args: Any, kwargs: Any) -> Any:
-    """torch.compile reads this. It would make tensors of NumPy's arrays, so those only go along."""
+    """Dynamo traces this. It would turn NumPy arrays into tensors, so those calls run outside."""
     on_numpy = len(args) > 0 and isinstance(args[0], np.ndarray)
     if not on_numpy and _has_tensor((args, kwargs)) and _fits((args, kwargs)):
         return restride_call(entry.__module__, entry.__name__, name, *_named((args, kwargs)))

@@ -103,7 +103,7 @@ def _shapes(shape: Shape, boxes: Sequence[Box]) -> Iterator[tuple[Shape, Sequenc
 
 
 def _parts(shape: Shape, axis: int, boxes: Sequence[Box]) -> list[tuple[Shape, list[Box]]]:
-    """What cutting across `axis`, wherever no box is in the way, gives. None, if nothing."""
+    """The parts from cutting across `axis` wherever no box is in the way. There may be none."""
     length, stride = shape[axis], dense_strides(shape)[axis]
 
     def digits(offset: int) -> tuple[int, int, int]:

@@ -161,7 +161,7 @@ class Symbolic(Library):
         return pieces[i]
 
     def copy(self, x: Any) -> Any:
-        """Nothing to do where arrays cannot be written to, and have no strides."""
+        """By default it does nothing, which suits immutable arrays."""
         return x
 
     def dense(self, x: Any) -> Any:

@@ -1,4 +1,4 @@
-"""From what an operator states, or from a schedule, to terms."""
+"""Turning an operator's outcome, or a schedule, into terms."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -21,7 +21,7 @@ from restride._plan.work import Work
 
 
 def outcomes_of(graph: Graph) -> list[Outcome | None]:
-    """Each call again, on operands in C order: a framework's operators know no other strides.
+    """Plans each call again on operands in C order, since a framework's operators see no strides.
 
     None stands for a cast.
     """

@@ -1,7 +1,7 @@
 """What one box reads, as slices, reshapes, flips and a transpose of an array in C order.
 
-Choices are made at the symbols' examples, which notes nothing. What a choice relies on is then
-compared in earnest, which notes a condition unless it always holds.
+Each choice is made on the symbols' example values. What the choice relies on is then compared on
+the symbols themselves, which records a condition for run time unless it always holds.
 """
 
 import itertools
@@ -24,7 +24,7 @@ def quotient(a: int, b: int) -> int | None:
 
 
 def rely_on(truths: Iterable[bool]) -> None:
-    """What the examples have shown already. Comparing it is what notes its conditions."""
+    """Evaluates comparisons that hold for the examples, so that their conditions are recorded."""
     if not all(truths):
         raise AssertionError("the boxes do not fit their array")
 

@@ -41,7 +41,7 @@ class General(NamedTuple, Generic[T]):
 
 
 def fixed(planned: T, examples: Sequence[int]) -> General[T]:
-    """For these lengths only."""
+    """A plan that holds for these lengths only."""
     return General(planned, list(examples), [(1, 0)] * len(examples), [])
 
 
@@ -67,7 +67,7 @@ def generalise(
             break
         except Replace as replace:
             lengths = _replaced(lengths, replace, scope, scales, guess)
-        except Exception:  # from code that needs true integers; with them it has already run
+        except Exception:  # the code needs true integers; the caller has the plan for those
             return None
     else:
         return None

@@ -9,13 +9,15 @@ from restride._plan.box import Fill, Shape, dense_strides
 from restride._plan.chunked.grid import Chunks, Grid, largest
 from restride._plan.chunked.patches import Move, Patch
 
-_MAX_REPEATS = 64  # copies of a tiled input that each keep its chunks
+_MAX_REPEATS = 64  # up to this many copies of a tiled input are each cut as the input is
 
 
 def natural_chunks(patches: Sequence[Patch], grids: Mapping[int, Grid], shape: Shape) -> Chunks:
-    """Cuts the output where the plan carries its inputs' boundaries. The patches' output is flat.
+    """Cuts the output at the places to which the plan moves its inputs' chunk boundaries. The
+    patches count the output as one flat axis.
 
-    The largest patch has its way; the others add a cut only where it leaves no sliver.
+    All the cuts of the largest patch are kept. A cut of another patch is added only if it does not
+    make a very thin chunk.
     """
     reading = [(p, grids[p.source]) for p in patches if not isinstance(p.source, Fill)]
     reading.sort(key=lambda pair: -pair[0].size)
@@ -52,7 +54,7 @@ def _crossings(patch: Patch, moves: Sequence[Move], grid: Grid, period: int) -> 
     found: set[int] = set()
     for axis, step in enumerate(src, 1):
         bounds, at = grid.bounds[axis - 1], patch.at[axis]
-        # What holds for the first round of an inner move says little about the later rounds.
+        # An inner move crosses boundaries at other offsets in each later round.
         inner = count < total or any(abs(other[axis]) > abs(step) for _, other in patch.moves)
         if not step or (inner and bounds[-1] / (len(bounds) - 1) >= count * abs(step)):
             continue

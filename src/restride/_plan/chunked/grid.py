@@ -1,4 +1,4 @@
-"""An array cut into chunks, and which chunks of two arrays a plan pairs."""
+"""An array cut into chunks, and which input chunks each output chunk reads."""
 
 import math
 from bisect import bisect_right
@@ -59,7 +59,7 @@ class Grid:
 
 
 class TooManyPairs(Exception):
-    """A plan pairs more chunks than its caller wants to hear about."""
+    """The number of pairs of chunks is above the caller's limit."""
 
 
 def pairs(patch: Patch, grids: Sequence[Grid], limit: float = math.inf) -> list[Index]:
@@ -109,7 +109,7 @@ class _PairSearch:
             self.visit([p for part in parts for p in clip(part, axis, start, stop)], axes, prefix)
 
     def _take_range(self, part: Patch, axis: int, prefix: Index) -> bool:
-        """A part that cannot step over a chunk touches all those between its ends."""
+        """A part whose steps are too short to skip a chunk touches every chunk between its ends."""
         bounds = self.bounds[axis]
         low, high = part.reach(axis)
         first, last = bisect_right(bounds, low) - 1, bisect_right(bounds, high) - 1

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from restride._plan.box import Box, Shape, dense_strides
 from restride._plan.chunked.patches import Patch, Vector, dot
 
-_NEIGHBOURS = 6  # windows that a patch tries to join before it opens its own
+_NEIGHBOURS = 6  # a patch tries to join this many windows before it gets its own
 
 
 class Window(NamedTuple):
@@ -72,7 +72,7 @@ class WindowRead(NamedTuple):
 def cover(
     patches: Sequence[Patch], gaps: Shape, cost: Callable[[Window], float]
 ) -> list[WindowRead]:
-    """Windows for patches on one source, whose output is flat. They share one where that pays."""
+    """Windows for patches on one source, whose output is flat. They share one if it is cheaper."""
     readings: list[WindowRead] = []
     for patch in sorted(patches, key=lambda patch: -patch.size):
         own = _open(patch, gaps)

@@ -152,6 +152,7 @@ ROWS = Parameter(_rows, (), ("int",))
 WIDTHS = Parameter(_widths, ("int",), ("int",))
 TABLE = Parameter(read_table, ("indices", "int"))
 POSITIONS = Parameter(read_table, ("positions",))
+LITERAL_TABLE = Parameter(read_table)  # a variable's values cannot be sampled for it
 KEY = Parameter(_key, ("index", "indices"), ("index", "indices"))
 NUMBER = Parameter(_number, ("number",))
 DTYPE = Parameter(_dtype, ("dtype",))
@@ -238,9 +239,11 @@ STEPS = {
     "tile": _step(rs.tile, repetitions=SHAPE),
     "repeat": _step(rs.repeat, repeats=COUNTS, axis=_optional(AXIS)),
     "take": _step(rs.take, indices=TABLE, axis=_optional(AXIS)),
-    "gather": _step(
-        rs.gather, indices=POSITIONS, axis=AXIS
-    ),  # one index for each element of the result
+    "gather": _step(rs.gather, indices=POSITIONS, axis=AXIS),  # an index for each result element
+    "gather_nd": _step(rs.gather_nd, indices=LITERAL_TABLE, batch_axes=INT),
+    "reverse_sequence": _step(
+        rs.reverse_sequence, lengths=LITERAL_TABLE, axis=AXIS, batch_axis=AXIS
+    ),
     "pad": _step(_pad, widths=WIDTHS, mode=MODE, value=NUMBER),
     "pad_last_first": _flat_pad,  # as torch's pad: a flat list, from the last axis
     "pad_first_first": _flat_pad,

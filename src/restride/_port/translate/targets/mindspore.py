@@ -19,6 +19,7 @@ TARGET = rule = Target(
     name="mindspore", imports="import mindspore", factory="mindspore.Tensor", count="{}.size"
 )
 _OPS = "mindspore.ops"
+rule()(shared.meshgrid_in(_OPS))
 rule()(shared.full_in(_OPS))
 rule()(shared.flip_all(f"{_OPS}.flip"))
 

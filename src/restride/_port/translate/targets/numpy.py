@@ -23,6 +23,7 @@ from restride._port.translate.writer import LOOP, Proposals, Target, Term
 TARGET = rule = Target(
     name="numpy", imports="import numpy as np", factory="np.array", count="{}.size"
 )
+rule()(shared.meshgrid_in("np"))
 rule()(shared.select)
 rule()(shared.squeeze_ones)
 rule()(shared.full_in("np"))

@@ -21,6 +21,7 @@ from restride._port.translate.writer import MayRefuse, Proposals, Target, Term
 TARGET = rule = Target(
     name="paddle", imports="import paddle", factory="paddle.to_tensor", count="{}.size"
 )
+rule()(shared.meshgrid_in("paddle"))
 rule()(shared.full_in("paddle"))
 rule()(shared.flip_all("paddle.flip"))
 _F = "paddle.nn.functional"

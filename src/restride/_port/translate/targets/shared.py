@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from restride._port.translate.code import Ints, dtype_code, scalar, sequence, subscript
-from restride._port.translate.writer import LOOP, Proposals, Term
+from restride._port.translate.writer import LOOP, Proposals, Rule, Term
 
 
 def select(x: Term, key: tuple[Any, ...]) -> Proposals:
@@ -46,3 +46,13 @@ def flip_all(function: str) -> Callable[..., Proposals]:
             yield f"{function}({x}, tuple(range({x.ndim()})))"
 
     return flip
+
+
+def meshgrid_in(module: str) -> Rule:
+    """Every framework takes the vectors as separate arguments."""
+
+    def meshgrid(x: Term, indexing: str) -> Proposals:
+        vectors = ", ".join(map(repr, x.items)) if x.items else f"*{x}"
+        yield f"{module}.meshgrid({vectors}, indexing={indexing!r})"
+
+    return meshgrid

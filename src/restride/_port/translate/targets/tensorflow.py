@@ -39,6 +39,7 @@ TARGET = rule = Target(
     factory="tf.constant",
     count="int(tf.size({}))",
 )
+rule()(shared.meshgrid_in("tf"))
 rule()(shared.squeeze_ones)
 rule()(shared.flip_all("tf.reverse"))
 _NP = "tf.experimental.numpy"  # only where the rank or an axis is not known

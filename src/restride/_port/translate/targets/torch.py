@@ -9,6 +9,7 @@ from restride._port.translate.writer import Proposals, Target, Term
 TARGET = rule = Target(
     name="torch", imports="import torch", factory="torch.tensor", count="{}.numel()"
 )
+rule()(shared.meshgrid_in("torch"))
 rule()(shared.select)
 rule()(shared.flip_all("torch.flip"))
 _F = "torch.nn.functional"
