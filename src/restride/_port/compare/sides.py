@@ -144,7 +144,9 @@ class _Expression(Side):
             return refusal_of(error, str(error))
         arrays = [*inputs.values(), *graph.captured.values()]
         results = runner_for(graph, outputs).run(graph.library, arrays) if outputs else ()
-        unknown = not {"tensorflow", "mindspore", "cann"}.isdisjoint([*self._names, reading])
+        unknown = not {"tensorflow", "mindspore", "cann", "onnx"}.isdisjoint(
+            [*self._names, reading]
+        )
         unknown |= any(use.api.gives_view is not None for use in graph.uses)
         views = [isinstance(graph.buffers[y.layout.source].origin, Input) for y in outputs]
         is_view = {id(y): view for y, view in zip(results, views, strict=True) if y.size}
