@@ -263,6 +263,15 @@ def test_a_scatter_by_a_table_on_the_other_back_ends(monkeypatch):
     assert_equal(rs.fuse(call, backend="triton")(x, values), expected)
 
 
+@pytest.mark.parametrize("count", [2, 60], ids=["boxes", "table"])
+def test_a_scatter_between_arithmetic(count):
+    x, y = np.arange(90, dtype=np.float32), np.arange(count, dtype=np.float32)
+    rows, expected = np.random.default_rng(0).permutation(90)[:count], x * 2
+    expected[rows] = y + 1
+    result = rs.evaluate(f"scatter(x * 2, {rows.tolist()}, y + 1, 0) - 3", {"x": x, "y": y})
+    assert_equal(result, expected - 3)
+
+
 def test_scatter_may_write_over_its_input():
     x, rows = np.arange(100), np.random.default_rng(0).permutation(100)
     expected = np.argsort(rows)

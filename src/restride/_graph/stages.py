@@ -131,6 +131,12 @@ class _Scheduler(Rewiring):
         self.boxes_alone += len(plan.boxes)
         return self._fuse(plan, dtype)
 
+    def copy(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+        fused = self.plan(plan, dtype)
+        if type(fused) is Plan:
+            return fused
+        return Layout.dense(plan.shape, self._emit(fused, dtype), dtype).plan()
+
     def computed(self, work: Computed, dtype: np.dtype[Any]) -> Any:
         return self.plan(work, dtype)
 

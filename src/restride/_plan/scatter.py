@@ -99,7 +99,7 @@ class Scatter(NamedTuple):
         return self._replace(shape=shape)
 
     def rewired(self, change: Rewiring, dtype: np.dtype[Any]) -> "Scatter":
-        base, values = change.plan(self.base, dtype), change.plan(self.values, dtype)
+        base, values = change.copy(self.base, dtype), change.copy(self.values, dtype)
         return self._replace(base=base, values=values)
 
     def restated(self, add: AddStage, dtype: np.dtype[Any]) -> Lookup:

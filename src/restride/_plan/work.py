@@ -27,6 +27,10 @@ class Rewiring:
     def plan(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
         return plan
 
+    def copy(self, plan: Plan, dtype: np.dtype[Any]) -> Plan:
+        """For an operand that must stay a `Plan`, and so cannot take in arithmetic."""
+        return self.plan(plan, dtype)
+
     def computed(self, work: Any, dtype: np.dtype[Any]) -> Any:
         """For all the operands of a `Computed`."""
         return work.moved(self)

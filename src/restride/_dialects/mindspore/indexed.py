@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from restride import _ops as rs
-from restride._dialects import picking, placing
+from restride._dialects import picking, placing, selecting
 from restride._dialects.common import rank_of, require_one_dtype, shape_of
+from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Number, Tensor, Text, is_tensor
 from restride._dialects.limits import COMPLEX, Limit
-from restride._dialects.mindspore.base import NO_CPU, PlainInt, ValueOrRuntimeError, api
+from restride._dialects.mindspore.base import NO_CPU, IntOrList, PlainInt, ValueOrRuntimeError, api
 from restride._dialects.padding import converted_fill
 from restride._dialects.proxy import refuse
 from restride._dialects.table import Trap
@@ -22,7 +23,7 @@ _EITHER: Any = {ArgumentError: ValueOrRuntimeError, BoundsError: ValueOrRuntimeE
 
 def _has_stray_index(a: Mapping[str, Any]) -> bool:
     x, indices = (a["input"], a["index"]) if "index" in a else (a["input_x"], a["indices"])
-    return placing.names_outside(indices, x, a["axis"])
+    return placing.names_outside(indices, x, a.get("axis", a.get("dim")))
 
 
 STRAY_INDEX = Trap(
@@ -85,7 +86,7 @@ def tensor_scatter_update(input_x: Tensor, indices: Tensor, updates: Tensor, /) 
     return placing.scatter_at(input_x, _coordinates(indices, input_x), updates)
 
 
-@api("ops.masked_fill", refusals=_EITHER)
+@api("ops.masked_fill", ".masked_fill", refusals=_EITHER)
 def masked_fill(input_x: Tensor, mask: Tensor, value: Number) -> Any:
     given = placing.mask_of(mask, ArgumentTypeError)
     return placing.fill_masked(input_x, given, converted_fill(value, input_x))
@@ -152,3 +153,63 @@ def block_diag(*inputs: Any) -> Any:
 )
 def meshgrid(*inputs: Any, indexing: Text = "xy") -> tuple[Any, ...]:
     return placing.grids(_tensors(inputs), indexing)
+
+
+@api("mint.meshgrid", refusals=_EITHER, means="meshgrid(indexing) | meshgrid(indexing='ij')")
+def _mint_meshgrid(*tensors: Any, indexing: Any = None) -> tuple[Any, ...]:
+    is_listed = len(tensors) == 1 and isinstance(tensors[0], list | tuple)
+    return meshgrid(*(tensors[0] if is_listed else tensors), indexing=indexing or "ij")
+
+
+@api("mint.scatter", ".scatter", traps=[STRAY_INDEX], refusals=_EITHER)
+def _mint_scatter(input: Tensor, dim: PlainInt, index: Tensor, src: Tensor) -> Any:
+    return scatter(input, dim, index, src)
+
+
+@api("ops.masked_select", "mint.masked_select", ".masked_select", refusals=_EITHER)
+def masked_select(input: Tensor, mask: Tensor) -> Any:
+    return selecting.masked_select(input, mask)
+
+
+@api(".masked_scatter", refusals=_EITHER)
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Any:
+    return selecting.masked_scatter(input, mask, source)
+
+
+@api("ops.index_fill", ".index_fill", refusals=_EITHER)
+def index_fill(x: Tensor, axis: PlainInt, index: Tensor, value: Number) -> Any:
+    if dtype_of(index) != "int32":
+        raise ArgumentTypeError(f"index must be int32, not {dtype_of(index)}")
+    return placing.scatter_slices(x, _table(index, "index"), converted_fill(value, x), axis)
+
+
+@api("mint.diag", dtypes=NO_CPU, means="diag(offset=diagonal)")
+def _mint_diag(input: Tensor, diagonal: PlainInt = 0) -> Any:
+    return rs.diag(input, diagonal)
+
+
+@api("mint.nn.functional.embedding", dtypes=NO_CPU)
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: Any = None,
+    max_norm: Any = None,
+    norm_type: Any = 2.0,
+    scale_grad_by_freq: Any = False,
+) -> Any:
+    return selecting.embedding(
+        input, weight, max_norm, padding_idx is not None or scale_grad_by_freq
+    )
+
+
+@api("mint.nn.Fold", role="layer", dtypes=NO_CPU)
+@api("mint.nn.functional.fold", dtypes=NO_CPU)
+def fold(
+    input: Tensor,
+    output_size: IntOrList,
+    kernel_size: IntOrList,
+    dilation: IntOrList = 1,
+    padding: IntOrList = 0,
+    stride: IntOrList = 1,
+) -> Any:
+    return selecting.fold(input, output_size, kernel_size, dilation, padding, stride)

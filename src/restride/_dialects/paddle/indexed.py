@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import constants, picking, placing
+from restride._dialects import constants, picking, placing, selecting
 from restride._dialects.common import (
     rank_of,
     require_axes,
@@ -15,10 +15,20 @@ from restride._dialects.common import (
     shape_of,
 )
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.kinds import NUMBER, Number, checked, is_tensor
+from restride._dialects.kinds import NUMBER, TENSOR, Number, checked, is_tensor
 from restride._dialects.limits import COMPLEX, NARROW, Limit
 from restride._dialects.padding import converted_fill, filled_like
-from restride._dialects.paddle.base import INPUT, Int, NoOut, Tensor, Tensors, api, both
+from restride._dialects.paddle.base import (
+    INPUT,
+    Int,
+    IntOrList,
+    NoOut,
+    OptionalInt,
+    Tensor,
+    Tensors,
+    api,
+    both,
+)
 from restride._dialects.proxy import refuse
 from restride._dialects.scatter import into_diagonal
 from restride._dialects.table import Trap
@@ -209,6 +219,12 @@ def diag_embed(input: Tensor, offset: Int = 0, dim1: Int = -2, dim2: Int = -1) -
 
 
 @api("block_diag")
+def _block_diag_of_rows(inputs: Annotated[Any, TENSOR], name: Any = None) -> Any:
+    """One tensor counts as the list of its rows, so torch's `block_diag(x, y)` ignores y."""
+    return rs.block_diag(rs.unstack(inputs))
+
+
+@api("block_diag")
 def block_diag(inputs: Tensors, name: Any = None) -> Any:
     return rs.block_diag(inputs)
 
@@ -224,3 +240,74 @@ def meshgrid(*args: Any, name: Any = None, indexing: Any = None) -> list[Any]:
         raise ArgumentError(f"the arguments must be tensors, not {shown(args)}")
     require_one_dtype(xs, ArgumentError)
     return list(placing.grids(xs, "ij" if indexing is None else indexing))
+
+
+@both("masked_select")
+def masked_select(x: Tensor, mask: Tensor, name: Any = None, *, out: NoOut = None) -> Any:
+    return selecting.masked_select(x, mask)
+
+
+@both("masked_scatter")
+def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: Any = None) -> Any:
+    return selecting.masked_scatter(x, mask, value)
+
+
+@api("cartesian_prod")
+def cartesian_prod(x: Tensors, name: Any = None) -> Any:
+    return selecting.cartesian_product(x)
+
+
+@both("combinations")
+def combinations(x: Tensor, r: Int = 2, with_replacement: Any = False, name: Any = None) -> Any:
+    return selecting.combinations(x, r, with_replacement)
+
+
+@api("nn.functional.embedding", aliases=INPUT)
+def embedding(
+    x: Tensor,
+    weight: Tensor,
+    padding_idx: OptionalInt = None,
+    max_norm: Any = None,
+    norm_type: Any = 2.0,
+    sparse: Any = False,
+    scale_grad_by_freq: Any = False,
+    name: Any = None,
+) -> Any:
+    """Unlike torch's, it gives zeros for `padding_idx`."""
+    rows = selecting.embedding(x, weight, max_norm, scale_grad_by_freq or sparse)
+    if padding_idx is None:
+        return rows
+    padding = picking.from_start(np.array(padding_idx), shape_of(weight)[0])
+    return placing.fill_masked(rows, placing.index_table(x, "x")[..., None] == padding, 0)
+
+
+_FOLD_NAMES = {
+    name[:-1]: name for name in ("output_sizes", "kernel_sizes", "strides", "paddings", "dilations")
+}
+
+
+@api("nn.functional.fold", aliases=INPUT | _FOLD_NAMES)
+def fold(
+    x: Tensor,
+    output_sizes: IntOrList,
+    kernel_sizes: IntOrList,
+    strides: IntOrList = 1,
+    paddings: IntOrList = 0,
+    dilations: IntOrList = 1,
+    name: Any = None,
+) -> Any:
+    require_axes(x, 3)
+    return selecting.fold(x, output_sizes, kernel_sizes, dilations, paddings, strides)
+
+
+@api("nn.Fold", role="layer", aliases=_FOLD_NAMES)
+def _fold_layer(
+    x: Tensor,
+    output_sizes: IntOrList,
+    kernel_sizes: IntOrList,
+    dilations: IntOrList = 1,
+    paddings: IntOrList = 0,
+    strides: IntOrList = 1,
+    name: Any = None,
+) -> Any:
+    return fold(x, output_sizes, kernel_sizes, strides, paddings, dilations)

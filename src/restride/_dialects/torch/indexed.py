@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import picking, placing
+from restride._dialects import picking, placing, selecting
 from restride._dialects.common import (
     at_least,
-    needs_gradients,
     rank_of,
-    require_axes,
     require_one_dtype,
     shape_of,
 )
@@ -34,8 +32,6 @@ from restride._dialects.torch.base import (
 from restride._dialects.torch.views import as_strided
 from restride._dispatch.arrays import cast, inspect_array
 from restride._errors import ArgumentError, BoundsError, TraceError
-from restride._graph.graph import value_of
-from restride._libraries import library_of
 from restride._plan.work import Indices
 from restride._support.language import Phrase
 
@@ -141,25 +137,14 @@ def masked_fill(input: Tensor, mask: Tensor, value: Number) -> Any:
     return placing.fill_masked(input, placing.mask_of(mask), converted_fill(value, input))
 
 
-def _where_true(input: Any, mask: Any) -> tuple[Any, Indices]:
-    """The input broadcast with the mask, and the positions in C order that the mask names."""
-    given = placing.mask_of(mask)
-    shape = placing.joint_shape(shape_of(input), given.shape)
-    return rs.broadcast_to(input, shape), np.flatnonzero(np.broadcast_to(given, shape))
-
-
 @both("masked_select")
 def masked_select(input: Tensor, mask: Tensor, *, out: NoOut = None) -> Any:
-    x, places = _where_true(input, mask)
-    return rs.take(x, places, None)
+    return selecting.masked_select(input, mask)
 
 
 @both("masked_scatter")
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Any:
-    require_one_dtype([input, source], ArgumentError)
-    x, places = _where_true(input, mask)
-    values = placing.corner(rs.flatten(source), places.shape, "the flattened source")
-    return rs.reshape(placing.scatter_slices(rs.flatten(x), places, values, 0), shape_of(x))
+    return selecting.masked_scatter(input, mask, source)
 
 
 @both("take_along_dim", traps=[WRAPPED_INDEX], refusals=_EITHER)
@@ -201,13 +186,5 @@ def embedding(
     scale_grad_by_freq: Any = False,
     sparse: Any = False,
 ) -> Any:
-    if max_norm is not None:
-        refuse("arithmetic (embedding with max_norm)")
-    value = value_of(weight)
-    tracked = needs_gradients(value.graph) if value else library_of([weight]).tracks([weight])
-    if tracked and (padding_idx is not None or scale_grad_by_freq or sparse):
-        refuse("an embedding with a gradient of its own (padding_idx, scale_grad_by_freq, sparse)")
-    require_axes(weight, 2)
-    table = placing.index_table(input, "input")
-    picking.check_positions(table, shape_of(weight)[0])
-    return rs.take(weight, table, 0)
+    changes_gradient = padding_idx is not None or scale_grad_by_freq or sparse
+    return selecting.embedding(input, weight, max_norm, changes_gradient)

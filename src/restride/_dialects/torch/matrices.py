@@ -1,18 +1,13 @@
 """torch's triangles, diagonals, grids and padded batches."""
 
-import itertools
-import math
 from typing import Any
 
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import placing
+from restride._dialects import placing, selecting
 from restride._dialects.common import (
-    empty_like,
-    height_and_width,
     rank_of,
-    require_axes,
     require_one_dtype,
     shape_of,
 )
@@ -33,7 +28,6 @@ from restride._dialects.torch.copies import cat, promoted
 from restride._dispatch.arrays import cast
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axis_of, integer, one_of
-from restride._plan.limits import check_pieces
 
 
 @both("tril", spells="tril(k=diagonal, value=0)")
@@ -84,22 +78,12 @@ def meshgrid(*tensors: Any, indexing: Any = None) -> tuple[Any, ...]:
 
 @python_api("cartesian_prod")
 def cartesian_prod(*tensors: Any) -> Any:
-    for x in _tensors(tensors):
-        require_axes(x, 1)
-    if len(tensors) == 1:
-        return tensors[0]
-    return rs.flatten(rs.stack(meshgrid(*tensors), -1), 0, -2)
+    return selecting.cartesian_product(_tensors(tensors))
 
 
 @api("combinations")
 def combinations(input: Tensor, r: Int = 2, with_replacement: Any = False) -> Any:
-    require_axes(input, 1)
-    if not integer(r, "r", 0):
-        return empty_like(input, (0,))
-    (length,) = shape_of(input)
-    check_pieces(r * math.comb(length + r - 1 if with_replacement else length, r))
-    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
-    return rs.take(input, np.array(list(choose(range(length), r)), np.int64).reshape(-1, r), 0)
+    return selecting.combinations(input, r, with_replacement)
 
 
 @python_api("nn.utils.rnn.pad_sequence")
@@ -142,14 +126,4 @@ def fold(
     padding: IntOrList = 0,
     stride: IntOrList = 1,
 ) -> Any:
-    """Only windows that do not overlap are layout."""
-    require_axes(input, 2, 3)
-    images = rs.col2im(
-        input if rank_of(input) == 3 else rs.expand_dims(input, 0),
-        height_and_width(output_size, "output_size"),
-        height_and_width(kernel_size, "kernel_size"),
-        stride=height_and_width(stride, "stride"),
-        dilation=height_and_width(dilation, "dilation"),
-        padding=height_and_width(padding, "padding"),
-    )
-    return images if rank_of(input) == 3 else rs.squeeze(images, 0)
+    return selecting.fold(input, output_size, kernel_size, dilation, padding, stride)

@@ -50,7 +50,9 @@ def torch_apis() -> dict[str, Api]:
     return {
         path: api
         for path, api in sorted(dialect_named("torch").apis.items())
-        if api.role != "factory" and path.rpartition(".")[2] not in data()["not_layout"]
+        if api.role != "factory"
+        and path.rpartition(".")[2] not in data()["not_layout"] + data()["without_samples"]
+        and not path.startswith("torch.functional.")
     }
 
 
