@@ -1,10 +1,12 @@
 """Reads the examples back from mapping pages, and holds a real framework to what they say."""
 
 import ast
+import math
 import re
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 _FRAMEWORKS = {"PyTorch": "torch", "Paddle": "paddle", "MindSpore": "mindspore"}
 _PIECE = re.compile(r"(?:shape|形状) (\(.*?\))(?:: |：)(.*)")
@@ -37,6 +39,9 @@ class Snippet(NamedTuple):
 
 def snippets_in(text):
     for fence in re.findall(r"(?ms)^```python\n(# .*?)\n```$", text):
+        if shapes := re.search(r"\n\n# (?:Shapes:|注：形状为) (.*)\Z", fence):
+            yield from _short_rewrite(fence[: shapes.start()], shapes[1])
+            continue
         for side in fence.split("\n\n"):
             title, *lines = side.replace("\n#   ", " ").split("\n")
             said = [line[2:] for line in lines if line.startswith("# ")]
@@ -44,6 +49,26 @@ def snippets_in(text):
             code = tuple(line for line in lines if not line.startswith("# "))
             framework = _FRAMEWORKS[title.split()[1]]
             yield Snippet(framework, code, _read(said[is_documented:]), is_documented)
+
+
+def _short_rewrite(sides, shapes):
+    """It shows no result, so both sides must give what the real torch does."""
+    says = None
+    for side in sides.split("\n\n"):
+        title, code = side.split("\n")
+        framework, lines, start = _FRAMEWORKS[title.split()[1]], [], 1
+        for name, shape, dtype in re.findall(r"(\w+) (\(.*?\))( int64)?", shapes):
+            size, kind = math.prod(ast.literal_eval(shape)), int if dtype else float
+            lines.append(
+                f"{name} = {framework}.arange({kind(start)}, {kind(start + size)}).reshape({shape})"
+            )
+            start += size
+        snippet = Snippet(framework, (*lines, code), says, False)
+        if says is None:
+            result = eval(snippet.expression, {"torch": torch})
+            pieces = result if isinstance(result, list | tuple) else [result]
+            says = tuple((tuple(x.shape), tuple(x.flatten().tolist())) for x in pieces)
+        yield snippet._replace(says=says)
 
 
 def _read(said):

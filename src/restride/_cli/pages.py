@@ -35,5 +35,8 @@ def main(args: argparse.Namespace) -> int:
     changed = write(files, folder)
     for name in files if args.names else ():
         print(folder / name)
+    for name in args.names if "paddle" in (args.kind or KINDS) else ():
+        if name.startswith("torch.") and not any(f"/paddle/{name}.md" in file for file in files):
+            print(f"{name} has no Paddle page: it is identical or not compared, as the index says")
     print(f"{len(files)} files in {folder}, {changed} of them new or changed")
     return 0

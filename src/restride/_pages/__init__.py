@@ -36,7 +36,7 @@ def build(
         mappings = [map_api(torch_apis()[path], target) for path in apis]
         mappings = [mapping for mapping in mappings if mapping.blocks]
         for lang in languages:
-            for mapping in mappings:
+            for mapping in filter(paddle.has_page if target == "paddle" else None, mappings):
                 text = _FORMATS[target].render(mapping, lang)
                 files[f"{lang}/{target}/{mapping.api.path}.md"] = text
             if not names:

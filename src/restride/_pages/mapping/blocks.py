@@ -10,7 +10,7 @@ from restride._pages.mapping import differences, rewrites
 from restride._pages.mapping.calls import Call
 from restride._pages.mapping.differences import Difference
 from restride._pages.mapping.observed import shows_trap
-from restride._pages.mapping.pairing import Pairing, best_pairing, lacks_cpu, namesake
+from restride._pages.mapping.pairing import Pairing, best_pairing, is_compat, lacks_cpu, namesake
 from restride._pages.mapping.probes import Probe, data, probes_of
 from restride._pages.mapping.rewrites import Rewrite
 from restride._pages.mapping.rows import Category, Row, Section, Table
@@ -30,7 +30,7 @@ class Block:
     def category(self) -> Category:
         if self.pairing is None:
             return Category.MISSING if self.is_missing or not self.example else Category.COMPOSITE
-        return max((row.category for row in self.rows), default=Category.NO_PARAMETERS)
+        return max((row.category for row in self.rows), default=Category.SAME)
 
 
 class Mapping(NamedTuple):
@@ -38,12 +38,6 @@ class Mapping(NamedTuple):
     target: str
     blocks: list[Block]
     skipped: list[Overload]  # on which no sample runs, such as `view(dtype)`
-
-    @property
-    def category(self) -> Category:
-        """An overload that has no counterpart leaves the others' category as it is."""
-        categories = [block.category for block in self.blocks]
-        return max((c for c in categories if c < Category.MISSING), default=Category.MISSING)
 
 
 def torch_apis() -> dict[str, Api]:
@@ -80,7 +74,9 @@ def map_api(api: Api, target: str, every_trap: bool = False) -> Mapping:
 
 
 def _with_remedy(difference: Difference, block: Block, target: str) -> Difference:
-    ours = difference.examples[0]
+    ours, pairing = difference.examples[0], block.pairing
+    if pairing and is_compat(pairing.api) and "compat" not in difference.examples[-1].code:
+        return difference
     shown = [section.rewrite.ours for section in block.rewrites]
     if any((each.inputs, each.answer) == (ours.inputs, ours.answer) for each in shown):
         return difference
@@ -94,6 +90,9 @@ def _block(families: Sequence[Sequence[Probe]], target: str) -> Block:
     same = namesake(sample.api, target)
     if same and not lacks_cpu(same) and (copied := differences.copied(families, same, pairing)):
         block.differences.append(copied)
+    if pairing and is_compat(pairing.api) and (plain := best_pairing(families, target, False)):
+        # What goes wrong without `compat` is the reason to use it.
+        block.differences += [each.difference for each in differences.findings(families, plain)]
     if pairing:
         found = differences.findings(families, pairing)
         block.differences += [finding.difference for finding in found]

@@ -49,6 +49,8 @@ def findings(families: Sequence[Sequence[Probe]], pairing: Pairing) -> list[Find
             ported = pairing.port(probe.call)
             if ported is None or probe.answer.traps:
                 continue
+            if set(pairing.must_be_given(probe.call)).difference(probe.call.arguments):
+                continue  # the table of parameters says so
             answer = ported.answer()
             if answer.traps or probe.answer.agrees(answer):
                 continue

@@ -116,10 +116,7 @@ def _block(mapping: Mapping, block: Block, level: str, lang: str) -> Iterator[st
         yield from parts.rewrite_parts(rewrite, lang)
     if block.differences:
         yield f"{level} {Phrase('Differences in Behaviour', '行为差异')(lang)}"
-    titles = parts.titles(block.differences, lang)
-    for title, difference in zip(titles, block.differences, strict=True):
-        yield f"{level}# {title}"
-        yield from parts.difference_parts(difference, lang)
+    yield from parts.difference_sections(block.differences, f"{level}#", lang)
 
 
 def index(mappings: Sequence[Mapping], lang: str) -> str:

@@ -33,7 +33,7 @@ class Pairing:
         arguments = dict(self.settings)
         for name, text in {**self.defaults, **call.arguments}.items():
             if is_spread(theirs[self.names[name]]) and not is_spread(ours[name]):
-                text = f"[{text}]"  # it stays one argument
+                text = f"[{text}]"  # a spread parameter then gets it as one argument
             elif is_spread(ours[name]) and literal(text) is not ...:
                 text = repr(tuple(map(literal, spread(text))))
             arguments[self.names[name]] = text
@@ -45,6 +45,17 @@ class Pairing:
 
     def agreements(self, probes: Sequence[Probe]) -> int:
         return sum(probe.answer.agrees(self.answer(probe.call)) for probe in probes)
+
+    def must_be_given(self, call: Call) -> list[str]:
+        """torch's optional parameters that have no default in the target, nor a fixed value that
+        would do."""
+        ours, theirs = call.overload.signature.parameters, self.overload.signature.parameters
+        return [
+            a
+            for a, b in self.names.items()
+            if ours[a].default is not Parameter.empty and a not in self.defaults
+            if theirs[b].default is Parameter.empty and not is_spread(theirs[b])
+        ]
 
     @property
     def extras(self) -> list[str]:
@@ -74,8 +85,16 @@ def namesake(api: Api, target: str) -> Api | None:
     return next(filter(None, map(api_named, namesake_paths(api, target))), None)
 
 
+def is_compat(api: Api) -> bool:
+    """paddle.compat has torch's meaning for the calls that mean something else in Paddle."""
+    return api.path.startswith("paddle.compat.")
+
+
 def _candidates(api: Api, target: str) -> Iterator[Api]:
-    """The namesake; then the same name or a synonym, in torch's role before any other."""
+    """The namesake in paddle.compat; the namesake; then the same name or a synonym, in torch's role
+    before any other."""
+    if compat := api_named(f"{target}.compat.{api.path.partition('.')[2]}"):
+        yield compat
     if same := namesake(api, target):
         yield same
     name = api.path.rpartition(".")[2]
@@ -88,7 +107,9 @@ def _candidates(api: Api, target: str) -> Iterator[Api]:
                     yield other
 
 
-def best_pairing(families: Sequence[Sequence[Probe]], target: str) -> Pairing | None:
+def best_pairing(
+    families: Sequence[Sequence[Probe]], target: str, compat: bool = True
+) -> Pairing | None:
     """The first API that gives torch's answer to a sample, in its overload that does so most."""
     sample = families[0][0].call
     usual = [probe for family in families for probe in family if not probe.is_edge]
@@ -99,7 +120,7 @@ def best_pairing(families: Sequence[Sequence[Probe]], target: str) -> Pairing | 
         return pairing.agreements(usual), alike, sum(a == b for a, b in pairing.names.items())
 
     for api in _candidates(sample.api, target):
-        if lacks_cpu(api):
+        if lacks_cpu(api) or (is_compat(api) and not compat):
             continue
         pairings = [_pair(sample, api, overload, usual) for overload in api.overloads]
         working = [p for p in pairings if p and p.agreements([family[0] for family in families])]

@@ -29,6 +29,7 @@ _DOCUMENTED = Phrase(
     "By the documentation, which it does not follow:", "按文档应为（实际并非如此）："
 )
 _WAY = Phrase("{name}", "{name} 写法")
+_SHAPES = Phrase("Shapes: {shapes}", "注：形状为 {shapes}")
 _SEEN = Phrase("Seen on {versions} (CPU).", "验证版本：{versions}（CPU）。")
 _TRAP_WHEN = Phrase(" This happens when {condition}.", "触发条件：{condition}。")
 _NO_CPU = Phrase(
@@ -101,8 +102,8 @@ def url(api: Api, lang: str) -> str:
     root, *middle, name = api.path.split(".")
     if root == "torch":
         if middle == ["Tensor"] and api.role == "property":
-            return f"https://pytorch.org/docs/stable/tensors.html#{api.path}"
-        return f"https://pytorch.org/docs/stable/generated/{api.path}.html#{api.path}"
+            return f"https://docs.pytorch.org/docs/stable/tensors.html#{api.path}"
+        return f"https://docs.pytorch.org/docs/stable/generated/{api.path}.html#{api.path}"
     if root == "paddle":
         base = f"https://www.paddlepaddle.org.cn/documentation/docs/{lang}/develop/api/paddle"
         file = "Tensor" if middle == ["Tensor"] else "/".join([*middle, name])
@@ -133,10 +134,10 @@ def cautions(mapping: Mapping, lang: str) -> Iterator[str]:
         yield _UNLISTED(lang, path=path, version=version)
 
 
-def footer(mapping: Mapping, lang: str) -> str:
+def footer(mapping: Mapping, lang: str, shows_values: bool = True) -> str:
     said = [_CHECKED(lang, ours=version_of("torch"), theirs=version_of(mapping.target))]
     said += [_SKIPPED(lang, signature=signature(mapping.api, each)) for each in mapping.skipped]
-    return f"> {SPACE(lang).join([*said, NOTICE(lang)])}"
+    return f"> {SPACE(lang).join(said + [NOTICE(lang)] * shows_values)}"
 
 
 def rewrite_parts(rewrite: Rewrite, lang: str) -> list[str]:
@@ -144,7 +145,20 @@ def rewrite_parts(rewrite: Rewrite, lang: str) -> list[str]:
     return [_examples([rewrite.ours, rewrite.theirs], lang), scope]
 
 
-def difference_parts(difference: Difference, lang: str) -> list[str]:
+def short_rewrite(rewrite: Rewrite, lang: str) -> list[str]:
+    """A line for each side, and no results, as Paddle's guide asks."""
+    lines = []
+    for example in rewrite.ours, rewrite.theirs:
+        lines += [f"# {_WAY(lang, name=NAMES[example.framework])}", example.code, ""]
+    inputs = [
+        f"{name} {shape}" + f" {dtype}" * (dtype != "float32")
+        for name, shape, dtype in rewrite.ours.inputs
+    ]
+    lines.append(f"# {_SHAPES(lang, shapes='; '.join(inputs))}")
+    return [fence(lines), rewrite.scope(lang) if rewrite.scope else ""]
+
+
+def _difference_parts(difference: Difference, lang: str) -> list[str]:
     outcome = difference.outcome(lang)
     if difference.trap:
         outcome += _TRAP_WHEN(lang, condition=difference.trap.condition)
@@ -158,7 +172,13 @@ def difference_parts(difference: Difference, lang: str) -> list[str]:
     return [text, _examples(difference.examples, lang), *mended]
 
 
-def titles(differences: Sequence[Difference], lang: str) -> list[str]:
+def difference_sections(differences: Sequence[Difference], level: str, lang: str) -> Iterator[str]:
+    for title, difference in zip(_titles(differences, lang), differences, strict=True):
+        yield f"{level} {title}"
+        yield from _difference_parts(difference, lang)
+
+
+def _titles(differences: Sequence[Difference], lang: str) -> list[str]:
     """Numbered where they would repeat."""
     names = [difference.title(lang) for difference in differences]
     number = Phrase("{name} ({n})", "{name}（{n}）")

@@ -17,10 +17,10 @@ from restride._support.language import Phrase
 
 
 class Category(IntEnum):
-    """Paddle's own list, in which a later one wins."""
+    """Paddle's own list. Where several apply, the last counts."""
 
-    NO_PARAMETERS = 1
-    SAME = 2
+    SAME = 1
+    INVOCATION = 2  # the same parameters, under another name or as another kind of API
     NAMES = 3
     THEIRS_HAS_MORE = 4
     DEFAULTS = 5
@@ -28,7 +28,7 @@ class Category(IntEnum):
     USAGE = 7
     TYPES = 8
     COMPOSITE = 10
-    MISSING = 12
+    MISSING = 13
 
 
 _RENAMED = Phrase("only the name differs", "仅参数名不一致")
@@ -55,6 +55,7 @@ _SPREAD = Phrase(
     "PyTorch takes separate arguments, and {name} one sequence",
     "PyTorch 为可变参数，{name} 为一个序列",
 )
+_REQUIRED = Phrase("it has no default in {name}, so pass it", "参数默认值不一致，{name} 中必须显式传入")
 _MOVED = Phrase(
     "{name} does not take it in the same position", "{name} 中该参数不能按相同的位置传入"
 )
@@ -123,6 +124,8 @@ class Table:
         if ours in pairing.defaults:
             category = Category.DEFAULTS
             remarks.append(_DEFAULT.filled(name=name, value=pairing.defaults[ours]))
+        elif ours in pairing.must_be_given(self._sample):
+            category, remarks = Category.DEFAULTS, [_REQUIRED.filled(name=name)]
         if is_spread(parameter) and not is_spread(other):
             category, remarks = Category.USAGE, [*remarks, _SPREAD.filled(name=name)]
             verdicts.append(self._add(ours, _AS_SEQUENCE, self._example))
@@ -139,8 +142,8 @@ class Table:
         remarks += [_NO_REWRITE] if _NO_REWRITE in verdicts else verdicts[:1]
         if not remarks and other.name != ours:
             category, remarks = Category.NAMES, [_RENAMED]
-            if pairing.overload.aliases.get(ours) == other.name:
-                remarks.append(_ALIAS.filled(name=name, alias=ours))
+            if pairing.overload.aliases.get(ours) == other.name:  # so nothing has to change
+                category, remarks = Category.SAME, [_ALIAS.filled(name=name, alias=ours)]
         return Row(ours, other.name, category, tuple(remarks))
 
     def _only_torchs(self, ours: str, giving: Call | None) -> Row:
