@@ -21,7 +21,7 @@ class _Level(NamedTuple):
     seams: int  # kept on each axis
 
 
-# From generous to tight. The last two give up seams, so only the allowance can force them.
+# From most indices to fewest. The last two drop seams, so only `max_cells` forces them.
 _LEVELS = (
     _Level((4, 4), (2, 2), 6),
     _Level((3, 3), (2, 1), 6),
@@ -39,7 +39,7 @@ class Request(NamedTuple):
     shape: Shape
     seams: Collection[tuple[int, int]] = ()  # axis, and the first index after the seam
     followed: Shape | None = None
-    jumps: Collection[tuple[int, int]] = ()  # lesser seams, as in a roll: kept while there is room
+    jumps: Collection[tuple[int, int]] = ()  # breaks in order, as in a roll; kept if they fit
     sheet: tuple[int, int] | None = None  # the axes that keep more indices, if not the last two
 
 
@@ -47,7 +47,7 @@ def share(requests: Sequence[Request], max_cells: int) -> list[list[list[int]]]:
     """The indices to draw on each axis of each tensor, `max_cells` cells at most in all."""
     allowance = max(1, max_cells // 4)
     while allowance:
-        # Beside an elided tensor, a merely long one would take the whole page.
+        # If one tensor is elided, a smaller one that is drawn whole would fill the page.
         fits = all(math.prod(request.shape) <= allowance for request in requests)
         whole = allowance if fits else allowance // 6
         kept = [_keep(request, whole, allowance) for request in requests]

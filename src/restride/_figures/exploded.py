@@ -18,7 +18,7 @@ from restride._figures.story import Panel, slot_label
 from restride._figures.words import Words
 
 _LABELS = 190  # the width that the axes take
-_LEAST_SHIFT = 24  # any less would not look like depth
+_LEAST_SHIFT = 24  # a smaller shift between slabs would not look like depth
 _DEPTH = 9  # a slab's thickness, as seen along each direction of the page
 
 

@@ -63,14 +63,14 @@ def _find(chain: Chain, name: str | None, index: Shape) -> tuple[int, int]:
 
 
 def _largest_boxes(chain: Chain, fused: Route) -> list[tuple[int, Box]]:
-    """Two, with their results' numbers, in case the first leaves its elements in place."""
+    """The two largest, each with its result's number. The first may not move its elements."""
     constants = {tensor.traced.source for tensor in chain.inputs if tensor.values is not None}
     boxes: list[tuple[int, int, int, int, Box]] = []
     for number, (buffer, tensor) in enumerate(zip(fused.outputs, chain.outputs, strict=True)):
         work = fused.stages[buffer].work
         for box in (work.reads if work.composes else tensor.own.plan()).boxes:
             if not isinstance(box.source, Fill) and not (work.composes and box.source in constants):
-                # Among equals, a later box has the more telling formula.
+                # Among boxes of one size the second is preferred: its formula shows an offset.
                 boxes.append((box.size, min(len(boxes), 1), -len(boxes), number, box))
     return [(number, box) for *_, number, box in heapq.nlargest(2, boxes)]
 
@@ -96,8 +96,8 @@ def _near_the_ends(count: int) -> list[int]:
 
 
 def _merit(trail: Trail, chain: Chain) -> tuple[int, ...]:
-    """An element that moves, with coordinates that cannot be mistaken for each other. In a large
-    tensor it stays on the edges, so that an elided figure needs no more cells for it."""
+    """Ranks an element as the one to follow. A good one moves, has distinct coordinates, and in
+    a large tensor lies on an edge, where an elided figure has cells anyway."""
     ends = [(unravel(at, t.shape), t.shape) for t, at in (trail[0], trail[-1])]
     places = [pair for index, shape in ends for pair in zip(index, shape, strict=True)]
     large = any(math.prod(shape) > _LARGE for _, shape in ends)

@@ -107,7 +107,7 @@ def formula(
 
 
 def _placed(box: Box, result: Named, source: Named) -> str | None:
-    """Where the box moves all of its source, as `out[i, j + 3] = y[i, j]` needs no conditions."""
+    """If the box copies its whole source: a formula without conditions, as `out[i + 3] = y[i]`."""
     reads = [(count, src) for count, src, _ in box.loops]
     if box.src or box.size != math.prod(source.shape) or not is_nested(reads):
         return None
@@ -117,7 +117,7 @@ def _placed(box: Box, result: Named, source: Named) -> str | None:
     letters = source.letters
     names = [letter if n > 1 else "0" for letter, n in zip(letters, source.shape, strict=True)]
     parts = [_spell(total, names) for total in solved[0]]
-    if set(parts) <= set(letters):  # it would read as true of the whole result
+    if set(parts) <= set(letters):  # it would seem to hold for the whole result
         return None
     return f"{_indexed(result, parts)} = {_indexed(source, names)}"
 
@@ -171,8 +171,8 @@ def _solve(box: Box, result: Shape, source: Shape) -> tuple[list[_Sum], list[lis
 
 
 def _thinner(box: Box, offset: int) -> Box:
-    """Without its shortest loop, but still writing `offset`. Steps that do not divide each other
-    have no short formula, so a part of the box has to do."""
+    """The part of a box that writes `offset`, without its shortest loop. It is used where the
+    steps do not divide each other, so that the whole box has no short formula."""
     left, counters = offset - box.dst, []
     for _, _, step in box.loops:
         counters.append(left // step)

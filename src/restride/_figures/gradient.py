@@ -1,4 +1,4 @@
-"""The same story told backwards: the results' gradients hold 1, 2, 3, ... and flow back."""
+"""The figure of a backward pass: the results' gradients hold 1, 2, 3, ... and flow back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice

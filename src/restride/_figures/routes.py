@@ -18,7 +18,7 @@ from restride._plan.locate import Locator
 from restride._plan.simplify import tidy
 from restride._plan.work import Work
 
-# Steps of searching forwards: a reserve, and more for each element asked about. Only overlapping
+# The limit on steps of a forward search: a reserve, and more for each element. Only overlapping
 # windows and index tables over large tensors use them up.
 _RESERVE, _PER_ELEMENT = 100_000, 200
 

@@ -1,4 +1,4 @@
-"""Where a step parts a tensor: between pieces, inputs, padding and what is dropped."""
+"""Finding the boundaries in a tensor: between pieces, inputs, padding and dropped parts."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A figure as text. Signs round a label carry the marks, so colour is never needed."""
+"""A figure as text. Marks are signs around a label, so colour is never needed."""
 
 import re
 import unicodedata

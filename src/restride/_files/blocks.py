@@ -33,7 +33,7 @@ class Estimate(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    """What one index of a pick reads. Every other index reads the same, `stride` further on."""
+    """What index 0 of a pick reads. Each next index reads the same shape, `stride` further on."""
 
     store: FlatFile
     reading: WindowRead
@@ -75,7 +75,7 @@ class BlockMaker:
 
     @property
     def least_memory(self) -> int:
-        """Enough for one element."""
+        """The bytes that a block of one element needs."""
         own = 8 * (self.step.dtype.itemsize + self.sink.dtype.itemsize + _LINE)
         return own + sum(operand.least_memory for operand in self._operands)
 
@@ -108,7 +108,7 @@ class BlockMaker:
         return Estimate(cost, nbytes)
 
     def make(self, region: Region, arena: Arena) -> None:
-        """Writes a region to the sink: in halves, if it needs more than its estimate let on."""
+        """Writes a region to the sink. If it needs more memory than was estimated, it is halved."""
         arena.used = 0
         try:
             if pick := self.step.pick:
@@ -180,7 +180,7 @@ class BlockMaker:
         return new
 
     def _rows(self, region: Region, pick: Pick) -> _Rows | None:
-        """If the indices lie so far apart that each is better read by itself."""
+        """How to read each index by itself. None if reading them all together is cheaper."""
         (box,), span = self.step.plan.boxes, region[pick.axis]
         (store,) = self.sources.values()
         if not isinstance(store, FlatFile):

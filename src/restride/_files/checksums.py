@@ -11,7 +11,7 @@ _CRC = "crc_num"  # MindSpore's
 _SHA256 = {"modelspec.hash_sha256": "0x", "sshs_model_hash": ""}  # of all the data, with a prefix
 # The longest text that each can be.
 LONGEST = {_CRC: str(2**32)} | {key: prefix + "0" * 64 for key, prefix in _SHA256.items()}
-# The last is of bytes at a fixed place in a file that was never saved, so it cannot be made again.
+# The legacy hash covers a version of the file that was never saved, so it cannot be recomputed.
 KEYS = (*LONGEST, "sshs_legacy_hash")
 
 

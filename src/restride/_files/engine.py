@@ -42,7 +42,7 @@ def stream(
     nbytes = max(workers.share(overhead), maker.least_memory)
     grain = maker.sink.chunk or grain or (1,) * len(shape)
     tile = choose_tile(shape, grain, nbytes, maker.estimate)
-    # Blocks differ, so each gets room to spare; but a generous limit is not all allocated.
+    # Some blocks need more than the estimate, so allow eight times as much, within the limit.
     nbytes = int(min(nbytes, 8 * maker.estimate(whole(tile)).nbytes + (16 << 20)))
     with closing(workers.run(maker, tiles(shape, tile), nbytes)) as done:
         for region in done:
@@ -62,7 +62,7 @@ class Threads:
         self._pool.shutdown()
 
     def share(self, overhead: int) -> int:
-        # A limit that the interpreter alone exceeds cannot be kept; it still bounds the blocks.
+        # If Python alone exceeds the limit, the blocks still get a small share of it.
         least = max(self._memory // 8, min(self._memory, _RESERVE // 2))
         free = max(self._memory - resident_bytes() - _RESERVE, least)
         self._active = max(1, min(self._count, free // max(1, 2 * overhead)))

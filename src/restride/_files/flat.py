@@ -29,10 +29,10 @@ from restride._support.disk import reader_of, write_all
 # One call from Python takes as long as copying this many bytes.
 _READ_CALL, _WRITE_CALL = 12 << 10, 48 << 10
 _LARGE = 64 << 20  # an output file from this size is sent to the disk as it is made
-_LONG = 256 << 10  # a run from this length leaves few pages half written
+_LONG = 256 << 10  # runs of at least this length can be flushed, as few pages are half written
 _PIECE = 16 << 20
 _NO_KERNEL_COPY = (errno.EXDEV, errno.ENOSYS, errno.EINVAL, errno.EOPNOTSUPP, errno.EPERM)
-_BATCH = 512  # runs that are asked for together
+_BATCH = 512  # runs that are prefetched together
 # Threads that both make short calls spend their time handing over the GIL, so they take turns.
 _short_calls = threading.Lock()
 
@@ -93,7 +93,7 @@ class FlatFile:
 
     def write_cost(self, region: Region) -> float:
         _, run, counts, _ = self._runs(region)
-        # Short runs cannot be flushed as they go, and fill the page cache with fresh memory.
+        # Short runs cannot be flushed while they are written, so they cost new page cache.
         return math.prod(counts) * (_WRITE_CALL + run * (3 if self._flushes and run < _LONG else 1))
 
     def write(self, region: Region, data: Host) -> None:

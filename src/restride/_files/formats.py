@@ -37,10 +37,10 @@ def fitting_metadata(output: Place, metadata: Mapping[str, Any]) -> dict[str, An
 
 
 def find_input(text: str) -> Place:
-    """A file's own name may have a colon, and so may a tensor's."""
+    """Splits FILE:ARRAY after the longest path that exists, since both may contain colons."""
     if not text:
         raise FileError("an input is NAME=FILE, and one has no file")
-    text = os.path.expanduser(text)  # few shells do, after NAME=
+    text = os.path.expanduser(text)  # most shells do not expand ~ after NAME=
     path, name = text, None
     if not os.path.exists(text):
         colons = [i for i, c in enumerate(text) if plain_punctuation(c) == ":"]

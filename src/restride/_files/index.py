@@ -63,8 +63,8 @@ def _totals(
     others: list[Path],
     read: Callable[[Path], Sizes],
 ) -> dict[str, Any]:
-    """Tools differ in what they count, so a total changes by as much as the shard does. If the
-    folder is being filled shard by shard, the last one has all counted."""
+    """Tools count differently, so a total is only changed by the change in this shard. If the
+    shard is new, the totals are counted again once all the shards exist."""
     rest = [] if old is not None else [_sizes(path, read) for path in others]
     if None in rest:
         return metadata

@@ -53,7 +53,7 @@ def run(request: Request, show: Callable[[float, int], None]) -> tuple[list[Resu
     if request.shard_size and output.format is not folder:
         raise FileError(output.path, "--max-shard-size is for an output that is a model folder")
     watched = list(places.values())
-    if output.format is zarr:  # what is added to it meanwhile would be lost in the swap
+    if output.format is zarr:  # arrays added to it during the run would be lost in the swap
         watched.append(Place(zarr.swapped_for(output.path), None, zarr))
     elif request.choices.chunks or request.choices.shards:
         raise FileError(output.path, "only Zarr has chunks and shards")
@@ -99,7 +99,7 @@ class _Job:
         output = self._output
         used = {name: x for name, x in self._inputs.items() if name in self._expression.names}
         own = [x for x in used.values() if is_output(x.place.path, output)]
-        # The output's own array comes first, so that it keeps its description and its storage.
+        # An input that is also the output comes first, so that its attributes and storage count.
         used = dict(sorted(used.items(), key=lambda item: item[1] not in own))
         members = {name: x.member() for name, x in used.items()}
         program = compile_program(self._expression, members, self._context.scratch)

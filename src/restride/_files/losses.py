@@ -20,8 +20,8 @@ def is_output(path: Path, output: Place) -> bool:
 
 
 def rewritten(output: Place, sources: Iterable[Input]) -> set[str]:
-    """The output's own array that the results are made from. They take its place, whatever their
-    names. Of several arrays, nothing says that the results hold each."""
+    """The array of the output that the results are made from, which they may replace under any
+    names. Empty if there are several, since the results may not hold all of them."""
     names, real = set(), Path(os.path.realpath(output.path))
     for x in sources:
         array = Path(os.path.realpath(x.place.path / x.name))

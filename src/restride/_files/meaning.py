@@ -14,7 +14,7 @@ from restride._graph.lineage import Lineage
 FILL = "_FillValue"
 AXES = "_ARRAY_DIMENSIONS"
 PACKED = "mindspore_dtype"
-# Without these, the stored numbers say something else. Most are the CF conventions' and xarray's.
+# Attributes that say what the stored numbers mean. Most are the CF conventions' and xarray's.
 _MARKERS = (FILL, "missing_value", "fill_value", "nodata")  # values that stand for no value
 _OF_ONE_TYPE = ("_Unsigned", "_Encoding", "dtype", PACKED)  # how to read the bits
 _TEXTS = ("units", "unit", "calendar", "flag_meanings", *_OF_ONE_TYPE)
@@ -48,7 +48,7 @@ def _is_nan(value: Any) -> bool:
 
 
 def _matters(key: str, value: Any) -> bool:
-    """NaN says for itself that it is no value."""
+    """Whether losing the attribute would change what the numbers mean. A NaN marker would not."""
     return key in MEANINGS and not (key in _MARKERS and _is_nan(typed(key, value)))
 
 
@@ -57,7 +57,7 @@ def _dropping(keys: Iterable[str]) -> str:
 
 
 def check_is_plain(path: Path, result: Result) -> None:
-    """For a format that has no attributes."""
+    """Refuses a result whose meaning would be lost in a format without attributes."""
     if keys := [key for key, value in result.attributes.items() if _matters(key, value)]:
         raise FileError(
             path,
@@ -69,7 +69,7 @@ def check_is_plain(path: Path, result: Result) -> None:
 def describe(
     result: Result, lineage: Lineage, members: Mapping[str, Member], dropped: Collection[str]
 ) -> Result:
-    """The result, with what its inputs say about it. Of two descriptions, the earlier wins."""
+    """The result, with what its inputs say about it. If two inputs disagree, the first counts."""
     sources = {name: member for name, member in members.items() if name in lineage.sources}
     each = {}
     for name, member in sources.items():
@@ -102,7 +102,7 @@ def _check_may_compute(name: str, attributes: Mapping[str, Any]) -> None:
 
 
 def is_chosen(fill_value: Any) -> bool:
-    """Zero and NaN are what a Zarr array gets when nobody chooses."""
+    """Whether a user chose this fill value. Zero and NaN are Zarr's defaults."""
     kind = np.asarray(fill_value).dtype.kind
     return kind in "biufc" and bool(fill_value) and not np.isnan(fill_value)
 
@@ -143,7 +143,7 @@ def _names(lineage: Lineage, sources: Mapping[str, Member]) -> Names | None:
 
 
 def _check_alike(each: Mapping[str, Mapping[str, Any]], attributes: Mapping[str, Any]) -> None:
-    """Joined numbers must be read in one way."""
+    """Refuses to join inputs whose numbers mean different things."""
     keys = [
         key
         for key, first in attributes.items()

@@ -26,7 +26,7 @@ class Header(NamedTuple):
     shape: Shape
     fortran: bool
     dtype: np.dtype[Any]
-    nbytes: int  # its own
+    nbytes: int  # of the header itself
 
     @property
     def strides(self) -> Shape | None:

@@ -76,7 +76,7 @@ def load_types_named_in(expression: str) -> None:
 def compile_program(
     expression: Expression, members: Mapping[str, Member], scratch: Scratch
 ) -> FilePlan:
-    """Headers are enough, unless an input serves as indices, a block shape or a fill value."""
+    """Reads only headers, unless an input serves as indices, a block shape or a fill value."""
     try:
         return _trace(expression, members, {})
     except TraceError:

@@ -137,7 +137,7 @@ def writing(path: Path, contents: Contents, scratch: Scratch) -> Iterator[None]:
     table = to_table(contents.metadata, attributes, base.annotations if base else None)
     sums = {key: text for key, text in checksums.LONGEST.items() if key in table}
     table = {key: text for key, text in table.items() if key not in checksums.KEYS}
-    index.updates(path, _sizes(entries), _read_sizes)  # it may refuse
+    index.updates(path, _sizes(entries), _read_sizes)  # refuses a clash before the work
     # The widest types go first, so that each tensor is aligned with no padding between.
     order, end = sorted(entries, key=lambda name: -_BITS.get(entries[name].code, 8)), 0
     for name in order:

@@ -67,7 +67,7 @@ class Store(Protocol):
     dtype: np.dtype[Any]
     frame: Shape  # the axes that windows count along
     gaps: Shape  # how many elements along each are cheaper to read than to skip
-    chunk: Shape | None  # what it decodes or encodes at once
+    chunk: Shape | None  # the block that it decodes or encodes at once
     overhead: int  # the bytes that a read or a write takes for itself
 
     def read_cost(self, window: Window) -> float: ...
@@ -170,10 +170,10 @@ class Result(NamedTuple):
     shape: Shape
     dtype: np.dtype[Any]
     fill: Callable[[Store], None]
-    chunk: Callable[[bool], Shape | None]  # what its inputs' chunks, or shards, become in it
+    chunk: Callable[[bool], Shape | None]  # its inputs' chunks (or shards), mapped to it
     attributes: Mapping[str, Any] = {}
     axes: Names | None = None  # None if no input has names; empty if the user wants none
-    model: Member | None = None  # the Zarr input whose way of storing it keeps
+    model: Member | None = None  # the Zarr input whose storage settings it takes
     follows: tuple[int | None, ...] = ()  # for each axis, which of the model's it is
     fill_value: Any = None  # the one that was chosen for a Zarr input, in this type
     storage: Storage = Storage()
@@ -189,8 +189,8 @@ class Contents(NamedTuple):
     base: Any = None
     replaced: Mapping[str, Sequence[Result]] = {}
     wipes: bool = False  # whether all that is in the output's place is to be removed
-    named: bool = False  # whether a lone result still needs its name
-    advance: Callable[[float], None] = lambda nbytes: None  # told of the bytes that are kept
+    named: bool = False  # whether a single result must be stored under its name
+    advance: Callable[[float], None] = lambda nbytes: None  # is told how many bytes were copied
     folder: Any = None  # the model folder whose other files go with the results
     shard_size: int | None = None
 

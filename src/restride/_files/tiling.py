@@ -7,8 +7,8 @@ from restride._files.blocks import Estimate
 from restride._plan.box import Shape
 from restride._plan.chunked.regions import Region, shape_of
 
-_SMALL = 32 << 20  # below this, planning each block costs more than the cache gives back
-_TOLERANCE = 1.1  # the extra cost for which a block smaller than memory is still preferred
+_SMALL = 32 << 20  # for smaller blocks, planning costs more than better cache use saves
+_TOLERANCE = 1.1  # a smaller block is preferred if it costs at most this factor more
 
 
 def choose_tile(
@@ -40,7 +40,7 @@ def choose_tile(
         ]
         if not halves:
             break
-        # A halving that saves less memory leaves more to be done, so that counts against it.
+        # Cost is weighted by memory: a halving that saves little needs more halvings after it.
         judged = [(half, judge(half)) for half in halves]
         half, then = min(judged, key=lambda pair: pair[1].cost * pair[1].nbytes)
         if then.cost > ceiling:

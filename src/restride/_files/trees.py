@@ -1,4 +1,4 @@
-"""Folders of files: noticing a change, carrying files over, and making them last."""
+"""Folders of files: noticing a change, copying them, and syncing them to the disk."""
 
 import errno
 import os
@@ -90,7 +90,7 @@ class Carrier:
     def _file(self, old: Path, new: Path) -> None:
         status = old.stat()
         identity = status.st_dev, status.st_ino
-        # In place it stays the very same file, with all that belongs to it.
+        # In place, a hard link keeps the same file, with its owner, mode and attributes.
         twin = old if self._in_place else self._copies.get(identity)
         # Windows could not remove the old name of a read-only file without changing the new one.
         if twin is not None and (sys.platform != "win32" or os.access(old, os.W_OK)):

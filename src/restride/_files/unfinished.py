@@ -1,4 +1,4 @@
-"""Files that nobody sees until they are whole, and that a failure takes with it."""
+"""Output files that stay hidden until they are whole, and are removed on a failure."""
 
 import errno
 import os
@@ -17,7 +17,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Workspace:
-    """Unfinished files beside the output: the disk that the user chose, unlike a temporary folder.
+    """Keeps unfinished files beside the output, since a temporary folder may be on a small disk.
 
     Where the system allows they have no name, so that even a kill leaves nothing behind.
     """
@@ -77,7 +77,7 @@ class Workspace:
     def publish(self, path: Path, output: Path) -> None:
         """Puts a finished file in the output's place. Others may share what a link points to, as
         in a Hugging Face cache, so it is the link that is replaced."""
-        disk.sync_path(path)  # the slow part comes while it has no name
+        disk.sync_path(path)  # first, so that a kill during the slow sync leaves no file
         self.verify()
         with replacing(output, through_link=False) as temporary:
             self._name(path, temporary)

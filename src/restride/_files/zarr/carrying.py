@@ -1,4 +1,4 @@
-"""Bringing to a new store all of an old one that the results do not replace."""
+"""Copying to a new store every part of an old one that the results do not replace."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -80,14 +80,14 @@ class Layer:
             self._carrier.carry(old, new)
 
     def finish(self, origins: Mapping[PurePosixPath, PurePosixPath]) -> None:
-        """What is new gets the mode and the owner of what it stands for.
+        """Each new file gets the mode and the owner of the file that it replaces.
 
         `origins` has each new array's place, with the place of the array that it comes from.
         """
         is_replaced = self._source == self._final
         self._carrier.finish()
         if not is_replaced and self._final.exists():
-            return  # what is replaced has the say
+            return  # the replaced file's mode and owner are kept
         for place, origin in origins.items():
             if self._old(origin).is_dir():
                 _inherit_array(self._old(origin), self._new(place), is_replaced)

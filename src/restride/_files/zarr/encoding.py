@@ -82,7 +82,7 @@ def _blocks(result: Result, version: int) -> tuple[Shape, Shape | None]:
 
 
 def _followed(block: Sequence[int], result: Result, natural: Shape) -> Shape:
-    """Along an axis that was the input's, the input's length of block."""
+    """An axis that comes from the input keeps the input's block length."""
     assert result.model is not None
     before, lengths = result.model.shape, list(natural)
     for j, i in enumerate(result.follows):
@@ -90,7 +90,7 @@ def _followed(block: Sequence[int], result: Result, natural: Shape) -> Shape:
             continue
         if before[i] == result.shape[j]:
             lengths[j] = block[i]
-        elif before[i] > 1:  # a length of 1 says nothing of how to cut a longer axis
+        elif before[i] > 1:  # a block length of 1 is no guide for a longer axis
             lengths[j] = min(block[i], max(result.shape[j], 1))
     return tuple(lengths)
 
@@ -132,7 +132,7 @@ def _adapted(codecs: Sequence[_Codec], result: Result, block: Shape) -> list[_Co
             settings.setdefault("endian", "little")
         elif name == "transpose":
             order = list(settings["order"])
-            if len(order) != rank:  # of any other order, the axes that remain keep their turn
+            if len(order) != rank:  # the axes that remain keep their relative order
                 reverses = order == sorted(order, reverse=True)
                 turns = [rank + len(order) if i is None else order.index(i) for i in result.follows]
                 order = sorted(range(rank), key=lambda j: -j if reverses else turns[j])

@@ -36,7 +36,7 @@ class Arithmetic:
             framework = {"np": "numpy", "torch": "torch"}.get(base.path)
         else:
             framework = self._library.name.replace("dask", "numpy") if is_array(base) else None
-        if framework not in ("numpy", "torch") or framework not in sys.modules:
+        if framework not in ("numpy", "torch") or sys.modules.get(framework) is None:
             return None
         owner: Any = sys.modules[framework]
         if framework == "torch":

@@ -51,7 +51,7 @@ def torch_apis() -> dict[str, Api]:
 
 
 def map_api(api: Api, target: str, every_trap: bool = False) -> Mapping:
-    """`every_trap` keeps those whose example was seen not to show them."""
+    """Without `every_trap`, a trap is left out if the real framework did not show it."""
     probes = [probes_of(api, overload) for overload in api.overloads]
     blocks = [_block(families, target) for families in probes if families]
     paired = {
@@ -66,7 +66,7 @@ def map_api(api: Api, target: str, every_trap: bool = False) -> Mapping:
             if d not in shown and (every_trap or not d.trap or any(map(shows_trap, d.examples)))
         ]
         shown += block.differences
-        if pairing := block.pairing:  # what torch has in another overload is not an extra
+        if pairing := block.pairing:  # drop extras that another of torch's overloads has
             block.rows = [r for r in block.rows if r.ours or (pairing.api, r.theirs) not in paired]
             block.differences = [_with_remedy(d, block, target) for d in block.differences]
     skipped = [each for each, families in zip(api.overloads, probes, strict=True) if not families]

@@ -82,7 +82,7 @@ class Call(NamedTuple):
         )
 
     def answer(self) -> Answer:
-        """Straight from the table, which is several times quicker than from the text."""
+        """Calls the dialect's entry directly, which is several times quicker than running the text."""
         args, kwargs = self.values()
         try:
             overload, bound = self.api.resolve(args, kwargs)
@@ -105,7 +105,7 @@ class Example(NamedTuple):
 
 
 def run(framework: str, code: str, inputs: Inputs) -> Example:
-    """Whatever a page shows is answered from the very text that it shows."""
+    """Runs the exact text that a page shows, so that the page cannot disagree with its code."""
     shapes, dtypes = {x.name: x.shape for x in inputs}, {x.name: x.dtype for x in inputs}
     try:
         uses = trace(code, shapes, dtypes=dtypes, dialect=framework).graph.uses

@@ -32,7 +32,7 @@ class Difference(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A probe that renaming does not port."""
+    """A call that fails or differs when only its names are changed."""
 
     probe: Probe
     parameter: str
@@ -42,7 +42,7 @@ class Finding(NamedTuple):
 
 
 def findings(families: Sequence[Sequence[Probe]], pairing: Pairing) -> list[Finding]:
-    """One for each cause. A sample that fails speaks for its variants."""
+    """One finding for each cause. If a sample itself fails, its variants are not tried."""
     found: dict[str, Finding] = {}
     for family in families:
         for probe in family:
@@ -64,7 +64,7 @@ def findings(families: Sequence[Sequence[Probe]], pairing: Pairing) -> list[Find
 
 
 def _culprit(family: Sequence[Probe], pairing: Pairing) -> str:
-    """The argument whose change mends a sample, or else its first after the input."""
+    """The argument whose change makes a failing sample work, or else the first after the input."""
     first, *others = family[0].call.arguments
     if family[0].is_edge:
         return first
@@ -91,7 +91,7 @@ def _finding(probe: Probe, parameter: str, ported: Call, answer: Answer) -> tupl
 def copied(
     families: Sequence[Sequence[Probe]], namesake: Api, pairing: Pairing | None
 ) -> Difference | None:
-    """What comes of changing only the framework's name, where a right port needs more."""
+    """What happens if only the framework's name is changed, where that is not enough."""
     framework, refused = namesake.path.partition(".")[0], None
     for probe in (probe for family in families for probe in family if not probe.is_edge):
         call = probe.call._replace(by_position=True)
@@ -102,7 +102,7 @@ def copied(
         if pairing and (ported := pairing.port(call)) and _by_position(ported) == code:
             continue
         if call.spelled()[1]:
-            continue  # a keyword's name is the table's business
+            continue  # the table of parameters covers keywords' names
         theirs = run(framework, code, call.inputs)
         if theirs.answer.traps or probe.answer.traps or probe.answer.agrees(theirs.answer):
             continue
@@ -120,7 +120,7 @@ def _by_position(call: Call) -> str:
 
 
 def traps(sample: Call, pairing: Pairing | None) -> Iterator[Difference]:
-    """Both sides' traps. One whose example belongs to another overload is left to that one."""
+    """Both frameworks' traps, except those whose example belongs to another overload."""
     for api in [sample.api, *([pairing.api] if pairing else [])]:
         framework = api.path.partition(".")[0]
         for trap in api.traps:

@@ -28,7 +28,7 @@ def version_of(framework: str) -> str:
 
 
 def is_unlisted(path: str) -> bool:
-    """Whether the framework has this API, and the pages cannot speak for it."""
+    """Whether the framework has this API, and its dialect does not."""
     return path in _observed()["unlisted"]
 
 
@@ -52,7 +52,7 @@ def real_answer(example: Example) -> Answer | None:
 
 
 def shows_trap(example: Example) -> bool:
-    """An API may share a trap with others, and yet refuse its example as it should."""
+    """Whether the real framework showed the fault. APIs share traps, and not all have each."""
     real = real_answer(example)
     if real is None:
         return bool(example.answer.traps)

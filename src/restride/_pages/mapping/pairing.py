@@ -72,7 +72,7 @@ def lacks_cpu(api: Api) -> bool:
 
 
 def namesake_paths(api: Api, target: str) -> list[str]:
-    """Where a porter would look first."""
+    """The paths at which the target would have an API of the same name."""
     short = api.path.partition(".")[2]
     if target == "mindspore" and api.role == "function":
         return [f"mindspore.ops.{short.rpartition('.')[2]}"]
@@ -110,7 +110,7 @@ def _candidates(api: Api, target: str) -> Iterator[Api]:
 def best_pairing(
     families: Sequence[Sequence[Probe]], target: str, compat: bool = True
 ) -> Pairing | None:
-    """The first API that gives torch's answer to a sample, in its overload that does so most."""
+    """The first API that gives torch's answer to a sample, in the overload that agrees most often."""
     sample = families[0][0].call
     usual = [probe for family in families for probe in family if not probe.is_edge]
 

@@ -44,8 +44,8 @@ def translated(call: Call, target: str) -> Rewrite | None:
 
 
 def remedy(ours: Example, target: str) -> Rewrite | None:
-    """For a corner case that torch answers soundly. On an empty input the code would only restate
-    the result's shape."""
+    """A rewrite for a corner case in which torch is right. None for an empty input, where the
+    code would only state the result's shape."""
     is_sound = ours.framework == "torch" and ours.answer.is_result and not ours.answer.traps
     if not is_sound or any(0 in x.shape for x in ours.inputs):
         return None

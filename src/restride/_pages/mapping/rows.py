@@ -55,7 +55,9 @@ _SPREAD = Phrase(
     "PyTorch takes separate arguments, and {name} one sequence",
     "PyTorch 为可变参数，{name} 为一个序列",
 )
-_REQUIRED = Phrase("it has no default in {name}, so pass it", "参数默认值不一致，{name} 中必须显式传入")
+_REQUIRED = Phrase(
+    "it has no default in {name}, so pass it", "参数默认值不一致，{name} 中必须显式传入"
+)
 _MOVED = Phrase(
     "{name} does not take it in the same position", "{name} 中该参数不能按相同的位置传入"
 )

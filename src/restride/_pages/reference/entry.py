@@ -129,7 +129,7 @@ def _argument(
 
 
 def _type(annotation: Any) -> str:
-    """Any index is an int here, and an array of them a sequence."""
+    """A type as a page shows it: SupportsIndex is int, and an array of indices is a sequence."""
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
         kept = [
@@ -147,7 +147,7 @@ def _type(annotation: Any) -> str:
 def _raises(
     sample: Sample, parameters: Sequence[Parameter], own: dict[str, Any], lang: str
 ) -> list[tuple[str, str]]:
-    """Only what a call was seen to raise, under the class that it had."""
+    """Each condition is tried, and listed only with the exception that it really raises."""
     first, *others = parameters
     joins = takes_sequence(sample.name)
     trials = [(sample.with_argument(first.name, "None"), _NOT_ARRAYS if joins else _NOT_ARRAY)]

@@ -108,7 +108,7 @@ def _working(samples: Sequence[Sample]) -> list[Sample]:
     def works(sample: Sample) -> bool:
         try:
             return sample.refusal() is None
-        except (TypeError, NameError):  # a guess that does not bind, or a docstring's own name
+        except (TypeError, NameError):  # the trial call does not fit the signature
             return False
 
     return list(filter(works, samples))
