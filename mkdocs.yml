@@ -34,6 +34,7 @@ not_in_nav: /reference/
 nav:
   - index.md
   - Guides:
+      - guides/loader.md
       - guides/model.md
       - guides/porting.md
       - guides/checkpoint.md

@@ -16,5 +16,5 @@ def on_files(files, config):
 def on_page_markdown(markdown, **_):
     """As text files, which a browser shows rather than downloads."""
     for path in EXAMPLES.glob("*.py"):
-        markdown = markdown.replace(f"](../examples/{path.name})", f"](examples/{path.name}.txt)")
+        markdown = markdown.replace(f"../examples/{path.name})", f"examples/{path.name}.txt)")
     return markdown

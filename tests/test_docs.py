@@ -4,6 +4,7 @@ import doctest
 import re
 import shlex
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import safetensors.numpy
 import zarr
 
+import restride as rs
 from restride._cli import _COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
@@ -72,6 +74,22 @@ def readers_files(tmp_path, monkeypatch):
 def test_commands(command, readers_files):
     words = shlex.split(command, comments=True)[1:]
     assert main([sys.executable if word.startswith("~/envs/") else word for word in words]) == 0
+
+
+def test_the_recipes(tmp_path):
+    whole, ranks = map(tomllib.loads, blocks(ROOT / "docs/converting.md", "toml"))
+    x = np.arange(24.0).reshape(4, 6)
+    names = ["ln_1.bias", "attn.c_attn.weight", "gate.weight", "up.weight", "experts.0.weight"]
+    np.savez(tmp_path / "old.npz", **{f"h.0.{name}": x for name in names})
+    rs.convert(whole, tmp_path / "old.npz", tmp_path / "new.npz")
+    with np.load(tmp_path / "new.npz") as new:
+        assert len(new) == 6 and np.array_equal(new["layers.0.v.weight"], x.T[4:])
+    for rank in (0, 1):
+        np.savez(tmp_path / f"{rank}.npz", **{"layers.0.gate_up.weight": x + rank})
+    rs.convert(ranks, [tmp_path / "0.npz", tmp_path / "1.npz"], tmp_path / "both.npz")
+    with np.load(tmp_path / "both.npz") as both:
+        expected = np.concatenate([x[:2], x[:2] + 1, x[2:], x[2:] + 1])
+        assert np.array_equal(both["layers.0.gate_up.weight"], expected)
 
 
 @pytest.mark.parametrize("page", PAGES + GUIDES, ids=lambda page: page.name)

@@ -3,8 +3,6 @@
 import doctest
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,14 +14,12 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.M | re.S)
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-def run_command(line, capfd):
+def run_command(line, expected, capfd):
+    """It may fail only where the guide shows its error."""
     program, *words = shlex.split(line, comments=True)
     capfd.readouterr()
-    if program == "restride":
-        main(words)
-    else:
-        assert program == "python"
-        subprocess.run([sys.executable, *words], check=True)
+    assert program == "restride"
+    assert main(words) < 2 or expected.startswith("restride "), capfd.readouterr().err
     return "".join(capfd.readouterr())
 
 
@@ -42,7 +38,7 @@ def test_a_guide_can_be_followed(guide, tmp_path, monkeypatch, capfd):
             names = examples.globs
         elif language == "console":
             for line, expected in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
-                printed = run_command(line, capfd)
+                printed = run_command(line, expected, capfd)
                 assert doctest.OutputChecker().check_output(expected, printed, FLAGS), printed
         else:
             assert language == "sh" and text.startswith("pip install"), "it cannot be checked"
