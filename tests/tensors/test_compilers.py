@@ -352,13 +352,14 @@ def test_fused_functions_in_jax():
     assert jax.grad(lambda x: fused(x)[0].sum())(x).tolist() == [[0, 2, 2, 2]] * 3
 
 
-def test_the_backward_pass_of_a_fused_chain_under_compiled_autograd():
+@pytest.mark.parametrize("compiler", [torch.compile(backend="eager", fullgraph=True), lambda f: f])
+def test_the_backward_pass_of_a_fused_chain_under_compiled_autograd(compiler):
     def chain(x):
         return x.flip(0).roll(1, 1).T.reshape(-1)
 
     (x,), weights = tensors(ramp((3, 4)), grad=True), torch.arange(12.0)
     (expected,) = torch.autograd.grad(chain(x), x, weights)
     y = rs.fuse(chain)(x)
-    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager", fullgraph=True)):
+    with torch._dynamo.compiled_autograd._enable(compiler):
         y.backward(weights)
     assert torch.equal(x.grad, expected)

@@ -99,9 +99,10 @@ def test_windows_and_diagonals_without_the_frameworks_own():
     agree(jax.jit(views)(x), [windows(x, n, 0)[::k] for n, k in sizes] + [x.diagonal(-2, 0, 2)])
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in CASES if name not in ("take, by a table", "take, flat")]
-)
+_BY_TABLE = ("take, by a table", "take, flat", "gather", "scatter")
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in _BY_TABLE])
 def test_boxes_need_no_table(name):
     program = jax.make_jaxpr(CASES[name])(ramp(SHAPE))
     assert not program.consts

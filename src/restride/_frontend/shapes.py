@@ -84,7 +84,7 @@ def trace(
             raise ArgumentTypeError(f"expected an expression or a function, not {call_or_fn!r}")
         _, outputs = finish(graph, result)
     except RecursionError:
-        raise TraceError("a list contains itself, or the function recurses without end") from None
+        raise TraceError("a list contains itself, or lists or calls nest too deeply") from None
     if not outputs and not is_sequence(result):
         raise ExpressionError(f"the result is {result!r}, which is not an array")
     several = isinstance(result, tuple | list) or len(outputs) != 1

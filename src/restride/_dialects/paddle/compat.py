@@ -27,6 +27,7 @@ _UNFOLD: dict[str, Any] = {
 
 @api(
     "compat.split",
+    "functional.split",
     limits=[cuts.SPLIT_DTYPES],
     spells="split_size(size=split_size_or_sections, axis=dim)"
     " | split_sizes(sizes=split_size_or_sections, axis=dim)",

@@ -145,7 +145,9 @@ def put_along_axis(
     return _put(arr, axis, indices, values, broadcast)
 
 
-@both("take_along_axis", refusals=_EITHER, aliases={"input": "arr", "dim": "axis"})
+@both(
+    "take_along_axis", "take_along_dim", refusals=_EITHER, aliases={"input": "arr", "dim": "axis"}
+)
 def take_along_axis(
     arr: Tensor, indices: Tensor, axis: Int, broadcast: Any = True, *, out: NoOut = None
 ) -> Any:
@@ -231,6 +233,7 @@ def block_diag(inputs: Tensors, name: Any = None) -> Any:
 
 @api(
     "meshgrid",
+    "functional.meshgrid",
     limits=[Limit(f"bool {NARROW}")],
     means="meshgrid(indexing) | meshgrid(indexing='ij')",
 )

@@ -136,7 +136,7 @@ def unsqueeze(x: Tensor, axis: Ints, name: Any = None) -> Any:
 
 
 def _at_least(rank: int) -> None:
-    @both(f"atleast_{rank}d")
+    @api(f"atleast_{rank}d", f".atleast_{rank}d", f"functional.atleast_{rank}d")
     def at_least(*inputs: Any, name: Any = None) -> Any:
         if not all(map(is_tensor, inputs)):
             raise ArgumentTypeError("every argument must be a tensor")
@@ -196,7 +196,7 @@ def matrix_transpose(x: Tensor, name: Any = None) -> Any:
     return common.transpose_matrices(x)
 
 
-@api("einsum")
+@api("einsum", "functional.einsum")
 def einsum(equation: Text, *operands: Any) -> Any:
     return common.reorder_by_equation(equation, operands)
 

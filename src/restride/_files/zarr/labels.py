@@ -1,4 +1,4 @@
-"""Axis names and the value that marks missing data, which xarray stores differently in Zarr 2 and 3."""
+"""Axis names and the mark of missing data, which xarray stores differently in Zarr 2 and 3."""
 
 import base64
 import struct

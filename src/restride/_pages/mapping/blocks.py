@@ -45,7 +45,7 @@ def torch_apis() -> dict[str, Api]:
         path: api
         for path, api in sorted(dialect_named("torch").apis.items())
         if api.role != "factory"
-        and path.rpartition(".")[2] not in data()["not_layout"] + data()["without_samples"]
+        and path.rpartition(".")[2] not in data()["not_layout"] + data()["internal"]
         and not path.startswith("torch.functional.")
     }
 

@@ -82,7 +82,7 @@ class Call(NamedTuple):
         )
 
     def answer(self) -> Answer:
-        """Calls the dialect's entry directly, which is several times quicker than running the text."""
+        """Calls the dialect's entry directly: several times quicker than running the text."""
         args, kwargs = self.values()
         try:
             overload, bound = self.api.resolve(args, kwargs)

@@ -110,7 +110,7 @@ def _candidates(api: Api, target: str) -> Iterator[Api]:
 def best_pairing(
     families: Sequence[Sequence[Probe]], target: str, compat: bool = True
 ) -> Pairing | None:
-    """The first API that gives torch's answer to a sample, in the overload that agrees most often."""
+    """The first API that gives torch's answer to a sample, in the overload that agrees most."""
     sample = families[0][0].call
     usual = [probe for family in families for probe in family if not probe.is_edge]
 

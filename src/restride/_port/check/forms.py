@@ -13,7 +13,7 @@ from restride._port.check.calls import Call
 from restride._port.check.facts import SEQUENCES, Fact, widened
 from restride._port.check.running import compiled
 
-_INDEX_PARAMETERS = ("index", "indices", "repeats", "tensor_indices_or_sections", "key")
+_INDEX_PARAMETERS = ("index", "indices", "mask", "repeats", "tensor_indices_or_sections", "key")
 # The forms that each kind of parameter takes.
 _BY_LABEL = {
     "a tensor": ["tensor"],
@@ -90,6 +90,8 @@ def readings(call: Call) -> list[tuple[Form, ...]]:
         for name, value in arguments.items():
             kind = overload.kinds.get(name)
             label = kind.label.removesuffix(" or None") if kind else ""
+            if (call.name, name) == ("embedding", "input"):
+                name, label = "indices", "a tensor"
             for number, kinds in _holes_in(value, label, name, call.facts):
                 allowed = _BY_FACT.get(widened(call.facts[number]).kind, kinds)
                 choices.setdefault(number, [Form(k, name) for k in kinds if k in allowed])

@@ -7,6 +7,8 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from restride._graph.graph import Input, value_of
 from restride._plan.box import Shape, dense_strides
 from restride._port.check.calls import Call
@@ -60,6 +62,8 @@ def _of_rank(call: Call, forms: Sequence[Form], rank: int, rng: random.Random) -
         values = [_number(*pair, rank, rng) for pair in zip(forms, call.facts, strict=True)]
         try:
             shape = _shape(attempt, rank, _sequences(arguments_of(call, values)), call.pieces, rng)
+            if call.name.lower() == "fold":
+                shape = _columns(call, values, rank)
         except TypeError:  # as for a star before a number
             break
         if shape is None or math.prod(shape) > _MAX_SIZE:
@@ -74,6 +78,21 @@ def _of_rank(call: Call, forms: Sequence[Form], rank: int, rng: random.Random) -
         if len(cases) == 5:
             break
     return cases
+
+
+def _columns(call: Call, values: Sequence[Any], rank: int) -> Shape | None:
+    """The input of `fold`, whose last two lengths follow from the other arguments."""
+    args, kwargs = arguments_of(call, values)
+    given = call.api.overloads[0].signature.bind(*args, **kwargs)
+    given.apply_defaults()
+    _, *options = given.args
+    if rank < 2 or any(np.size(option) not in (1, 2) for option in options):
+        return None
+    image, size, dilation, padding, stride = (np.resize(option, 2) for option in options)
+    counts = (image + 2 * padding - dilation * (size - 1) - 1) // np.maximum(stride, 1) + 1
+    return (
+        (*[2] * (rank - 2), 2 * int(size.prod()), int(counts.prod())) if min(counts) > 0 else None
+    )
 
 
 def _parts(shape: Shape) -> Iterator[Shape]:
@@ -190,6 +209,8 @@ def _index(form: Form, fact: Fact, shape: Shape, rng: random.Random) -> Tensor:
     rank = rng.choice((1, len(shape))) if fact.rank is None else fact.rank
     if form.parameter == "key":
         rank = 1 if fact.rank is None else rank
+    if form.parameter == "mask":
+        return Tensor(shape[len(shape) - rank :], "bool", values=(1, 0, 1))
     if fact.dtype == "bool" or form.parameter == "repeats":  # as long as some axes of the input
         start = rng.randrange(max(1, len(shape) - rank + 1))
         lengths = tuple([min(n, 16) for n in shape[start : start + rank]])

@@ -5,6 +5,7 @@ whole chain started from. The backward pass goes straight to the second set, in 
 something has seen a tensor in between, since that may have a hook or be asked for its gradient.
 """
 
+import sys
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from restride._frontend.fuse.late.steps import Record, Step
 from restride._frontend.fuse.watch.by_identity import by_identity
 from restride._graph.graph import Graph
 from restride._graph.stages import schedule
+from restride._libraries import compiling
 from restride._libraries.torch import TORCH
 from restride._libraries.torch_autograd import pull_back
 from restride._plan.box import Box
@@ -167,11 +169,23 @@ class _Copy(torch.autograd.Function):
         grads: list[Any] = [None] * len(ctx.needs_input_grad)
         own, route, split = ctx.own, ctx.route, 3 + ctx.operands
         if grad is None:
-            pass
+            return tuple(grads)
+        if route and _is_compiled():  # which adds every input's gradient, and cannot add None
+            wanted = route.gradient.wanted
+            grads[split:] = [grad.new_zeros(route.gradient.inputs[i].shape) for i in wanted]
         elif route and not any(seen[0] for seen in route.passed):
             grads[split:] = pull_back(TORCH, route.gradient, [grad.permute(route.order)])
-        elif type(own) is tuple:
+            return tuple(grads)
+        if type(own) is tuple:
             grads[3] = grad.reshape(own)
         else:
             grads[3:split] = pull_back(TORCH, own, [grad])
         return tuple(grads)
+
+
+def _is_compiled() -> bool:
+    """Whether compiled autograd is making this backward pass."""
+    if compiling():
+        return True
+    module = sys.modules.get("torch._dynamo.compiled_autograd")
+    return bool(module and module.in_compiled_autograd_region)
