@@ -27,7 +27,7 @@ view_as view_copy vsplit vstack""".split()  # noqa: SIM905
 ENTRIES = [op for op in op_db if op.name in NAMES]
 # Samples that are not layout, or that reach memory outside their input, by restride's reason.
 REFUSALS = ("arithmetic", "resampling", "not the input's own")
-ALL_REFUSED = ("as_strided.partial_views", "nn.functional.upsample_nearest")
+ALL_REFUSED = ("nn.functional.upsample_nearest",)
 
 
 def entry_of(op):
