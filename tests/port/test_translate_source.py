@@ -56,6 +56,10 @@ def defined(text, name):
             ".astype(dtype)",
         ),
         ("x.detach().float()", "tensorflow", "tf.cast(tf.stop_gradient(x), tf.float32)"),
+        ("torch.masked_fill(x, m, 0.0)", "paddle", "paddle.masked_fill(x, m, 0)"),
+        # MindSpore's function refuses an int for a float tensor, and its method does not.
+        ("torch.masked_fill(x, m, 0.0)", "mindspore", "x.masked_fill(m, 0)"),
+        ("x.masked_fill(m == 0, low)", "tensorflow", "tf.where(m == 0, low, x)"),
         ("x.detach()", "mindspore", "mindspore.ops.stop_gradient(x)"),
         ("x.to(device).flip(0)", "paddle", "x.to(device).flip([0])"),
     ],

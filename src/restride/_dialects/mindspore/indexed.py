@@ -86,10 +86,19 @@ def tensor_scatter_update(input_x: Tensor, indices: Tensor, updates: Tensor, /) 
     return placing.scatter_at(input_x, _coordinates(indices, input_x), updates)
 
 
-@api("ops.masked_fill", ".masked_fill", refusals=_EITHER)
+@api(".masked_fill", refusals=_EITHER, spells="masked_fill(mask, value)")
 def masked_fill(input_x: Tensor, mask: Tensor, value: Number) -> Any:
     given = placing.mask_of(mask, ArgumentTypeError)
     return placing.fill_masked(input_x, given, converted_fill(value, input_x))
+
+
+@api("ops.masked_fill", refusals=_EITHER, limits=[Limit("int8 uint8 complex64 complex128")])
+def _masked_fill_strictly(input_x: Tensor, mask: Tensor, value: Number) -> Any:
+    """Unlike the method, it does not convert the value."""
+    kind = {bool: "b", int: "iu"}.get(type(value), "fcV")
+    if dtype_of(input_x).kind not in kind:
+        raise ArgumentTypeError(f"value must be a number of the input's kind, not {value!r}")
+    return masked_fill(input_x, mask, value)
 
 
 @api("ops.reverse_sequence", refusals=_EITHER)

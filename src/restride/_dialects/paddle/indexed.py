@@ -173,7 +173,7 @@ def _fill_value(value: Any, x: Any) -> Any:
     return cast(value, dtype_of(x))
 
 
-@both("masked_fill")
+@both("masked_fill", spells="masked_fill(mask, value)")
 def masked_fill(x: Tensor, mask: Tensor, value: Any, name: Any = None) -> Any:
     return placing.fill_masked(x, placing.mask_of(mask), _fill_value(value, x))
 

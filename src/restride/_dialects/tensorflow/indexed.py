@@ -6,8 +6,9 @@ from restride import _ops as rs
 from restride._dialects import placing
 from restride._dialects.common import rank_of, require_one_dtype, require_rank
 from restride._dialects.dtypes import dtype_of
-from restride._dialects.kinds import Int, OptionalInt, Text
+from restride._dialects.kinds import Int, OptionalInt, Text, is_tensor
 from restride._dialects.limits import Limit
+from restride._dialects.proxy import refuse
 from restride._dialects.tensorflow.base import Tensor, api, as_tensor
 from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 from restride._plan.work import Indices
@@ -41,6 +42,14 @@ def tensor_scatter_nd_update(
     require_one_dtype([tensor, updates], ArgumentError)
     require_rank(tensor, 1)
     return placing.scatter_at(tensor, table[:, None] if table.ndim == 1 else table, updates)
+
+
+@api("where", is_layout=False)
+def where(condition: Any, x: Any = None, y: Any = None, name: Any = None) -> Any:
+    """It is layout only with a known mask, and a number to put where that is true."""
+    if not isinstance(x, int | float) or not is_tensor(y):
+        refuse("a choice between tensors (where)")
+    return placing.fill_masked(y, placing.mask_of(condition), x)
 
 
 @api("reverse_sequence", spells="reverse_sequence(lengths=seq_lengths, axis=seq_axis, batch_axis)")

@@ -132,7 +132,7 @@ def _masked_fill_from(input: Tensor, mask: Tensor, value: Tensor) -> Any:
     return placing.fill_masked(input, placing.mask_of(mask), _one_value(value, input))
 
 
-@both("masked_fill")
+@both("masked_fill", spells="masked_fill(mask, value)")
 def masked_fill(input: Tensor, mask: Tensor, value: Number) -> Any:
     return placing.fill_masked(input, placing.mask_of(mask), converted_fill(value, input))
 

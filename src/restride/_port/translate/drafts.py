@@ -31,6 +31,7 @@ from restride._port.translate.samples import Case, is_exact
 from restride._port.translate.sites import (
     DEVICES,
     OPERANDS,
+    TABLES,
     Hole,
     Interpretation,
     LayoutCall,
@@ -194,8 +195,7 @@ class Drafter:
             elif role in ("ints", "axes"):
                 symbols[name] = (Spread(name, values, fact.items is not None),)
             else:
-                is_tensor = role in ("indices", "positions", "counts")
-                symbols[name] = (Indices if is_tensor else Symbol)(name, values)
+                symbols[name] = (Indices if role in TABLES else Symbol)(name, values)
         return symbols
 
     def failures(self, code: str, cases: Sequence[Case]) -> Iterator[Failure]:

@@ -112,6 +112,12 @@ def read_table(value: Any) -> Any:
         raise UnwritableError(str(error)) from None
 
 
+def _mask(value: Any) -> Any:
+    if not isinstance(value, Indices):
+        raise UnwritableError("a constant mask is written as the places that it names")
+    return value
+
+
 def _key(value: Any) -> tuple[Any, ...]:
     def entry(item: Any) -> Any:
         if isinstance(item, slice):
@@ -153,6 +159,7 @@ WIDTHS = Parameter(_widths, ("int",), ("int",))
 TABLE = Parameter(read_table, ("indices", "int"))
 POSITIONS = Parameter(read_table, ("positions",))
 LITERAL_TABLE = Parameter(read_table)  # a variable's values cannot be sampled for it
+MASK = Parameter(_mask, ("mask",))
 KEY = Parameter(_key, ("index", "indices"), ("index", "indices"))
 NUMBER = Parameter(_number, ("number",))
 DTYPE = Parameter(_dtype, ("dtype",))
@@ -240,6 +247,7 @@ STEPS = {
     "repeat": _step(rs.repeat, repeats=COUNTS, axis=_optional(AXIS)),
     "take": _step(rs.take, indices=TABLE, axis=_optional(AXIS)),
     "gather": _step(rs.gather, indices=POSITIONS, axis=AXIS),  # an index for each result element
+    "masked_fill": _step(mask=MASK, value=NUMBER),
     "gather_nd": _step(rs.gather_nd, indices=LITERAL_TABLE, batch_axes=INT),
     "reverse_sequence": _step(
         rs.reverse_sequence, lengths=LITERAL_TABLE, axis=AXIS, batch_axis=AXIS

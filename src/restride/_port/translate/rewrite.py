@@ -227,7 +227,7 @@ class Rewriter(Walker):
         except UnwritableError:
             # A function keeps its framework's name, so it cannot pass for the target's.
             is_rare = not steps and not is_optional and api.role in ("function", "layer")
-            if is_rare and self.findings.may_leave:
+            if (is_rare or "masked_fill" in steps) and self.findings.may_leave:
                 return self._left(unchanged, api, "it needs fixed shapes and constant arguments")
             is_by_object = "select" in steps and any(
                 not fact.kinds & {INT, TENSOR} for fact in arguments.facts.values()

@@ -18,14 +18,14 @@ from restride._plan.box import Shape
 from restride._port.sampling import ShapeGuesses, edges_of, variant_of
 from restride._port.translate.facts import Free, Lengths, ValueFact, any_item
 from restride._port.translate.running import Sample, SampleRun, run_call, specs_in
-from restride._port.translate.sites import OPERANDS, LayoutCall, filled, leaves_of
+from restride._port.translate.sites import OPERANDS, TABLES, LayoutCall, filled, leaves_of
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _PER_RANK, _AT_LEAST = 3, 12  # accepted samples that are sought
 _TRIES = 14  # for each rank
 _USUAL_RANK, _MAX_RANK = 5, 8
 _MAX_SIZE, _MAX_PIECES, _MAX_INDICES = 2**40, 200, 2000
-_TENSORS = (*OPERANDS, "indices", "positions", "counts")
+_TENSORS = (*OPERANDS, *TABLES)
 
 
 class Case(NamedTuple):
@@ -244,6 +244,10 @@ class _Search:
         fact, pick = self.site.facts[name], self.random.choice
         if fact.is_known:
             return fact.value
+        if role == "mask":
+            rank = len(shape) if fact.shape is None else len(fact.shape)
+            lengths = [pick([n, 1]) if n < 8 else 1 for n in ((1,) * rank + shape)[len(shape) :]]
+            return np.resize([True, False, False], lengths)
         if role == "counts":
             size: Shape = (pick(shape or (1,)),)
         elif role == "positions":

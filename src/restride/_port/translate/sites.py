@@ -15,9 +15,10 @@ from restride._errors import Error
 from restride._port.translate.facts import DTYPE, INT, INTS, OTHER, TENSOR, TENSORS, ValueFact
 from restride._port.translate.meanings import JOINS, KEY, QUERIES, STEPS, Parameter
 
+TABLES = ("indices", "positions", "counts", "mask")  # roles of tensors whose values matter
 # The kinds of value that may play each role.
 KINDS = {
-    **dict.fromkeys(("tensor", "indices", "positions", "counts"), frozenset({TENSOR})),
+    **dict.fromkeys(("tensor", *TABLES), frozenset({TENSOR})),
     **dict.fromkeys(("int", "axis", "index"), frozenset({INT})),
     **dict.fromkeys(("ints", "axes"), frozenset({INTS})),
     "tensors": frozenset({TENSORS}),

@@ -34,7 +34,7 @@ class Unevaluated:
 
 
 class Indices(Unevaluated):
-    """A tensor of integers."""
+    """A tensor of integers, or a mask."""
 
 
 class Spread(Unevaluated):

@@ -173,6 +173,11 @@ def take(x: Term, indices: Any, axis: int | None) -> Proposals:
 
 
 @rule()
+def masked_fill(x: Term, mask: Indices, value: Any) -> Proposals:
+    yield f"tf.where({mask}, {scalar(value)}, {x})"
+
+
+@rule()
 def gather(x: Term, indices: Any, axis: int) -> Proposals:
     """Along the last axis, with all the others as the batch. The index may be shorter on those."""
     if not isinstance(indices, Indices):
