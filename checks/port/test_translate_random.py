@@ -36,17 +36,21 @@ def check(real, cases, title):
         shapes = {name: spec["shape"] for name, spec in inputs.items()}
         dtypes = {name: spec["dtype"] for name, spec in inputs.items()}
         try:
-            code = rs.translate(
+            written = rs.translate(
                 call, to=real.name, shapes=shapes, dtypes=dtypes, dialect=dialect
-            ).code
+            )
         except rs.Error as error:
             declined.append(f"{call} {inputs}: {error}")
             continue
+        if any(note.startswith("Calls that are not layout") for note in written.notes):
+            declined.append(f"{call} {inputs}: {written.notes}")
+            continue
+        code = written.code
         pieces = result if isinstance(result, list | tuple) else [result]
         expected = [{"shape": list(x.shape), "values": x.ravel().tolist()} for x in pieces]
         got = real.ask(code, inputs)
         if got.get("outputs") != expected:
-            wrong.append(f"{code} {shapes} {set(dtypes.values())}: {got.get('message', 'differs')}")
+            wrong.append(f"{call} {inputs} -> {code}: {got.get('message', 'differs')}")
     print(f"\n{real.name}: {len(cases)} {title}, {len(wrong)} wrong, {len(declined)} declined")
     assert not wrong, "\n".join(sorted(wrong, key=len))
     assert len(declined) <= MOST_DECLINED * len(cases), "\n".join(sorted(declined, key=len))

@@ -345,3 +345,27 @@ def test_what_is_known_of_a_variable_ends_when_it_may_change():
         names = {"np": np, "x": ramp((2, 3, 4)), "flag": flag}
         exec(code(text, "numpy", shapes={"x": (2, 3, 4)}), names)
         assert names["y"].shape == shape
+
+
+@pytest.mark.parametrize(
+    ("text", "dialect"),
+    [
+        ("x.T.ravel('K')", "numpy"),
+        ("np.reshape(x.T, (2, -1), order='A')", "numpy"),
+        ("x.t().as_strided((2, 2), (1, 4))", "torch"),
+        ("x[:, :3].as_strided((2, 2), (1, 4))", "torch"),
+        ("x.t().reshape(x.t().stride(1), -1)", "torch"),
+    ],
+)
+def test_a_call_that_reads_strides_sees_those_of_the_view_before_it(text, dialect):
+    x = np.arange(12, dtype=np.float32).reshape(3, 4)
+    expected = eval(text, {"np": np, "x": x if dialect == "numpy" else torch.tensor(x)})
+    written = rs.translate(text, to="numpy", shapes={"x": (3, 4)}, dialect=dialect).code
+    assert eval(written, {"np": np, "x": x}).tolist() == expected.tolist()
+
+
+def test_strides_that_are_not_known_are_stated_or_refused():
+    notes = rs.translate("x.ravel('K')", to="torch", dialect="numpy").notes
+    assert "Holds only where x is contiguous." in notes
+    with pytest.raises(rs.Error, match="lies in memory"):
+        rs.translate("y = x.T\nz = y.ravel('K')", to="torch", dialect="numpy")

@@ -38,6 +38,8 @@ def exact_layout(x: Any, need: str) -> Layout:
             f"{need} depends on the strides of an intermediate copy, which are not known; "
             "call .contiguous() first"
         )
+    if value := value_of(x):
+        value.graph.reads_strides = True
     return layout
 
 

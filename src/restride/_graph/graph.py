@@ -79,6 +79,7 @@ class Graph:
         self.tracked = False  # whether gradients are being recorded for any input
         self.grad_enabled: bool | None = None  # torch's mode when its first proxy was made
         self.calculates = False  # whether it may hold arithmetic, which only running can use
+        self.reads_strides = False  # whether a result depends on how an input lies in memory
         self.finished = False
         self.template: Any = None  # once finished, the result with its arrays taken out
 

@@ -60,6 +60,18 @@ def gather_nd(input_x: Tensor, indices: Tensor) -> Any:
     return rs.gather_nd(input_x, _coordinates(indices, input_x))
 
 
+def _of_its_kind(value: Any, x: Any) -> Any:
+    if dtype_of(x).kind not in {bool: "b", int: "iu"}.get(type(value), "fcV"):
+        raise ArgumentTypeError(f"value must be a number of the input's kind, not {value!r}")
+    return value
+
+
+@api("ops.scatter", ".scatter", traps=[STRAY_INDEX], refusals=_EITHER)
+def _scatter_number(input: Tensor, axis: PlainInt, index: Tensor, src: Number) -> Any:
+    value, table = converted_fill(_of_its_kind(src, input), input), _table(index, "the indices")
+    return placing.scatter_elements(input, table, value, axis_of(axis, rank_of(input)))
+
+
 @api("ops.scatter", traps=[STRAY_INDEX], refusals=_EITHER)
 def scatter(input: Tensor, axis: PlainInt, index: Tensor, src: Tensor) -> Any:
     require_one_dtype([input, src], ArgumentTypeError)
@@ -95,10 +107,7 @@ def masked_fill(input_x: Tensor, mask: Tensor, value: Number) -> Any:
 @api("ops.masked_fill", refusals=_EITHER, limits=[Limit("int8 uint8 complex64 complex128")])
 def _masked_fill_strictly(input_x: Tensor, mask: Tensor, value: Number) -> Any:
     """Unlike the method, it does not convert the value."""
-    kind = {bool: "b", int: "iu"}.get(type(value), "fcV")
-    if dtype_of(input_x).kind not in kind:
-        raise ArgumentTypeError(f"value must be a number of the input's kind, not {value!r}")
-    return masked_fill(input_x, mask, value)
+    return masked_fill(input_x, mask, _of_its_kind(value, input_x))
 
 
 @api("ops.reverse_sequence", refusals=_EITHER)

@@ -122,5 +122,6 @@ def own_strides(x: Any, need: str) -> tuple[int, ...]:
         )
     if not value.exact:
         raise TraceError(f"{need} depends on the strides of an intermediate copy, which has none")
+    value.graph.reads_strides = True
     unit = getattr(value.graph.buffers[layout.source].origin, "unit", layout.dtype.itemsize)
     return tuple([stride * unit for stride in layout.strides])

@@ -6,9 +6,11 @@ from typing import Any
 from restride import _ops as rs
 from restride._dialects import strides
 from restride._dialects.common import shape_of
-from restride._dialects.indexing import picks_after_first_axis
+from restride._dialects.indexing import entries_of, picks_after_first_axis
+from restride._dialects.kinds import is_tensor
 from restride._dialects.table import Trap
 from restride._graph.graph import Call, Value, value_of
+from restride._ops.arguments import is_sequence
 from restride._plan.box import dense_strides
 from restride._support.language import Phrase
 
@@ -51,6 +53,12 @@ def is_traced_view(x: Any) -> bool:
 
 def contiguous(x: Any) -> Any:
     return strides.in_c_order(rs.copy(x)) if is_traced_view(x) else strides.contiguous(x)
+
+
+def picks_from_view(a: Mapping[str, Any]) -> bool:
+    """Paddle then uses `gather_nd`, which has kernels for fewer dtypes."""
+    has_table = any(is_sequence(entry) or is_tensor(entry) for entry in entries_of(a["key"]))
+    return has_table and is_traced_view(a["x"])
 
 
 def _starts_late(a: Mapping[str, Any]) -> bool:

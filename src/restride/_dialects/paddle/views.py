@@ -280,7 +280,7 @@ def as_strided(
 @api(
     ".__getitem__",
     traps=[*traps.INDEXING, memory.LIST_ON_VIEW],
-    limits=[Limit(max_rank=6)],
+    limits=[Limit(max_rank=6), Limit("float16 bfloat16", when=memory.picks_from_view)],
     means="select(key)",
 )
 def getitem(x: Tensor, key: Any, /) -> Any:

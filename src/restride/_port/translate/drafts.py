@@ -71,6 +71,8 @@ class Drafter:
         self.site, self.reading, self.cases, self.target = site, reading, cases, target
         self.step = reading.meaning.step if reading.meaning else ""
         self.is_exact = is_exact(site, reading.roles)
+        # Every sample is in C order, so they say nothing about other strides.
+        self._reads_strides = any(case.run.graph.reads_strides for case in cases)
         self._lowest_rank = min(max(case.ranks, default=0) for case in cases)
         self.unranked = [
             name
@@ -90,6 +92,8 @@ class Drafter:
         results = leaves(self.cases[0].run.result)
         if results and not any(map(is_array, results)):
             raise TraceError(f"the result of {self.site.api.path} is not an array")
+        if self._reads_strides and any(fact.is_strided for fact in self.site.facts.values()):
+            raise UnwritableError("it depends on how its input lies in memory")
         reasons = []
         for rank, cases, is_lenient in self._attempts():
             try:
@@ -219,6 +223,8 @@ class Drafter:
         notes = [*conditions(failures, self.unranked, rank)]
         if any(self.reading.given.get(name) is not None for name in DEVICES):
             notes.append("A device argument is left out, so the default device is used.")
+        if self._reads_strides:
+            notes.append(f"Holds only where {next(iter(self.site.facts))} is contiguous.")
         notes += trap_notes(self.cases, written.avoided, written.code)
         return CallDraft(written.code, self._fact(written.known), tuple(notes), self.step)
 
@@ -234,6 +240,8 @@ class Drafter:
             run.graph.buffers[v.layout.source].origin for v in map(value_of, leaves(result)) if v
         ]
         shared = {"dtype": dtype, "is_view": any(isinstance(each, Input) for each in origins)}
+        was_strided = any(fact.is_strided for fact in self.site.facts.values())
+        shared["is_strided"] = self.step != "contiguous" and (was_strided or self.step != "reshape")
         if not self.is_exact:
             return of_kind(TENSORS if is_list else TENSOR, shape=known, **shared)
         pieces = [of_kind(TENSOR, shape=spec.shape, **shared) for spec in specs]

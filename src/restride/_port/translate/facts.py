@@ -42,6 +42,7 @@ class ValueFact:
     is_list: bool = False  # so that its items may change
     is_shape: bool = False  # it is the framework's own type for a shape
     is_view: bool = False  # in the source it shares memory with another tensor
+    is_strided: bool = False  # a layout call made it, and may have left it out of C order
     was_tensor: bool = False  # a shape that is a tensor in the source, as from `tf.shape`
 
     def is_a(self, kind: str) -> bool:
@@ -166,6 +167,7 @@ def either(first: ValueFact, *others: ValueFact) -> ValueFact:
             max(first.high, other.high),
             first.is_list or other.is_list,
             is_view=first.is_view or other.is_view,
+            is_strided=first.is_strided or other.is_strided,
         )
     return first
 

@@ -19,6 +19,7 @@ class Findings:
     taken: set[str]  # every name in the source, and those made since
     has_dtypes: bool  # some were given, so every other input is float32
     may_leave: bool = False  # a rare layout function that cannot be written stays, with a note
+    needs_trace: bool = False  # a call is left as it is, and a trace on fixed shapes may write it
     temporaries: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)  # what is called, but is not layout

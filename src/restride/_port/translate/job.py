@@ -5,11 +5,11 @@ import builtins
 import sys
 import textwrap
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 from restride._dialects import FRAMEWORKS, ROOTS, dialect_named
-from restride._errors import ArgumentError, Error, StepLimitError
+from restride._errors import ArgumentError, Error, OperationError, StepLimitError
 from restride._frontend.readings import ambiguity
 from restride._port.definitions import imports_in
 from restride._port.translate.facts import INT, INTS, ValueFact, of_value
@@ -26,7 +26,7 @@ from restride._port.translate.notes import trap_text
 from restride._port.translate.render import as_expression, bound_in
 from restride._port.translate.subject import Subject
 from restride._port.translate.symbols import UnwritableError
-from restride._port.translate.tracing import by_tracing
+from restride._port.translate.tracing import as_function, by_tracing
 from restride._port.translate.writer import Target
 
 _MAX_NAMED = 8  # of the calls that are left as they are, in the note about them
@@ -78,7 +78,8 @@ class Job:
             self.given = self.given.renamed(dict(zip(names, free, strict=False)))
 
     def run(self) -> JobResult:
-        can_trace = self.subject.load is not None and self.given.is_fixed
+        is_expression = [*map(type, self.tree.body)] == [ast.Expr] and len(self._frameworks()) == 1
+        can_trace = (self.subject.load is not None or is_expression) and self.given.is_fixed
         if self.subject.text is None:
             if not can_trace:
                 raise ArgumentError(
@@ -88,10 +89,13 @@ class Job:
             return self._traced()
         try:
             done = self._with_fewest_values()
-        except UnwritableError as reason:
+        except (UnwritableError, OperationError) as reason:
+            # A call that is refused on its own may work on the strides that earlier calls leave.
             if can_trace:
                 with suppress(Exception):  # the reason from its source is the more helpful
                     return self._traced()
+            if not isinstance(reason, UnwritableError):
+                raise
             self._may_leave = True
             done = self._with_fewest_values()
             if not done.listing.findings.layout_count:
@@ -100,8 +104,10 @@ class Job:
         paths = [*listing.imports.values(), *imports_in(ast.walk(self.tree)).values()]
         known = {*sys.stdlib_module_names, *ROOTS, "einops", "restride"}
         is_borrowing = not known.issuperset(path.partition(".")[0] for path in paths)
-        needs_others = is_borrowing or "self" in bound_in(self.tree)
-        if can_trace and (listing.unresolved or needs_others):
+        needs_others = self.subject.is_function and (
+            listing.unresolved or is_borrowing or "self" in bound_in(self.tree)
+        )
+        if can_trace and (needs_others or listing.findings.needs_trace):
             try:
                 return self._traced()
             except UnwritableError:
@@ -128,6 +134,12 @@ class Job:
                 done = self._read([other for other in done.pinned if other != name])
         return done
 
+    def _frameworks(self) -> Sequence[str]:
+        """Those that the source may be for."""
+        if self.dialect in FRAMEWORKS:
+            return [str(self.dialect)]
+        return frameworks_of(self.tree, self.subject.scope, self.modules)
+
     def _read(self, pinned: Collection[str]) -> _Pass:
         """As each framework that it may be for. All that take it must agree."""
         known = {
@@ -136,12 +148,7 @@ class Job:
             if v is not None
         }
         known |= self.given.tensors()
-        is_named = self.dialect in FRAMEWORKS
-        names = (
-            [str(self.dialect)]
-            if is_named
-            else frameworks_of(self.tree, self.subject.scope, self.modules)
-        )
+        names = self._frameworks()
         refusals: list[Error] = []
         for i, name in enumerate(names):
             # Code that is being ported to a framework is not that framework's already.
@@ -255,9 +262,13 @@ class Job:
         return with_header(text, node, self._remarks(notes), checks)
 
     def _traced(self) -> JobResult:
-        assert self.subject.load
-        with self.subject.load() as function:
-            traced = by_tracing(function, self._as_given, self.dialect, self.target)
+        if self.subject.load:
+            dialect, loading = self.dialect, self.subject.load()
+        else:
+            dialect, names = self._frameworks()[0], [*self.given.patterns, *self.given.values]
+            loading = nullcontext(as_function(self.subject.text or "", names, dialect))
+        with loading as function:
+            traced = by_tracing(function, self._as_given, dialect, self.target)
         findings = Findings(self.target.dialect, [], self.target, set(), False)
         body = "\n".join(traced.statements)
         values = [f"Holds only where {name} is {v!r}." for name, v in self.given.values.items()]

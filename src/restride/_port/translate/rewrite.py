@@ -32,6 +32,8 @@ from restride._port.translate.sites import Hole, filled, leaves_of
 from restride._port.translate.symbols import UnwritableError
 from restride._port.translate.walker import Walker, fact_by_name
 
+_STRIDE_QUERIES = ("stride", "storage_offset", "is_contiguous")
+
 
 class Rewriter(Walker):
     def _is_tensor_like(self, node: ast.expr, fact: ValueFact) -> bool:
@@ -49,6 +51,7 @@ class Rewriter(Walker):
             return self._query("shape" if name == "shape" else "rank", base, fact)
         if name == "dtype":
             return code, of_kind(DTYPE, value=UNKNOWN if fact.dtype is None else fact.dtype)
+        self.findings.needs_trace |= name == "strides"
         api = self.findings.dialect.member(name)
         # Many objects have a `size` or a `data`, and only tensors have a `T`.
         if api and api.role == "property" and (fact.is_a(TENSOR) or name in ("T", "mT")):
@@ -123,6 +126,7 @@ class Rewriter(Walker):
         args, receiver, function = [], ValueFact(), callee
         if api is None and isinstance(callee, ast.Attribute) and not self.names.path(callee):
             base, receiver = self.read(callee.value)
+            self.findings.needs_trace |= callee.attr in _STRIDE_QUERIES
             function = ast.Attribute(base, callee.attr)
             if self._is_tensor_like(callee.value, receiver):
                 api = dialect.member(callee.attr)
@@ -247,6 +251,7 @@ class Rewriter(Walker):
         return unchanged, of_kind(TENSOR) if is_tensor else ValueFact()
 
     def _left(self, code: ast.expr, api: Api, reason: str) -> Result:
+        self.findings.needs_trace = True
         self.findings.notes.append(
             f"{api.path} is not translated, since {reason}. Port it yourself."
         )

@@ -118,7 +118,7 @@ def fault_of(
     """Why the real framework would not give the expected result.
 
     With `any_rank`, a kernel's limit on axes is ignored: samples go higher than real tensors do.
-    With `on_views`, traps are also looked for where each operand is a view of a larger tensor.
+    With `on_views`, faults are also looked for where each operand is a view of a larger tensor.
     """
     inputs: dict[str, Any] = {}
     try:
@@ -126,32 +126,36 @@ def fault_of(
     except Error as error:
         return Fault(str(error), not getattr(error, "traps", ()))
     run = SampleRun(graph, inputs, result)
-    traps = run.traps
-    if not traps and on_views and any(use.api.traps for use in graph.uses):
-        traps = _traps_on_views(expression, sample)
-    if traps:
-        return Fault(f"{traps[0][0]}: {traps[0][1].summary.en}", False, tuple(traps))
+    runs = [run]
+    if not run.traps and on_views and any(use.api.traps for use in graph.uses):
+        try:
+            runs.append(_on_views(expression, sample))
+        except Error as error:
+            if traps := [("the call", trap) for trap in getattr(error, "traps", ())]:
+                return _trapped(traps)
+    if traps := runs[-1].traps:
+        return _trapped(traps)
     if run.fingerprint != expected.fingerprint:
         return Fault("the result differs", False)
-    reason = next(
-        filter(None, (use.beyond_limits(graph, any_rank=any_rank) for use in graph.uses)), None
-    )
+    reasons = (use.beyond_limits(r.graph, any_rank=any_rank) for r in runs for use in r.graph.uses)
+    reason = next(filter(None, reasons), None)
     return Fault(reason, True) if reason else None
 
 
-def _traps_on_views(expression: Expression, sample: Sample) -> list[tuple[str, Trap]]:
+def _trapped(traps: list[tuple[str, Trap]]) -> Fault:
+    return Fault(f"{traps[0][0]}: {traps[0][1].summary.en}", False, tuple(traps))
+
+
+def _on_views(expression: Expression, sample: Sample) -> SampleRun:
     def bind(graph: Graph) -> dict[str, Any]:
         def view(spec: Spec) -> Any:
-            larger = add_input(graph, tuple([n + 1 for n in spec.shape]), spec.dtype)
-            return select(graph.wrap(larger), (slice(1, None),) * len(spec.shape))
+            larger = add_input(graph, tuple([2 * n + 1 for n in spec.shape]), spec.dtype)
+            return select(graph.wrap(larger), (slice(1, None, 2),) * len(spec.shape))
 
         return {
             name: view(given) if isinstance(given, Spec) else [*map(view, specs_in(given))] or given
             for name, given in sample.items()
         }
 
-    try:
-        graph, result = expression.trace(NUMPY, bind)
-    except Error as error:
-        return [("the call", trap) for trap in getattr(error, "traps", ())]
-    return SampleRun(graph, {}, result).traps
+    graph, result = expression.trace(NUMPY, bind)
+    return SampleRun(graph, {}, result)

@@ -2,10 +2,12 @@
 
 import ast
 import inspect
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from restride._frontend.expressions import Expression
+from restride._libraries.numpy import NUMPY
 from restride._port.translate.decompose import rules_for
 from restride._port.translate.findings import Findings
 from restride._port.translate.given import Given
@@ -22,6 +24,20 @@ class TracedCode(NamedTuple):
     inputs: list[str]
     statements: list[str]
     notes: list[str]
+
+
+def as_function(text: str, names: Sequence[str], dialect: str) -> Callable[..., Any]:
+    """An expression as a function of the named variables."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return Expression(text, dialect, names).run(
+            NUMPY, signature.bind(*args, **kwargs).arguments
+        )
+
+    vars(function).update(__signature__=signature)
+    return function
 
 
 def by_tracing(function: Any, given: Given, dialect: str | None, target: Target) -> TracedCode:
