@@ -26,6 +26,16 @@ MAX_ELEMENTS = 2000  # float16 holds every whole number up to here
 EXACT = re.compile("reshape|tensor_split|array_split|parallel_?(concat|stack)|batch", re.IGNORECASE)
 LENIENT_SHARE = 0.05
 REFUSED_SHARE = 0.15  # of the calls that restride refuses, which most random calls would be
+# Calls that a framework runs and restride refuses on purpose, by restride's message. They read
+# memory outside the input, change a value, or break a documented rule that goes unchecked.
+UNSOUND = re.compile(
+    "not the input's own|no one meaning|cannot be held by dtype|wrap around more than once"
+    "|must be pairs|must have pairs|outside an axis of length"
+    r"|(index_fill|Unflatten|rot90): ax.s -?\d+ is out of range"
+    "|(ChannelShuffle|scatter): the input needs at least|ops.unfold: size spans"
+    r"|(Pad3d|expand_as|functional.split): .*\(input shapes? .*\b0[,)]"
+)
+MAX_TUPLES = 10**6  # torch's combinations first builds all n**r, and may never end
 VIEW_SHARE = 0.4  # of the calls, whose inputs are then views
 
 
@@ -69,11 +79,16 @@ def random_calls(framework, pool, count, rng):
             return
 
 
+def _is_endless(case):
+    count = re.search(r"combinations\(.*, (\d+)(, \w+)?\)$", case["call"])
+    return count and math.prod(case["inputs"]["x"]["shape"]) ** int(count[1]) > MAX_TUPLES
+
+
 def differences(framework, real, cases, tally):
     """By kind, the calls on which restride and the framework part, and how."""
     found = defaultdict(list)
     for case in cases:
-        if traps_of(framework, case):
+        if traps_of(framework, case) or _is_endless(case):
             tally["at a trap, not run"] += 1
             continue
         record = real.ask(case["call"], case["inputs"])
@@ -83,6 +98,9 @@ def differences(framework, real, cases, tally):
         tally["results" if "outputs" in record else "refusals"] += 1
         crashes = "crashes" in record
         if how := ("crashes", record["message"]) if crashes else difference(framework, record):
+            if how[0] == "refuses" and UNSOUND.search(how[1]):
+                tally["of the results refused as unsound"] += 1
+                continue
             found[how[0]].append(f"{case['call']} | {_inputs(case)} | {how[1][:200]}")
     return found
 

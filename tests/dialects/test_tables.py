@@ -1,5 +1,6 @@
 """What the records do not show: further calls, other libraries' arrays, and data in the tables."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -137,3 +138,12 @@ def test_no_dialect_imports_a_framework():
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert output.strip() == b"set()"
+
+
+def test_block_diag_promotes_scalars_as_torch_does():
+    torch = pytest.importorskip("torch")
+    names = ("bool", "int8", "int64", "float32", "float64", "complex64", "complex128")
+    for first, second, shape in itertools.product(names, names, [(), (2,)]):
+        x, y = np.ones(shape, first), np.ones((), second)
+        expected = torch.block_diag(torch.tensor(x), torch.tensor(y)).numpy()
+        assert rs.evaluate("torch.block_diag(x, y)", {"x": x, "y": y}).dtype == expected.dtype

@@ -1,5 +1,7 @@
 """torch's triangles, diagonals, grids and padded batches."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,7 @@ from restride._dialects.torch.base import (
     both,
     python_api,
 )
-from restride._dialects.torch.copies import cat, promoted
+from restride._dialects.torch.copies import cat, promote_types
 from restride._dispatch.arrays import cast
 from restride._errors import ArgumentError, ArgumentTypeError
 from restride._ops.arguments import axis_of, integer, one_of
@@ -61,9 +63,27 @@ def _tensors(given: tuple[Any, ...]) -> list[Any]:
     return list(given)
 
 
+def _result_type(xs: Sequence[Any]) -> np.dtype[Any]:
+    """As in arithmetic, a tensor of rank 0 counts only if it is a higher kind of number."""
+
+    def kind(x: Any) -> int:
+        return {"b": 0, "i": 1, "u": 1, "c": 3}.get(dtype_of(x).kind, 2)
+
+    ranked = [x for x in xs if rank_of(x)]
+    highest = max(map(kind, ranked), default=-1)
+    higher = [dtype_of(x) for x in xs if not rank_of(x) and kind(x) > highest]
+    if higher and highest == 2:  # the floats keep their precision
+        higher = [np.dtype(np.complex64)]
+    return reduce(promote_types, [*map(dtype_of, ranked), *higher])
+
+
 @python_api("block_diag")
 def block_diag(*tensors: Any) -> Any:
-    return rs.block_diag(promoted(_tensors(tensors))) if tensors else np.zeros((1, 0), np.float32)
+    if not tensors:
+        return np.zeros((1, 0), np.float32)
+    xs = _tensors(tensors)
+    dtype = _result_type(xs)
+    return rs.block_diag([cast(x, dtype) for x in xs])
 
 
 @python_api("meshgrid", means="meshgrid(indexing) | meshgrid(indexing='ij')")
