@@ -10,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from fuse.poison import poison_unfilled_memory
 from fuse.programs import check_program
+from fuse.twins import used_strides
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -22,7 +23,7 @@ if __name__ == "__main__":
     deferred, failures = [], 0
     for seed in range(options.start, options.start + options.count):
         try:
-            deferred.append(check_program(seed))
+            deferred.append(check_program(seed, used_strides))
         except AssertionError as error:
             failures += 1
             print(error, flush=True)

@@ -6,7 +6,6 @@ It needs Wine and micromamba. Wine is not Windows, but it runs the same Python a
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -32,7 +31,9 @@ def python(*arguments):
     command = ["wine", WINDOWS.python / "python.exe", *arguments]
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, cwd=ROOT, env=WINE, bufsize=0, **streams) as process:
-        shutil.copyfileobj(process.stdout, sys.stdout.buffer.raw)
+        while output := process.stdout.read(4096):
+            sys.stdout.buffer.write(output)
+            sys.stdout.buffer.flush()
     if process.returncode:
         sys.exit(process.returncode)
 

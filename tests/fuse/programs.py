@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import torch
-from fuse.twins import assert_twins
+from fuse.twins import all_strides, assert_twins
 
 import restride as rs
 
@@ -118,13 +118,13 @@ def _is_usable(x):
     return getattr(x, "ndim", 0) in range(1, 7) and 0 < np.prod(x.shape) <= _MOST
 
 
-def check_program(seed):
+def check_program(seed, strides=all_strides):
     """Returns how many copies were put off."""
     xp, gradients = (np, torch, torch)[seed % 7 % 3], seed % 7 == 2
     source, scope = write_program(seed, xp, gradients), _scope(xp)
     exec(source, scope)
     try:
-        deferred = assert_twins(lambda: (scope["f"], *world(seed, xp, gradients)), 2, raises=None)
+        deferred = assert_twins(lambda: (scope["f"], *world(seed, xp, gradients)), 2, None, strides)
         if gradients:
             fused = rs.fuse(scope["f"])
             assert _gradients(fused, seed) == _gradients(scope["f"], seed)

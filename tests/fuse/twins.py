@@ -14,15 +14,25 @@ def ramp(*shape, dtype=torch.float32):
     return torch.arange(int(np.prod(shape))).reshape(shape).to(dtype)
 
 
+def all_strides(shape, strides):
+    return tuple(strides)
+
+
+def used_strides(shape, strides):
+    """The stride of an axis of length 1 addresses nothing."""
+    return [stride for length, stride in zip(shape, strides, strict=True) if length > 1]
+
+
 def facts(x, strides):
-    """All that a caller can tell about a value, as something that `==` compares."""
+    """All that a caller can tell about a value, as something that `==` compares. `strides` is
+    one of the functions above, or False."""
     if isinstance(x, torch.Tensor):
         values = x.to_dense() if x.is_sparse else x.detach().as_subclass(torch.Tensor)
-        layout = x.stride() if strides and not x.is_sparse else None
+        layout = strides(x.shape, x.stride()) if strides and not x.is_sparse else None
         flags = x.requires_grad, x.is_inference()
         return type(x), x.dtype, x.shape, layout, flags, repr(values.tolist())
     if isinstance(x, np.ndarray):
-        layout = (x.strides, x.flags.writeable) if strides and x.size else None
+        layout = (strides(x.shape, x.strides), x.flags.writeable) if strides and x.size else None
         return type(x), x.dtype, x.shape, layout, repr(x.tolist())
     if dataclasses.is_dataclass(x):
         return type(x), facts(vars(x), strides)
@@ -48,12 +58,12 @@ def outcomes(make, wrap, strides, calls):
     return seen, random.random(), np.random.random(), torch.rand(1).item()
 
 
-def assert_twins(make, calls=3, raises=False):
+def assert_twins(make, calls=3, raises=False, strides=all_strides):
     """Returns how many copies were put off."""
     before = Counts.reserved
     for views in (True, False):
-        got = outcomes(make, rs.fuse(views=views), views, calls)
-        expected = outcomes(make, lambda function: function, views, calls)
+        got = outcomes(make, rs.fuse(views=views), views and strides, calls)
+        expected = outcomes(make, lambda function: function, views and strides, calls)
         for call, (ours, theirs) in enumerate(zip(got[0], expected[0], strict=True), 1):
             assert ours == theirs, f"call {call}, views={views}:\n{ours!s:.900}\n{theirs!s:.900}"
         assert got == expected, "the random generators are left in other states"
