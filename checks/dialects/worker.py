@@ -4,7 +4,6 @@ import importlib
 import json
 import math
 import os
-import resource
 import sys
 import warnings
 
@@ -85,6 +84,8 @@ def main():
     # Frameworks print to standard output, so the replies get a descriptor of their own.
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    import resource  # here, since tests import this module on Windows too
+
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
     module, tensor, root = load(sys.argv[1])
