@@ -52,7 +52,7 @@ else()
   find_package(nanobind CONFIG REQUIRED)
   nanobind_add_module(_core NOMINSIZE ${engine} csrc/system/output_pool.cpp
     csrc/python/answer.cpp csrc/python/arrays.cpp csrc/python/compute.cpp csrc/python/frame_slots.c
-    csrc/python/keys.cpp csrc/python/module.cpp csrc/python/watch.cpp)
+    csrc/python/keys.cpp csrc/python/module.cpp csrc/python/records.cpp csrc/python/watch.cpp)
   target_sources(_core PRIVATE csrc/python/instruction_events.cpp)
   target_link_libraries(_core PRIVATE Python::NumPy)
 endif()

@@ -187,6 +187,12 @@ nb::object borrow(nb::handle owner, std::uintptr_t address, const nb::tuple& sha
     return result;
 }
 
+nb::object borrow_bytes(nb::handle owner, Range addresses) {
+    const nb::object byte = own(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_UINT8)));
+    return borrow(owner, std::uintptr_t(addresses.lo), nb::make_tuple(addresses.size()),
+                  nb::make_tuple(1), byte);
+}
+
 bool append_specs(nb::list& tokens, nb::handle arrays) {
     if (!PyTuple_CheckExact(arrays.ptr()) || !PyTuple_GET_SIZE(arrays.ptr())) return false;
     PyArray_Descr* dtype = nullptr;

@@ -28,6 +28,8 @@ nb::object view(nb::handle array, Index offset, const nb::tuple& shape, const nb
 // The memory of another library's array, kept alive through `owner`. Strides count elements.
 nb::object borrow(nb::handle owner, std::uintptr_t address, const nb::tuple& shape,
                   const nb::tuple& strides, nb::handle dtype);
+// The same, for the bytes between two addresses.
+nb::object borrow_bytes(nb::handle owner, Range addresses);
 // Appends the dtype, shapes and strides of a tuple of plain NumPy arrays of one dtype to a cache
 // key. Returns false for anything else.
 bool append_specs(nb::list& tokens, nb::handle arrays);

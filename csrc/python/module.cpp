@@ -10,6 +10,7 @@
 #include "jobs/gather.h"
 #include "keys.h"
 #include "program.h"
+#include "records.h"
 #include "system/cpu_features.h"
 #include "system/output_pool.h"
 #include "system/thread_pool.h"
@@ -93,6 +94,8 @@ NB_MODULE(_core, m) {
     m.def("call_key", call_key);
     m.def("writes_directly", writes_directly);
     m.def("freeze", freeze, nb::arg().none(), nb::arg());
+    m.def("in_order", in_order);
+    m.def("flatten", flatten, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
     m.attr("Answer") = make_answer_type();
     m.def("watch", watch);
     m.def("stop_watching", stop_watching);

@@ -26,7 +26,8 @@ struct Site {
         kIfChecked,
         kAttribute,
         kItem,
-        kCall
+        kCall,
+        kIterate
     };
     Filter filter;
     std::uint16_t first, count;  // the operands' slots
@@ -150,6 +151,25 @@ class Watcher {
         return x && !shortcuts_.is_none() ? PyDict_GetItem(shortcuts_.ptr(), type_of(x)) : nullptr;
     }
 
+    // The usual cases of `_relays_safely` in instructions.py, which a loop asks for on every turn.
+    bool relays_safely(PyObject* x) const {
+        PyTypeObject* type = Py_TYPE(x);
+        if (type != &PyZip_Type && type != &PyEnum_Type && type != &PySeqIter_Type) return false;
+        return !type->tp_traverse(x, is_unsafe_part, const_cast<Watcher*>(this));
+    }
+
+    static int is_unsafe_part(PyObject* part, void* watcher) {
+        if (PyTuple_CheckExact(part))
+            return PyTuple_Type.tp_traverse(part, is_unsafe_item, watcher);
+        return is_unsafe_item(part, watcher);
+    }
+
+    static int is_unsafe_item(PyObject* x, void* watcher) {
+        const Watcher& self = *static_cast<const Watcher*>(watcher);
+        return PyCallable_Check(x) || !(has_type_in(self.holders_, x) || self.shortcuts_for(x) ||
+                                        (Py_IS_TYPE(x, &PySeqIter_Type) && self.relays_safely(x)));
+    }
+
     Verdict judge_call(PyFrameObject* frame, int slot, int end) const {
         if (!restride_get_slot(frame, slot)) ++slot;  // the place of `self` may be empty
         PyObject* callee = restride_get_slot(frame, slot++);
@@ -179,6 +199,7 @@ class Watcher {
         PyObject* x = restride_get_slot(frame, site.first);
         if (!x || has_type_in(holders_, x))
             return are_values(frame, site.first + 1, end) ? kFollow : kAsk;
+        if (site.filter == Site::kIterate) return relays_safely(x) ? kFollow : kAsk;
         if (site.filter == Site::kAttribute)
             return is_in(shortcuts_for(x), PyTuple_GET_ITEM(place, 1)) ? kFollow : kAsk;
         if (site.filter != Site::kItem ||

@@ -118,6 +118,18 @@ def writes_directly(out: _Array, inputs: Sequence[_Array], /) -> bool:
 def freeze(value: object, other: Callable[[Any], Hashable], /) -> tuple[Hashable, ...]:
     """A key that tells types and bits apart; `other` stands in for what is not plain data."""
 
+def in_order(records: Sequence[Any], /) -> list[Any]:
+    """`fuse`'s records and all that they read, each after what it reads."""
+
+def flatten(
+    records: Sequence[Any], hosts: list[Any], merges: bool, ends: type | None, /
+) -> tuple[tuple[Any, ...], tuple[int, ...]]:
+    """The nodes and outputs that `steps.plan` takes. It appends each input's bytes to `hosts`.
+
+    With `merges`, reads that overlap are one input. A record whose step is of type `ends` is not
+    looked into: its node has None for a step, and reads an input whose host is that record.
+    """
+
 class Answer:
     """Gives one value, however it is asked: so an instruction's result is set before it runs."""
 

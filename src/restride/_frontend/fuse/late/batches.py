@@ -30,7 +30,6 @@ JOINS: dict[int, bool] = {id(np.stack): True, id(np.array): True, id(np.concaten
 _LEAST_ITEM_BYTES = 1024  # smaller items are faster as boxes of one plan
 _MANY = 8  # fewer items have few enough combinations to plan each
 _BUDGET = 256  # boxes for one item
-_BYTE = np.dtype(np.uint8)
 _templates: Cache[Any] = Cache(16 << 20)
 _kernels: Cache[Any] = Cache(64 << 20)
 
@@ -125,7 +124,7 @@ def stacked(call: Call, constants: Hashable, lower: Any) -> Stacked | None:
 
 
 class _Template(NamedTuple):
-    """What follows a stack. Its sources are numbered as `_flatten` finds them."""
+    """What follows a stack. Its sources are numbered as `_core.flatten` finds them."""
 
     item: Computed  # the boxes of item 0
     source: int  # that stands for the item, in C order
@@ -136,13 +135,12 @@ class _Template(NamedTuple):
 
 def run_batch(record: Record, target: Host) -> Compute | None:
     """Runs the record an item at a time, if that is the better way. Returns one item's kernel."""
-    nodes: list[Any] = []
     hosts: list[Any] = []
-    stacks: list[Record] = []
-    _flatten(record, nodes, hosts, {}, stacks)
+    nodes, _ = _core.flatten([record], hosts, False, Stacked)
+    stacks = [i for i, x in enumerate(hosts) if type(x) is Record]
     if len(stacks) != 1:
         return None
-    (stack,), dtype, size = stacks, record.step.dtype, record.step.size
+    stack, dtype, size = hosts[stacks[0]], record.step.dtype, record.step.size
     step: Any = stack.step
     kinds = {
         (view, x.step, x.depth) if type(x) is Record else view
@@ -151,15 +149,14 @@ def run_batch(record: Record, target: Host) -> Compute | None:
     if len(kinds) == 1 and len(step.views) < _MANY:
         return None
     # Only a step that computes has `dtypes`. Equal items that only move are faster as one plan.
-    only_moves = len(kinds) == 1 and not any(x.step.dtypes for x in steps.in_order([record]))
+    only_moves = len(kinds) == 1 and not any(x.step.dtypes for x in _core.in_order([record]))
     if only_moves and not _have_moved(stack):
         return None
-    key = tuple(nodes)
+    key = nodes, step.stacking
     template: Any = _templates.get(key)
     if template is None:
-        template = (
-            _template(nodes, [x is None for x in hosts].index(True), step.stacking, dtype) or False
-        )
+        spaced = [(node[0] or step.stacking.spaced, *node[1:]) for node in nodes]
+        template = _template(spaced, stacks[0], step.stacking, dtype) or False
         _templates.put(key, template, 50_000)
     if not template:
         return None
@@ -167,9 +164,9 @@ def run_batch(record: Record, target: Host) -> Compute | None:
     hosts[template.source] = b""
     nbytes, parts, warns = size * dtype.itemsize, [], template.item.warns
     for i, (view, read) in enumerate(zip(step.views, stack.reads, strict=True)):
-        own, inputs = [], hosts.copy()  # type: ignore[var-annotated]
-        _flatten(Record(view.step, (read,), 2), own, inputs, {}, None)
-        item_key = (id(template), *own)
+        inputs = hosts.copy()
+        own, _ = _core.flatten([(view.step, (read,))], inputs, False, None)
+        item_key = id(template), own
         entry = _kernels.get(item_key)
         if entry is None:  # it holds the template, so that no other gets its id
             entry = _item_kernel(template, own, len(inputs), dtype), template
@@ -186,31 +183,6 @@ def run_batch(record: Record, target: Host) -> Compute | None:
         return None
     run_parts(target, nbytes, parts, warns)
     return kernel  # type: ignore[no-any-return]
-
-
-def _flatten(record: Record, nodes: list[Any], hosts: list[Any], seen: Any, stacks: Any) -> int:
-    """Appends nodes as `steps.plan` takes them, with an input for each read of an array. If there
-    is a list of `stacks`, each stack goes there, and reads an input whose host is None."""
-    if id(record) not in seen:
-        step = record.step
-        if stacks is not None and type(step) is Stacked:
-            stacks.append(record)
-            node = [step.stacking.spaced, (len(hosts), 0)]
-            hosts.append(None)
-        else:
-            node = [step]
-            for (x, at), (low, high) in zip(record.reads, step.reaches, strict=True):
-                if type(x) is Record:
-                    node.append((_flatten(x, nodes, hosts, seen, stacks), at))
-                else:
-                    size = (
-                        step.dtypes[len(node) - 1].itemsize if step.dtypes else step.dtype.itemsize
-                    )
-                    node.append((len(hosts), -low // size))
-                    hosts.append(_core.borrow(x, at + low, (high - low,), (1,), _BYTE))
-        seen[id(record)] = ~len(nodes)
-        nodes.append(tuple(node))
-    return seen[id(record)]  # type: ignore[no-any-return]
 
 
 def _have_moved(stack: Record) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from restride import _core
 from restride._autodiff.gradient import Gradient, gradient_of
 from restride._backends.interface import dense_spec
 from restride._frontend.fuse.late import steps
@@ -122,11 +123,11 @@ class Gradients:
 
 
 def _route(record: Record, passed: list[list[bool]]) -> tuple[_Route | None, list[Any]]:
-    chain = steps.in_order([record])
-    reads = [read for each in chain for read in each.reads if type(read[0]) is not Record]
-    roots = {id(x): x for x, _ in reads}
-    numbers = {key: i for i, key in enumerate(roots)}
-    runner = steps.runner_for(chain, [(numbers[id(x)], at) for x, at in reads], [record])
+    chain = _core.in_order([record])
+    roots = {id(x): x for each in chain for x, _ in each.reads if type(x) is not Record}
+    numbers = {key: i for i, key in enumerate(roots)} | {id(x): ~i for i, x in enumerate(chain)}
+    nodes = [(each.step, *[(numbers[id(x)], at) for x, at in each.reads]) for each in chain]
+    runner = steps.runner_for(tuple(nodes), (len(nodes) - 1,))
     tensors = list(roots.values())
     needs = [x.requires_grad for x in tensors]
     gradient = gradient_of(runner, list(map(TORCH.inspect, tensors)), needs)

@@ -407,8 +407,8 @@ class LateLedger(Ledger):
             return False
         low = _core.address(target)
         waiting = [p.record for p in self._pending.values() if p.owner() is not None]
-        reads = steps.real_reads(steps.in_order([record, *waiting]))
-        if any(start < low + target.nbytes and low < end for start, end, *_ in reads):
+        reads = steps.real_reads([record, *waiting])
+        if any(start < low + target.nbytes and low < end for start, end in reads):
             return False
         if self.report:
             self.report.blame("an assignment")

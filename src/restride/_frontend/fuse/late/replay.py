@@ -26,7 +26,7 @@ _CALL = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
 
 def replay(last: Record) -> Host:
     """The record's memory, as one axis."""
-    chain = steps.in_order([last])
+    chain = _core.in_order([last])
     readers = Counter(id(x) for record in chain for x, _ in record.reads if type(x) is Record)
     made: dict[int, Host] = {}
     for record in chain:

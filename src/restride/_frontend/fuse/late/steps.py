@@ -1,7 +1,7 @@
 """One copy as a plan on its operands, and a chain of such copies as something to run."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -143,63 +143,22 @@ def depth_of(reads: Sequence[tuple[Any, int]]) -> int:
     return depth + 1
 
 
-def in_order(records: Sequence[Record]) -> list[Record]:
-    """They and all that they read, each after what it reads."""
-    found: dict[int, Record] = {}
-    _visit(records, found)
-    return list(found.values())
-
-
-def _visit(records: Sequence[Record], found: dict[int, Record]) -> None:
-    # Not a closure, whose cycle would keep the arrays alive until the garbage collector runs.
-    for record in records:
-        if id(record) not in found:
-            if record.depth > 1:
-                _visit([source for source, _ in record.reads if type(source) is Record], found)
-            found[id(record)] = record
-
-
-def real_reads(chain: Sequence[Record]) -> list[tuple[int, int, int, Any, Any]]:
-    """Each read of an array, in order: its first byte, its end, its address, its dtype, itself."""
+def real_reads(records: Sequence[Record]) -> list[tuple[int, int]]:
+    """The first byte and the end of each read of an array, by these records or those they read."""
     return [
-        (at + low, at + high, at, dtype, source)
-        for step, reads, _, _ in chain
-        for (source, at), (low, high), dtype in zip(
-            reads, step.reaches, dtypes_of(step), strict=False
-        )
+        (at + low, at + high)
+        for step, reads, _, _ in _core.in_order(records)
+        for (source, at), (low, high) in zip(reads, step.reaches, strict=True)
         if type(source) is not Record
     ]
 
 
 def prepare(records: Sequence[Record]) -> tuple[Runner, list[Host]]:
     """What makes these copies, and its inputs."""
-    chain = in_order(records)
-    reads = real_reads(chain)
-    if len(reads) == 1:  # the usual case, where this time shows beside the copy's
-        ((low, high, address, dtype, array),) = reads
-        host = _core.borrow(array, low, (high - low,), (1,), _BYTE)
-        return runner_for(chain, [(0, (address - low) // dtype.itemsize)], records), [host]
     # Reads that overlap become one input, so that their boxes can merge. Others stay apart, so that
     # one plan serves crops at any offsets.
-    regions: list[Any] = [None] * len(reads)
-    region: Any = None
-    for i in sorted(range(len(reads)), key=[read[0] for read in reads].__getitem__):
-        low, high, _, dtype, array = reads[i]
-        overlaps = region and low < region[1] and dtype == region[2]
-        if overlaps and (low - region[0]) % dtype.itemsize == 0:
-            region[1] = max(region[1], high)
-        else:
-            region = [low, high, dtype, array, -1]
-        regions[i] = region
     hosts: list[Host] = []
-    inputs = []
-    for (_, _, address, dtype, _), region in zip(reads, regions, strict=True):
-        low, high, _, array, number = region
-        if number < 0:
-            number = region[4] = len(hosts)
-            hosts.append(_core.borrow(array, low, (high - low,), (1,), _BYTE))
-        inputs.append((number, (address - low) // dtype.itemsize))
-    return runner_for(chain, inputs, records), hosts
+    return runner_for(*_core.flatten(records, hosts, True, None)), hosts
 
 
 def execute(runner: Runner, hosts: Sequence[Host], targets: Sequence[Host]) -> None:
@@ -211,20 +170,11 @@ def execute(runner: Runner, hosts: Sequence[Host], targets: Sequence[Host]) -> N
         runner.execute(NUMPY, hosts, [x.reshape(shape) for x, (shape, _) in pairs])
 
 
-def runner_for(
-    chain: Sequence[Record], inputs: Sequence[tuple[int, int]], records: Sequence[Record]
-) -> Runner:
-    """`inputs` has a number and an offset for each of the chain's `real_reads`."""
-    numbers = {id(record): ~i for i, record in enumerate(chain)}
-    each = iter(inputs)
-    nodes = tuple([
-        (step, *[(numbers[id(x)], at) if type(x) is Record else next(each) for x, at in reads])
-        for step, reads, _, _ in chain
-    ])  # fmt: skip
-    key: Hashable = nodes, *[numbers[id(record)] for record in records]
+def runner_for(nodes: tuple[Any, ...], outputs: tuple[int, ...]) -> Runner:
+    key = nodes, outputs
     runner = _runners.get(key)
     if runner is None:
-        runner = Runner(plan(nodes, [~numbers[id(record)] for record in records]))
+        runner = Runner(plan(nodes, outputs))
         steps = sum(getattr(node[0], "weight", 0) + 500 * len(node) for node in nodes)
         _runners.put(key, runner, runner.weight + steps)
     return runner

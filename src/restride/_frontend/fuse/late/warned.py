@@ -17,7 +17,7 @@ import numpy as np
 from restride import _core
 from restride._frontend.fuse.late.arrays import Declined
 from restride._frontend.fuse.late.calculations import Calculation
-from restride._frontend.fuse.late.steps import Record, dtypes_of, in_order
+from restride._frontend.fuse.late.steps import Record, dtypes_of
 from restride._libraries.rules import largest
 from restride._plan.box import Fill
 from restride._plan.formula import Instruction
@@ -87,7 +87,7 @@ def _is_quiet(last: Record) -> bool:
         return True
     ranges: dict[int, Range] = {}
     quiet = True
-    for record in in_order([last]):
+    for record in _core.in_order([last]):
         step = record.step
         given = [
             ranges[id(x)] if type(x) is Record else _range_in_memory(x, at, reach, dtype)

@@ -192,11 +192,14 @@ class InstructionRules:
         count: int | None = None,
         values: Operands | None = None,
     ) -> int:
-        if id(container) in self._local and type(container) in (list, dict):
+        if self._is_local(container):
             return FOLLOW
         if values is None or self.ledger.has_stand_ins:
             return self.publish(operands, place, count)
         return self.publish(values, place)
+
+    def _is_local(self, x: Any) -> bool:
+        return id(x) in self._local and type(x) in (list, dict)
 
     def _answer(self, operands: Operands, i: int, answer: Any) -> int:
         """IGNORE if there is an answer to give in place of that operand, and otherwise 0."""

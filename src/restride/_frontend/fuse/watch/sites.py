@@ -24,6 +24,7 @@ class Filter(IntEnum):
     ATTRIBUTE = 5  # as UNLESS_HOLDER, and unless the ledger's shortcuts allow it
     ITEM = 6  # the same
     CALL = 7  # unless it is Python code, a pure function on values, or one of the shortcuts
+    ITERATE = 8  # as UNLESS_HOLDER, and unless it is a zip or an enumerate of those or of arrays
 
 
 class Place(NamedTuple):
@@ -57,7 +58,7 @@ _HARMLESS = re.compile(
 )
 _TESTS_TRUTH = re.compile(r"(POP_)?JUMP_\w*IF_(TRUE|FALSE)\w*|TO_BOOL|UNARY_NOT")
 _ENDS_BLOCK = re.compile(r"RETURN_(VALUE|CONST)|RAISE_VARARGS|RERAISE|JUMP_(FORWARD|BACKWARD\w*)")
-_ITERATES = _Site("iterate", Filter.UNLESS_HOLDER, 1)
+_ITERATES = _Site("iterate", Filter.ITERATE, 1)
 _READS_ONE = _Site("read", Filter.UNLESS_VALUES, 1)
 _SITES = {
     **dict.fromkeys(["GET_ITER", "GET_YIELD_FROM_ITER", "UNPACK_SEQUENCE", "UNPACK_EX"], _ITERATES),

@@ -103,6 +103,8 @@ class Supervisor(InstructionRules):
             self._stop("watching it costs more than it saves")
 
     def call(self, operands: Operands, place: Place) -> int:
+        if operands[0] is list.append and len(operands) == 3 and self._is_local(operands[1]):
+            return FOLLOW  # as `_call` would find, but a batch does this for every item
         names, end = place.argument, len(operands)
         if names is None:  # they are on the stack too
             names, end = operands[-1], end - 1
