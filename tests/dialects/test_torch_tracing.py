@@ -121,6 +121,7 @@ def test_results_and_gradients_are_torchs(name):
 @pytest.mark.parametrize("name", ["Swin's windows", "ViT's patches", "repeat_kv", "modules"])
 def test_a_chain_takes_one_pass(name):
     function, shape = MODELS[name]
+    function(ramp(*shape))  # einops fills a cache, which ends a pass while other threads exist
     assert len(rs.fuse(function).plan(ramp(*shape)).stages) == 1
 
 

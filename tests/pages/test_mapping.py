@@ -29,7 +29,7 @@ def sections(page, level):
     return re.findall(rf"(?ms)^#{{{level}}} (.*?)\n(.*?)(?=^#{{2,4}} |\Z)", page)
 
 
-@pytest.mark.filterwarnings("ignore:.*deprecated on 0-D tensors")
+@pytest.mark.filterwarnings("ignore:.*deprecated on 0-D tensors", "ignore:torch.meshgrid")
 def test_torch_gives_what_the_pages_say(files):
     count, wrong = failures(files, "torch", ask_torch)
     assert not wrong, "\n".join(wrong)

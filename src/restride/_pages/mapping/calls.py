@@ -166,7 +166,8 @@ def _value(text: str, inputs: Inputs) -> Any:
     if (value := literal(text)) is not ...:
         return value
     if text.startswith("tensor("):
-        return np.array(literal(text.removeprefix("tensor")), np.int64)
+        constant = np.array(literal(text.removeprefix("tensor")))
+        return constant if constant.dtype == bool else constant.astype(np.int64)
     if text.startswith("["):
         return [_value(item, inputs) for item in spread(text)]
     return _ramps(inputs)[text]
