@@ -66,6 +66,10 @@ def test_only_identical_and_unknown_apis_have_no_page(files):
     assert "### torch.narrow\n\n#### " in index  # its corner cases are still shown
 
 
+def test_every_page_says_what_its_api_does(files):
+    assert not [name for name, text in files.items() if "PyTorch: See `" in text]
+
+
 def test_a_rewrite_is_two_lines_that_give_the_same(files):
     pairs = 0
     for path in with_pages(files, "paddle"):

@@ -45,7 +45,10 @@ _FALSE_FRIEND = Phrase(
     "同名的 `{path}` 不能直接替换它。",
 )
 _CHECKED = Phrase("This page is for {ours} and {theirs}.", "本页基于 {ours} 与 {theirs}。")
-_SKIPPED = Phrase("`{signature}` is not compared here.", "本页未比对 `{signature}`。")
+_SKIPPED = Phrase(
+    "Another overload, `{signature}`, is not compared here.",
+    "另一个重载 `{signature}` 未在本页比对。",
+)
 _REMEDY = Phrase("This gives PyTorch's result:", "如下改写可得到与 PyTorch 相同的结果：")
 _WIDTH = 94  # of a comment's text
 _ARANGE = {"torch": "torch.arange", "paddle": "paddle.arange", "mindspore": "mindspore.ops.arange"}
