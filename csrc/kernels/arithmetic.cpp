@@ -221,7 +221,9 @@ Function operate_for(Type lane, Op op, Type type, bool uniform) {
 #endif
         if constexpr (kIsFloat<T>) {
             if (op == Op::kRound) return erased(unary_link<T, Op::kRound>);
-            if (const Function found = binary_for<T, Op::kDivide, Op::kDivideInto>(op, uniform))
+            if (const Function found =
+                    binary_for<T, Op::kDivide, Op::kDivideInto, Op::kEitherMinimum,
+                               Op::kEitherMaximum>(op, uniform))
                 return found;
         }
         return binary_for<T, Op::kAdd, Op::kSubtract, Op::kSubtractFrom, Op::kMultiply,

@@ -82,8 +82,8 @@ RESTRIDE_INLINE Vector<T> binary(Vector<T> a, Vector<T> b) {
     if constexpr (kOp == Op::kMultiply) return (V)((Wrapping<T>)a * (Wrapping<T>)b);
     if constexpr (kOp == Op::kDivide) return a / b;
     if constexpr (kOp == Op::kDivideInto) return b / a;
-    if constexpr (kOp == Op::kMinimum) return a < b ? a : b;
-    if constexpr (kOp == Op::kMaximum) return a > b ? a : b;
+    if constexpr (kOp == Op::kMinimum || kOp == Op::kEitherMinimum) return a < b ? a : b;
+    if constexpr (kOp == Op::kMaximum || kOp == Op::kEitherMaximum) return a > b ? a : b;
     if constexpr (kOp == Op::kLess) return truth(a < b);
     if constexpr (kOp == Op::kLessEqual) return truth(a <= b);
     if constexpr (kOp == Op::kGreater) return truth(a > b);

@@ -35,6 +35,10 @@ Op exchanged(Op op) {
     }
 }
 
+Op of_either_sign(Op op) {
+    return op == Op::kMinimum ? Op::kEitherMinimum : op == Op::kMaximum ? Op::kEitherMaximum : op;
+}
+
 // Follows each instruction back through one argument, for as long as that can stay in registers.
 // The other arguments are computed before, by chains of their own.
 class Compiler {
@@ -61,6 +65,7 @@ class Compiler {
                 ++argument.readers, values_[i].uniform &= argument.uniform;
             }
         }
+        find_signs_of_zero();
     }
 
     void compile() {
@@ -75,6 +80,7 @@ class Compiler {
         Index step;
         bool uniform = true;
         int readers = 0, slot = -1;
+        bool shows_sign = false;  // whether 0 and -0 here can give different results
     };
     struct Step {
         Op op;
@@ -89,6 +95,18 @@ class Compiler {
         std::vector<Step> steps = {};
         bool must_store = false;  // the value has its type only once it is stored
     };
+
+    // A picture is clipped at 0 and then cast to bytes. That a minimum of 0 and -0 has no one right
+    // sign does not matter there, so the library need not run the pass.
+    void find_signs_of_zero() {
+        values_.back().shows_sign = true;
+        for (int i = int(values_.size()) - 1; i >= operands_; --i) {
+            const auto& [op, type, arguments] = instructions_[i - operands_];
+            const bool passes_on = values_[i].shows_sign && is_float(values_[i].type);
+            for (int k = 0; k < arity(op); ++k)
+                values_[arguments[k]].shows_sign |= passes_on || (op == Op::kDivide && k == 1);
+        }
+    }
 
     int add_slot(Type type, bool uniform) {
         chains_.slots.push_back({type, uniform});
@@ -179,6 +197,7 @@ class Compiler {
             int second = arguments[arity(op) - 1];
             const auto rank = [&](int n) { return 2 * !values_[n].uniform + is_private(n); };
             if (rank(second) > rank(first)) std::swap(first, second), step.op = exchanged(op);
+            if (is_float(type) && !values_[number].shows_sign) step.op = of_either_sign(step.op);
             step.other = stored_as(second, lane);
             if (op == Op::kWhere) step.condition = stored_as(arguments[0], lane);
         }

@@ -4,6 +4,7 @@
 #include <cfenv>
 #include <cmath>
 #include <cstring>
+#include <new>
 
 #include "tuning.h"
 
@@ -12,7 +13,7 @@ namespace restride {
 namespace {
 
 constexpr Index kMaxBlock = 64 * 8;  // bytes in two units of the widest type
-constexpr Index kTables = 4;         // one for each channel of an image
+constexpr Index kKept = 4;           // settings: one for each channel of an image
 constexpr Index kMaxStep = 4;        // between the elements of an 8-bit operand
 constexpr int kFlags = FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO;
 
@@ -31,12 +32,16 @@ void repeat(char* to, const char* from, Index count) {
 
 }  // namespace
 
-// The formula's results for all 256 values of an 8-bit operand, with some values of the uniform
-// ones. They can be looked up. They also show whether the quick chains are exact for every value.
-struct alignas(kLine) Formula::Table {
-    char results[256 * 8];
-    const char* uniforms[kMaxOperands];
+// What follows from one set of values of the uniform operands. Its slots, and the memory of the
+// uniform ones, lie after it. An image's channels take turns, so the first few settings are kept.
+struct alignas(kLine) Formula::Setting {
+    // The formula's results for all 256 values of an 8-bit operand. They can be looked up. They
+    // also show whether the quick chains are exact for every value.
+    char table[256 * 8];
+    const char* uniforms[kMaxOperands];  // where the values came from
     enum Way { kChains, kQuickChains, kLookUp } way;
+
+    Slot* slots() { return reinterpret_cast<Slot*>(this + 1); }
 };
 
 Formula::Formula(std::vector<Argument> operands, const std::vector<Instruction>& instructions,
@@ -45,7 +50,9 @@ Formula::Formula(std::vector<Argument> operands, const std::vector<Instruction>&
       arithmetic_(*kernels.arithmetic),
       operands_(std::move(operands)),
       chains_(operands_, instructions, arithmetic_),
-      width_(size_of(chains_.slots.back().type)) {
+      width_(size_of(chains_.slots.back().type)),
+      setting_bytes_(
+          round_up(Index(sizeof(Setting) + chains_.slots.size() * sizeof(Slot)), kLine)) {
     for (std::size_t i = 0; i < chains_.slots.size(); ++i) {
         const auto [type, uniform] = chains_.slots[i];
         Index units = uniform;
@@ -53,8 +60,9 @@ Formula::Formula(std::vector<Argument> operands, const std::vector<Instruction>&
             (uniform ? uniform_operands_ : varying_operands_).push_back(int(i));
         if (i >= operands_.size() && !uniform && i + 1 < chains_.slots.size())
             between_.push_back(int(i)), units = 2 * tuning::kMaxColumns;
-        offsets_.push_back(slot_bytes_);
-        slot_bytes_ += round_up(units * arithmetic_.unit * size_of(type), kLine);
+        Index& bytes = uniform ? setting_bytes_ : between_bytes_;
+        offsets_.push_back(bytes);
+        bytes += round_up(units * arithmetic_.unit * size_of(type), kLine);
     }
     const bool may_pay = chains_.cycles > tuning::kTableCycles || !chains_.inverses.empty();
     if (may_pay && varying_operands_.size() == 1 &&
@@ -63,27 +71,52 @@ Formula::Formula(std::vector<Argument> operands, const std::vector<Instruction>&
 }
 
 Index Formula::scratch_bytes() const {
-    return round_up(Index(offsets_.size() * sizeof(Slot)), kLine) + slot_bytes_ + kMaxBlock +
-           (tabled_ >= 0 ? kTables * Index(sizeof(Table)) : 0);
+    return between_bytes_ + kMaxBlock + (kKept + 1) * setting_bytes_;
 }
 
 Index Formula::passes() const { return tabled_ >= 0 ? 1 : Index(chains_.varying.size()); }
 
 Formula::Run::Run(const Formula& formula, char* memory)
-    : formula_(formula), slots_(reinterpret_cast<Slot*>(memory)) {
-    const std::vector<Index>& offsets = formula.offsets_;
-    memory += round_up(Index(offsets.size() * sizeof(Slot)), kLine);
-    for (std::size_t i = 0; i < offsets.size(); ++i) slots_[i] = {memory + offsets[i], 0, 0};
-    edge_ = memory + formula.slot_bytes_;
-    tables_ = reinterpret_cast<Table*>(edge_ + kMaxBlock);
+    : formula_(formula),
+      between_(memory),
+      edge_(memory + formula.between_bytes_),
+      settings_(edge_ + kMaxBlock) {}
+
+const Formula::Setting& Formula::Run::setting_for(const Slot* operands) {
+    const std::vector<int>& uniform = formula_.uniform_operands_;
+    Setting* setting = nullptr;
+    for (Index n = 0; n < setting_count_; ++n) {
+        setting = reinterpret_cast<Setting*>(settings_ + n * formula_.setting_bytes_);
+        slots_ = setting->slots();
+        const auto matches = [&](int i) { return setting->uniforms[i] == operands[i].data; };
+        if (std::all_of(uniform.begin(), uniform.end(), matches)) return *setting;
+    }
+    // The one after those that are kept is used again and again, so a table would not pay.
+    if (setting_count_ <= kKept) setting = &add_setting();
+    set_uniforms(*setting, operands);
+    if (setting_count_ <= kKept && formula_.tabled_ >= 0) make_table(*setting);
+    return *setting;
 }
 
-void Formula::Run::set_uniforms(const Slot* operands) {
+Formula::Setting& Formula::Run::add_setting() {
+    char* own = settings_ + setting_count_++ * formula_.setting_bytes_;
+    Setting& setting = *new (own) Setting;
+    std::fill_n(setting.uniforms, kMaxOperands, nullptr);
+    setting.way = Setting::kChains;
+    slots_ = setting.slots();
+    for (std::size_t i = 0; i < formula_.offsets_.size(); ++i) {
+        char* memory = formula_.chains_.slots[i].uniform ? own : between_;
+        slots_[i] = {memory + formula_.offsets_[i], 0, 0};
+    }
+    return setting;
+}
+
+void Formula::Run::set_uniforms(Setting& setting, const Slot* operands) {
     const Arithmetic& arithmetic = formula_.arithmetic_;
     const Chains& chains = formula_.chains_;
     for (const int i : formula_.uniform_operands_) {
-        if (uniforms_[i] == operands[i].data) continue;
-        uniforms_[i] = operands[i].data, has_uniforms_ = false;
+        if (setting.uniforms[i] == operands[i].data) continue;
+        setting.uniforms[i] = operands[i].data;
         const Index width = size_of(chains.slots[i].type);
         const auto fill = width == 1   ? repeat<std::uint8_t>
                           : width == 2 ? repeat<std::uint16_t>
@@ -91,8 +124,6 @@ void Formula::Run::set_uniforms(const Slot* operands) {
                                        : repeat<std::uint64_t>;
         fill(slots_[i].data, operands[i].data, arithmetic.unit);
     }
-    if (has_uniforms_) return;
-    has_uniforms_ = true;
     PrefetchQueue none{};
     for (const Chain& chain : chains.uniform)
         doubtful |= arithmetic.run(chain.links.data(), chain.lane, slots_, 2, 1, false, none);
@@ -101,30 +132,21 @@ void Formula::Run::set_uniforms(const Slot* operands) {
         doubtful |= chains.slots[i].type == Type::kF32 ? std::isnan(read<float>(value))
                                                        : std::isnan(read<double>(value));
     }
-    if (formula_.tabled_ < 0) return;
+}
+
+// The data may not hold every value, so this leaves no flag.
+void Formula::Run::make_table(Setting& setting) {
+    const Chains& chains = formula_.chains_;
     for (const auto [divisor, target] : chains.inverses) {
         const double d = read<float>(slots_[divisor].data);
         const double inverse = std::isnormal(float(d)) ? 1 / d : 0;  // which raises no flag
         const float parts[] = {float(inverse), float(inverse - float(inverse))};
         std::memcpy(slots_[target].data, parts, sizeof parts);
     }
-}
-
-// Null if the tables are all taken. The data may not hold every value, so this leaves no flag.
-const Formula::Table* Formula::Run::table_for(const Slot* operands) {
-    const std::vector<int>& uniform = formula_.uniform_operands_;
-    for (const Table* table = tables_; table != tables_ + table_count_; ++table) {
-        const auto matches = [&](int i) { return table->uniforms[i] == operands[i].data; };
-        if (std::all_of(uniform.begin(), uniform.end(), matches)) return table;
-    }
-    if (table_count_ == kTables) return nullptr;
-    Table& table = tables_[table_count_++];
-    for (const int i : uniform) table.uniforms[i] = operands[i].data;
-    set_uniforms(operands);
 
     const Index unit = formula_.arithmetic_.unit, width = formula_.width_;
     const Index step = formula_.operands_[formula_.tabled_].step;
-    char ramp[256 * kMaxStep] = {}, quick[sizeof table.results];
+    char ramp[256 * kMaxStep] = {}, quick[sizeof setting.table];
     char* first = step < 0 ? ramp - 255 * step : ramp;
     for (int value = 0; value < 256; ++value) first[value * step] = char(value);
     Slot given[kMaxOperands];
@@ -138,15 +160,12 @@ const Formula::Table* Formula::Run::table_for(const Slot* operands) {
         if (raised) std::feclearexcept(raised & ~before);
         return !doubt && !raised;
     };
-    const Chains& chains = formula_.chains_;
-    if (!is_clean(table.results, false))
-        table.way = Table::kChains;
-    else if (chains.quick_cycles <= tuning::kTableCycles && is_clean(quick, true) &&
-             !std::memcmp(quick, table.results, 256 * width))
-        table.way = Table::kQuickChains;
-    else
-        table.way = chains.cycles > tuning::kTableCycles ? Table::kLookUp : Table::kChains;
-    return &table;
+    if (!is_clean(setting.table, false)) return;
+    if (chains.quick_cycles <= tuning::kTableCycles && is_clean(quick, true) &&
+        !std::memcmp(quick, setting.table, 256 * width))
+        setting.way = Setting::kQuickChains;
+    else if (chains.cycles > tuning::kTableCycles)
+        setting.way = Setting::kLookUp;
 }
 
 bool Formula::Run::run_chains(Slot to, const Slot* operands, Index rows, Index columns, bool quick,
@@ -176,16 +195,14 @@ bool Formula::Run::run_chains(Slot to, const Slot* operands, Index rows, Index c
 
 void Formula::Run::grid(Slot to, const Slot* operands, Index rows, Index columns, bool stream,
                         PrefetchQueue& queue) {
-    const int i = formula_.tabled_;
-    const Table* table = i >= 0 ? table_for(operands) : nullptr;
-    const Table::Way way = table ? table->way : Table::kChains;
-    if (way == Table::kLookUp) {
+    const Setting& setting = setting_for(operands);
+    if (const int i = formula_.tabled_; setting.way == Setting::kLookUp) {
         return formula_.arithmetic_.look_up(to, operands[i], formula_.operands_[i].step,
-                                            table->results, formula_.width_, rows, columns, stream,
+                                            setting.table, formula_.width_, rows, columns, stream,
                                             queue);
     }
-    set_uniforms(operands);
-    doubtful |= run_chains(to, operands, rows, columns, way == Table::kQuickChains, stream, queue);
+    const bool quick = setting.way == Setting::kQuickChains;
+    doubtful |= run_chains(to, operands, rows, columns, quick, stream, queue);
 }
 
 void Formula::Run::row(char* to, const char* const* operands, Index count, bool stream,

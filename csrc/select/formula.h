@@ -12,7 +12,7 @@ class Formula {
     Index scratch_bytes() const;
     Index passes() const;  // over each element, at the least
 
-    struct Table;
+    struct Setting;
 
     // One thread's use of the formula.
     class Run {
@@ -29,18 +29,19 @@ class Formula {
         bool doubtful = false;  // as Arithmetic::run returns
 
       private:
-        void set_uniforms(const Slot* operands);
-        const Table* table_for(const Slot* operands);
+        const Setting& setting_for(const Slot* operands);
+        Setting& add_setting();
+        void set_uniforms(Setting&, const Slot* operands);
+        void make_table(Setting&);
         bool run_chains(Slot to, const Slot* operands, Index rows, Index columns, bool quick,
                         bool stream, PrefetchQueue&);
 
         const Formula& formula_;
-        Slot* slots_;
-        char* edge_;  // the block at either end of a row that is streamed
-        Table* tables_;
-        Index table_count_ = 0;
-        const char* uniforms_[kMaxOperands] = {};  // where the values now in their slots came from
-        bool has_uniforms_ = false;
+        char* between_;   // the memory of the slots that are not uniform
+        char* edge_;      // the block at either end of a row that is streamed
+        char* settings_;  // `setting_count_` of them so far
+        Index setting_count_ = 0;
+        Slot* slots_ = nullptr;  // of the setting in use
     };
 
   private:
@@ -51,8 +52,8 @@ class Formula {
     Index width_;
     std::vector<int> uniform_operands_, varying_operands_;
     std::vector<int> between_;    // the slots that carry rows from one chain to another
-    std::vector<Index> offsets_;  // of each slot in scratch memory
-    Index slot_bytes_ = 0;
+    std::vector<Index> offsets_;  // of each slot: in its setting if it is uniform
+    Index between_bytes_ = 0, setting_bytes_;
     int tabled_ = -1;  // the only varying operand, if it has 8 bits and a table may save time
 };
 

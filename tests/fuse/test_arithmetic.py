@@ -47,6 +47,23 @@ def assert_one_pass(function, *arguments):
     assert "again" not in str(report)
 
 
+@LIBRARIES
+def test_the_sign_of_a_clipped_zero_matters_only_where_it_shows(xp, every_kernel):
+    x = xp.asarray(np.resize(np.float32([-0.0, 0.0, 0.5, -3, 7]), (30, 70)))
+    assert_one_pass(lambda x: cast((xp.clip(x, 0, 1) * 255).round(), "uint8").T, x)
+    for function in (lambda x: xp.clip(x, 0, 1) * 255, lambda x: x[1] / xp.clip(x, 0, 1) > 0):
+        assert outcome(rs.fuse(function, views=True), [x]) == outcome(function, [x])
+    assert "again" in str(rs.fuse(lambda x: xp.clip(x, 0, 1) * 255).plan(x))
+
+
+@LIBRARIES
+@pytest.mark.parametrize("channels", [4, 5, 6, 13])
+def test_each_of_many_channels_has_its_own_mean(xp, channels, every_kernel):
+    x = xp.asarray(RANDOM.integers(0, 256, (3, channels, 1100), np.uint8))
+    mean, std = xp.asarray(RANDOM.random((2, channels, 1), np.float32) + 0.1)
+    assert_one_pass(lambda x: (cast(x, "float32") / 255 - mean) / std, x)
+
+
 def test_random_pipelines(every_kernel):
     first = 1000 * KERNELS.index(every_kernel)
     computed = [check_pipeline(first + i, 40_000 if i < 6 else 300) for i in range(30)]
