@@ -65,8 +65,9 @@ def write_page(reports: dict[str, Report]) -> None:
         return f"<!-- {match[1]} -->\n\n{blocks[match[1]]}\n\n<!-- end -->"
 
     PAGE.write_text(re.sub(r"<!-- (\w+) -->.*?<!-- end -->", fill, PAGE.read_text(), flags=re.S))
-    if "workloads" in reports:
-        PAGE.with_suffix(".svg").write_text(reports["workloads"].chart)
+    for name, report in reports.items():
+        if report.chart:
+            PAGE.with_name(f"{name}.svg").write_text(report.chart)
 
 
 def main() -> None:

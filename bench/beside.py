@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 import restride as rs
-from bench.generated import UNSEEN, generated
+from bench.generated import unseen_workloads
 from bench.peers import torch_namespace, with_restride
 from bench.report import table
 from bench.shapes import PERMUTATIONS
@@ -27,7 +27,7 @@ from bench.workloads import WORKLOADS
 ROOT = Path(__file__).parents[1]
 ROUNDS, WARM_UP = 5, 12
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
-GENERATED = {workload.name: workload for workload in map(generated, UNSEEN)}
+GENERATED = unseen_workloads()
 PERMUTED = {f"{shape} to {axes}": (shape, axes) for shape, axes in PERMUTATIONS}
 ROWS = {
     "arrays": list(BY_NAME),

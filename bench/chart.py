@@ -1,4 +1,4 @@
-"""The performance page's chart."""
+"""The performance page's charts."""
 
 from collections.abc import Sequence
 from html import escape
@@ -31,7 +31,7 @@ def chart(rows: Sequence[tuple[str, float, float]]) -> str:
         parts += [text(_LEFT - 8, y + 12, name, "end"), bar(_LEFT, y, ours * scale, 10, _OURS)]
         parts.append(bar(_LEFT, y + 10, peer * scale, 6, _PEER))
         parts.append(text(_LEFT + max(ours, peer) * scale + 5, y + 10, f"{ours:.2f}"))
-    title = "Speed, as a share of a straight copy of the result's bytes"
+    title = "Speed, as a share of a straight copy"
     parts.append(text(_LEFT + _PLOT / 2, bottom + 36, title, "middle"))
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '

@@ -22,6 +22,11 @@ _KINDS: list[Callable[[random.Random, float], Workload]] = []
 _kind = _KINDS.append
 
 
+def unseen_workloads() -> dict[str, Workload]:
+    """By seed and name, since two seeds can give the same name."""
+    return {f"{seed}: {(workload := generated(seed)).name}": workload for seed in UNSEEN}
+
+
 def generated(seed: int) -> Workload:
     """The kinds take turns, and sizes are spread evenly over a logarithmic scale."""
     rng = random.Random(seed)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import restride as rs
+from bench.chart import chart
 from bench.peers import torch_namespace
 from bench.pipeline_workloads import MEAN, PIPELINES, SIDE, STD, Pipeline
 from bench.report import Figure, Report, matching, table
@@ -163,7 +164,9 @@ def report_of(times: Times) -> Report:
     means = [f"{geomean(shares(times, name)):.3f}" for name in names[:-1]]
     body.append(["geometric mean", "", "", *means, ""])
     head = ["pipeline", "MiB", "limit, GB/s", *[f"restride, {name}" for name in OURS], *PEERS]
-    return Report(figures, table(head, body))
+    ours = shares(times, "arrays")
+    peers = [share / lead for share, lead in zip(ours, leads(times, "arrays"), strict=True)]
+    return Report(figures, table(head, body), chart(list(zip(times, ours, peers, strict=True))))
 
 
 def pipelines(rows: str) -> Report:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bench.generated import UNSEEN, generated
+from bench.generated import unseen_workloads
 from bench.peers import PEERS, with_plan, with_restride
 from bench.report import Report, matching, table
 from bench.suite import inputs_of
@@ -33,7 +33,7 @@ def _shares(workload: Workload) -> dict[str, Any]:
 
 def unseen(rows: str) -> Report:
     """100 generated workloads of 100 KB to 200 MB, beside NumPy, torch and jax.jit"""
-    cases = matching(rows, {workload.name: workload for workload in map(generated, UNSEEN)})
+    cases = matching(rows, unseen_workloads())
     found = {name: _shares(workload) for name, workload in cases.items()}
     ways, sizes = ("plan", "fuse", "peer"), []
     for label, (low, high) in _SIZES.items():
