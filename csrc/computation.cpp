@@ -117,6 +117,7 @@ int Computation::run(std::vector<Part> parts, char* out, Index output_bytes) {
     }
     if (total != output_bytes) throw std::invalid_argument("the boxes do not fill the output");
 
+    if (out) fault_in(out, output_bytes);
     std::fenv_t callers, clear;
     std::feholdexcept(&callers);
     std::fegetenv(&clear);

@@ -276,6 +276,7 @@ void Program::run(char* out, std::vector<Source> sources) const {
         std::memcpy(copy, sources[i].base + readable.lo, readable.size());
         sources[i] = {copy - readable.lo, {readable.lo, readable.hi + kLine}};
     }
+    fault_in(out, bytes_);
     parallel_for(Index(batches_.size()) - 1, bytes_, [&](Index batch) {
         for (std::size_t i = batches_[batch]; i < batches_[batch + 1]; ++i)
             tasks_[i].job->run(tasks_[i].number, out, sources.data());

@@ -27,6 +27,10 @@ constexpr Index kTaskRun = 8 << 10;
 // Zen 3, a padded space_to_batch of 150 MB ran half again as fast for it.
 constexpr Index kSourceWindow = 128 << 10, kMinTurn = 16 << 10;
 
+// An output that is new memory gets this many bytes of pages in one system call. On Zen 3, a batch
+// of 37 MiB went to new shared memory in 22 ms that way, and in 36 ms with a fault for each page.
+constexpr Index kFaultedTogether = 4 << 20;
+
 // Direct copy or tiles
 
 // In a shorter run, too many of the lines are only partly written for streaming to pay.

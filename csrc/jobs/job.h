@@ -19,6 +19,9 @@ struct Options {
 // Per-thread memory, aligned to a page and valid until the thread's next call.
 char* scratch(Index bytes);
 
+// If a large output is new memory, has the threads fault it in before any task writes to it.
+void fault_in(char* out, Index bytes);
+
 class Job {
   public:
     virtual ~Job() = default;

@@ -45,4 +45,28 @@ void unmap_pages(char* start, std::size_t size) { munmap(start, size); }
 
 #endif
 
+#ifdef MADV_POPULATE_WRITE
+
+namespace {
+char* grain_before(char* at) { return at - reinterpret_cast<std::uintptr_t>(at) % kPageGrain; }
+}  // namespace
+
+bool is_untouched(char* start, std::size_t size) {
+    unsigned char resident = 1;
+    return size >= 2 * kPageGrain &&
+           !mincore(grain_before(start + size) - kPageGrain, 1, &resident) && !(resident & 1);
+}
+
+void touch_pages(char* start, std::size_t size) {
+    char *first = grain_before(start + kPageGrain - 1), *last = grain_before(start + size);
+    if (first < last) madvise(first, std::size_t(last - first), MADV_POPULATE_WRITE);
+}
+
+#else
+
+bool is_untouched(char*, std::size_t) { return false; }
+void touch_pages(char*, std::size_t) {}
+
+#endif
+
 }  // namespace restride
