@@ -21,7 +21,7 @@ import restride as rs
 from bench.timing import check, race
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "examples"))
-from dataloader_pipeline import MEAN, STD, collate
+from dataloader_pipeline import MEAN, STD, collate, normalise
 
 RANDOM = np.random.default_rng(0)
 BATCH, BATCHES, WARM_BATCHES, SIDE = 64, 60, 24, 224
@@ -87,10 +87,10 @@ class Photos:
         return self.prepare(self.items[i % len(self.items)])
 
 
-def images_a_second(data, collate_fn=None):
-    for i, _ in enumerate(
-        DataLoader(data, BATCH, shuffle=True, num_workers=2, collate_fn=collate_fn), 1
-    ):
+def images_a_second(data, collate_fn=None, finish=lambda batch: batch):
+    loader = DataLoader(data, BATCH, shuffle=True, num_workers=2, collate_fn=collate_fn)
+    for i, batch in enumerate(map(finish, loader), 1):
+        assert batch.shape == (BATCH, 3, SIDE, SIDE) and batch.dtype == torch.float32
         if i == WARM_BATCHES:
             start = time.perf_counter()
         end = time.perf_counter()
@@ -99,10 +99,8 @@ def images_a_second(data, collate_fn=None):
 
 def loaders():
     """Images of 256 by 256 pixels, with channels last in memory, as decoders give them."""
-    theirs = v2.Compose([
-        v2.RandomCrop(SIDE), v2.RandomHorizontalFlip(), v2.ToDtype(torch.float32, scale=True),
-        v2.Normalize(MEAN.tolist(), STD.tolist()),
-    ])  # fmt: skip
+    crop = [v2.RandomCrop(SIDE), v2.RandomHorizontalFlip()]
+    scale = [v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN.tolist(), STD.tolist())]
     smooth = [
         Image.fromarray(x).resize((256, 256))
         for x in RANDOM.integers(0, 256, (512, 32, 32, 3), np.uint8)
@@ -115,10 +113,24 @@ def loaders():
         ("decoded images", list(map(decode_jpeg, encoded)), lambda x: x),
         ("with JPEG decoding", encoded, decode_jpeg),
     ]:
-        plain = images_a_second(Photos(items, lambda x, decode=decode: theirs(decode(x))))
-        data = Photos(items, lambda x, decode=decode: decode(x).permute(1, 2, 0))
-        ours = images_a_second(data, partial(collate, side=SIDE))
-        print(f"{name:20} v2: {plain:.0f} images/s, restride: {ours:.0f}, {ours / plain:.2f}x")
+        ways = {
+            "v2": (v2.Compose([decode, *crop, *scale]), None),
+            "v2, floats in the main process": (
+                v2.Compose([decode, *crop]),
+                None,
+                v2.Compose(scale),
+            ),
+            "restride": (
+                lambda x, decode=decode: decode(x).permute(1, 2, 0),
+                partial(collate, side=SIDE),
+                normalise,
+            ),
+        }
+        rates = dict.fromkeys(ways, 0)
+        for way, (prepare, *rest) in list(ways.items()) * 3:
+            rates[way] = max(rates[way], images_a_second(Photos(items, prepare), *rest))
+        for way, rate in rates.items():
+            print(f"{name:20}{way:32}{rate:6.0f} images/s {rate / rates['v2']:5.2f}x")
 
 
 if __name__ == "__main__":
