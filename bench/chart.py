@@ -30,7 +30,7 @@ def chart(rows: Sequence[tuple[str, float, float]]) -> str:
         y = _TOP + _ROW * i
         parts += [text(_LEFT - 8, y + 12, name, "end"), bar(_LEFT, y, ours * scale, 10, _OURS)]
         parts.append(bar(_LEFT, y + 10, peer * scale, 6, _PEER))
-        parts.append(text(_LEFT + max(ours, peer) * scale + 5, y + 10, f"{ours:.2f}"))
+        parts.append(text(_LEFT + ours * scale + 5, y + 9, f"{ours:.2f}"))
     title = "Speed, as a share of a straight copy"
     parts.append(text(_LEFT + _PLOT / 2, bottom + 36, title, "middle"))
     head = (
