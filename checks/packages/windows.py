@@ -6,6 +6,7 @@ It needs Wine and micromamba. Wine is not Windows, but it runs the same Python a
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tomllib
@@ -45,6 +46,13 @@ def start_wine():
     run("wineboot", env=WINE, **silent)
 
 
+def limit_memory():
+    """Windows refuses more memory than it has. Wine grants any amount, so the tests that expect a
+    MemoryError would fill the machine."""
+    half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    resource.setrlimit(resource.RLIMIT_DATA, (half, half))
+
+
 def set_up():
     if (done := WINDOWS.folder / "ready").exists():
         return
@@ -63,6 +71,7 @@ def set_up():
 
 def main(arguments):
     wheel = build_windows_wheel()
+    limit_memory()
     try:
         set_up()
         start_wine()
