@@ -47,7 +47,7 @@ void load_link(RESTRIDE_PLACE) {
         load_spaced<S, kStep>(x, at(slots[link->slot], row, column));
     if constexpr (std::is_same_v<S, Half>) {
         Words doubt{};
-        doubt_unusual_nans(x, doubt);
+        doubt_nans(x, doubt);
         note(doubt, call);
     }
     RESTRIDE_NEXT;

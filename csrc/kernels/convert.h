@@ -102,7 +102,12 @@ RESTRIDE_INLINE bool has_nan(const Block<T>& x) {
     return any(found);
 }
 
-// Libraries convert the usual NaN to and from float16 alike, and differ on the bits of others.
+// torch widens a NaN in float16 to other bits at the end of its loop than in the middle.
+RESTRIDE_INLINE void doubt_nans(const Block<float>& x, Words& doubt) {
+    if (__builtin_expect(has_nan<float>(x), 0)) doubt = ~Words{};
+}
+
+// Libraries convert the usual NaN to float16 alike, and differ on the bits of others.
 RESTRIDE_INLINE void doubt_unusual_nans(const Block<float>& x, Words& doubt) {
     if (__builtin_expect(!has_nan<float>(x), 1)) return;
     RESTRIDE_EACH(k) doubt |= (Words)(x[k] != x[k]) & (((Words)x[k] & 0x7fffffff) ^ 0x7fc00000);

@@ -16,7 +16,7 @@ using Wrapping = std::conditional_t<kIsFloat<T>, Vector<T>, Bits<T>>;
 template <class T, class D>
 RESTRIDE_INLINE void narrow(Block<T>& x, Bits<T>& doubt) {
     if constexpr (std::is_same_v<D, Half>) {
-        doubt_unusual_nans(x, doubt);
+        doubt_nans(x, doubt);
         RESTRIDE_EACH(k) x[k] = from_half(to_half(x[k], doubt));
     } else if constexpr (std::is_same_v<D, Brain>) {
         RESTRIDE_EACH(k) x[k] = (Floats)round_to_brain(x[k], doubt);

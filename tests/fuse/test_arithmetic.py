@@ -64,6 +64,13 @@ def test_each_of_many_channels_has_its_own_mean(xp, channels, every_kernel):
     assert_one_pass(lambda x: (cast(x, "float32") / 255 - mean) / std, x)
 
 
+@pytest.mark.parametrize("function", [torch.Tensor.float, lambda x: (x + 1).float() / 255])
+def test_a_nan_in_float16_is_widened_as_torch_does_it(function, every_kernel):
+    x = torch.ones(301, dtype=torch.float16)
+    x[[5, -1]] = torch.nan  # torch gives the last one other bits
+    assert outcome(rs.fuse(function), [x]) == outcome(function, [x])
+
+
 def test_random_pipelines(every_kernel):
     first = 1000 * KERNELS.index(every_kernel)
     computed = [check_pipeline(first + i, 40_000 if i < 6 else 300) for i in range(30)]
