@@ -71,6 +71,12 @@ def test_a_nan_in_float16_is_widened_as_torch_does_it(function, every_kernel):
     assert outcome(rs.fuse(function), [x]) == outcome(function, [x])
 
 
+@pytest.mark.parametrize("low", [300.0, np.int16(300), np.full(3, 300), 7, np.uint8(7)], ids=repr)
+def test_a_lower_bound_above_a_clips_upper_one(low):
+    for function in (lambda x: np.clip(x, low, 255), lambda x: x.clip(low, 255)):
+        assert outcome(rs.fuse(function), [IMAGES]) == outcome(function, [IMAGES])
+
+
 def test_random_pipelines(every_kernel):
     first = 1000 * KERNELS.index(every_kernel)
     computed = [check_pipeline(first + i, 40_000 if i < 6 else 300) for i in range(30)]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from restride._errors import ArgumentTypeError
+
 
 class Operation(NamedTuple):
     """A call without its operands. `name` is an op of `_plan.formula.Instruction`."""
@@ -56,6 +58,10 @@ def _clip(
         raise TypeError("it has options")
     bounds = [bound for bound in (low, high) if bound is not ... and bound is not None]
     if len(bounds) == 2:
+        if _loses_upper_bound(x, low, high):
+            raise ArgumentTypeError(
+                f"clip: NumPy ignores an upper bound of {high} for {x.dtype}; write None"
+            )
         return operation, (x, low, high)
     if not bounds:
         raise TypeError("it has no bound")
@@ -66,6 +72,14 @@ def _clip(
     )
     returning = operation.returning and operation.returning._replace(**options)
     return operation._replace(**options, returning=returning), (x, *bounds)
+
+
+def _loses_upper_bound(x: Any, low: Any, high: Any) -> bool:
+    """NumPy drops an int that no element can pass, even where the lower bound is higher still."""
+    if type(high) is not int or (type(low) in (int, float) and low <= high):
+        return False
+    dtype = getattr(x, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind in "iu" and high >= np.iinfo(dtype).max
 
 
 def clamp(operation: Operation, x: Any, /, min: Any = None, max: Any = None) -> Reading:

@@ -58,6 +58,8 @@ class Arithmetic:
         form = FORMS[id(function)]
         try:
             operation, operands = form.read(form.operation, *args, **kwargs)
+        except ArgumentTypeError:
+            raise
         except TypeError:
             raise ArgumentTypeError(f"{function.__name__} takes only its operands here") from None
         if self._graph and form.library not in (None, self._library.name.replace("dask", "numpy")):
