@@ -17,6 +17,8 @@ from checks.packages.cross import NUMPY, ROOT, WINDOWS, build_windows_wheel, ins
 NEEDED = ["colorama", "tzdata", "pip"]
 NEEDED += ["filelock", "typing-extensions", "setuptools", "sympy", "networkx", "jinja2", "fsspec"]
 LEFT_OUT = ("jax", "triton", "torch")
+# Under Wine 8 the test of a Dask cluster hangs, with no worker process running.
+OPTIONS = ["-p", "checks.packages.without_frameworks", "--ignore", "tests/dask/test_cluster.py"]
 WINE = os.environ | {
     "WINEPREFIX": str(WINDOWS.folder / "wine"),
     "WINEDEBUG": "-all",
@@ -77,7 +79,7 @@ def main(arguments):
         start_wine()
         python("-m", "pip", "install", "-q", "--no-index", "--no-deps", "--force-reinstall", wheel)
         python("-I", "checks/packages/main_job.py")
-        python("-m", "pytest", "-p", "checks.packages.without_frameworks", *arguments)
+        python("-m", "pytest", *OPTIONS, *arguments)
     finally:
         subprocess.run(["wineserver", "--kill"], env=WINE, check=False)  # only this prefix's
 
