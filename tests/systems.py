@@ -1,11 +1,13 @@
 """Marks for tests that need something that a system lacks."""
 
+import ctypes
 import multiprocessing
 import sys
 
 import pytest
 
 WINDOWS = sys.platform == "win32"
+WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
 START_METHODS = [x for x in ("fork", "spawn") if x in multiprocessing.get_all_start_methods()]
 
 

@@ -48,7 +48,7 @@ def test_unaligned_read_only_and_mapped_inputs(tmp_path):
 def test_the_largest_rank():
     x = np.arange(2**12).reshape((2,) * 12 + (1,) * 52)
     order = random.Random(0).sample(range(64), 64)
-    assert same(rs.copy(rs.permute_dims(x, order)), x.transpose(order))
+    assert np.array_equal(rs.copy(rs.permute_dims(x, order)), x.transpose(order))
     with pytest.raises(ValueError, match="65 axes"):
         rs.expand_dims(x, 0)
 

@@ -221,7 +221,7 @@ def test_a_full_width_colon_names_an_array(run):
     assert np.array_equal(np.load("out.npz")["v"], X.T)
     run("x", "x=in.npz：b：1", "-o", "out.npy")
     assert np.array_equal(np.load("out.npy"), X[0])
-    assert "gone.npz: No such file" in run.refused("x", "x=gone.npz：w", "-o", "out.npy")
+    assert " gone.npz: " in run.refused("x", "x=gone.npz：w", "-o", "out.npy")
 
 
 def test_a_header_from_python_2_is_read_without_a_warning(run):

@@ -151,7 +151,8 @@ def test_a_folder_zipped_by_hand_is_read_and_its_damage_is_one_line(run, monkeyp
         file.write("x.npy", "d/x.npy")
         file.mkdir("d")
         file.writestr("__MACOSX/d/._x.npy", "attributes")
-    monkeypatch.setenv("HOME", str(Path.cwd()))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(Path.cwd()))
     run("x.T", "x=~/x.zip", "-o", "out.npy")
     assert same(np.load("out.npy"), X.T)
     data = bytearray(Path("x.zip").read_bytes())

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zarr
 from chains import same
 from folders import snapshot
-from systems import windows
+from systems import WINE, windows
 
 from restride._support import disk, machine
 
@@ -27,6 +28,15 @@ def test_an_array_is_named_after_a_whole_path(run, tmp_path, colon):
         assert list(found) == ["权重"] and same(found["权重"], X.T)
 
 
+@pytest.mark.parametrize("output", ["out.npy", "out.safetensors", "out.zarr"])
+def test_bytes_are_not_taken_for_text(run, output):
+    x = np.uint8([[10, 13], [10, 0x1A]])
+    zarr.create_array("in.zarr", data=x, compressors=None)
+    run("x.T", "x=in.zarr", "-o", output)
+    files = [path for path in (Path(output), *Path(output).glob("c/*/*")) if path.is_file()]
+    assert [path.read_bytes()[-4:] for path in files] == [x.T.tobytes()]
+
+
 @windows
 def test_a_drive_is_not_taken_for_a_file(run, tmp_path):
     Path(tmp_path.drive[0]).touch()
@@ -37,6 +47,8 @@ def test_a_drive_is_not_taken_for_a_file(run, tmp_path):
 @windows
 @pytest.mark.parametrize("output", ["out.npy", "out.npz", "out.safetensors", "out.zarr"])
 def test_an_output_that_a_program_has_open_is_kept(run, output):
+    if WINE and output == "out.zarr":
+        pytest.skip("Wine renames a folder that holds an open file")
     np.save("in.npy", X)
     run("x", "x=in.npy", "-o", output)
     before = snapshot()

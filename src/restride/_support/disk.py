@@ -16,6 +16,8 @@ if sys.platform == "win32":
 else:
     import fcntl
 
+# Windows opens a file as text by default, and that alone cuts off a last byte of 0x1A.
+READ_WRITE: int = os.O_RDWR | getattr(os, "O_BINARY", 0)
 _DEVICES = r"(CON|PRN|AUX|NUL|(COM|LPT)[1-9]) *(\..*)?"
 _RESERVED = re.compile(rf'.*[<>:"|?*\0-\x1f].*|.*[. ]|{_DEVICES}', re.IGNORECASE | re.DOTALL)
 _IN_USE = (5, 32)  # Windows' codes: access denied, and sharing violation
@@ -75,7 +77,7 @@ def sync(fd: int, empty_drive: bool = True) -> None:
 
 def sync_path(path: str | Path, empty_drive: bool = True) -> None:
     try:
-        fd = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+        fd = os.open(path, READ_WRITE if sys.platform == "win32" else os.O_RDONLY)
     except PermissionError:
         if sys.platform == "win32":  # which cannot do it for a folder or a read-only file
             return
