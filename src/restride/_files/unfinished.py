@@ -11,7 +11,6 @@ from pathlib import Path
 from restride._files.trees import remove
 from restride._support import disk
 from restride._support.atomic import UNFINISHED, guard_like, replacing, unfinished_name
-from restride._support.disk import READ_WRITE
 
 _OWN_FILES = Path("/proc/self/fd")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -48,7 +47,7 @@ class Workspace:
                 fd = os.open(self._folder, os.O_TMPFILE | os.O_RDWR, 0o666)
                 return _OWN_FILES / str(fd), fd
         path = unfinished_name(self._folder / "restride")
-        return path, os.open(path, os.O_CREAT | os.O_EXCL | READ_WRITE, 0o666)
+        return path, os.open(path, os.O_CREAT | os.O_EXCL | disk.READ_WRITE, 0o666)
 
     def discard(self, path: Path) -> None:
         if path not in self._open:
