@@ -119,9 +119,10 @@ def test_results_and_gradients_are_torchs(name):
 
 
 @pytest.mark.parametrize("name", ["Swin's windows", "ViT's patches", "repeat_kv", "modules"])
-def test_a_chain_takes_one_pass(name):
+def test_a_chain_takes_one_pass(name, monkeypatch):
     function, shape = MODELS[name]
-    function(ramp(*shape))  # einops fills a cache, which ends a pass while other threads exist
+    # einops stores to a list, which ends a pass if earlier tests have left threads running.
+    monkeypatch.setattr("threading.active_count", lambda: 1)
     assert len(rs.fuse(function).plan(ramp(*shape)).stages) == 1
 
 
