@@ -6,7 +6,7 @@ void restride_track(unsigned domain, void* data, size_t bytes) {
     PyTraceMalloc_Track(domain, (uintptr_t)data, bytes);
 }
 
-#if PY_VERSION_HEX >= 0x030F0000 || defined(Py_GIL_DISABLED)
+#if PY_VERSION_HEX >= 0x03100000 || defined(Py_GIL_DISABLED)
 
 int restride_has_frame_slots(void) { return 0; }
 PyObject* restride_get_slot(PyFrameObject* Py_UNUSED(frame), int Py_UNUSED(slot)) { return NULL; }

@@ -10,6 +10,7 @@ import typing
 from collections import defaultdict
 from types import CodeType
 
+import dask.array as da
 import numpy as np
 import pytest
 from fuse.poison import Counts
@@ -68,3 +69,33 @@ def codes_in(code):
 def test_the_stack_depths_of_real_code_add_up(module):
     codes = codes_in(compile(inspect.getsource(module), module.__name__, "exec"))
     assert [code.co_qualname for code in codes if not read_sites(code, defaultdict(int))] == []
+
+
+def delegated(items):
+    yield from items
+
+
+LOOPS = {
+    "a comprehension": lambda items: [item for item in items],  # noqa: C416
+    "a generator expression": lambda items: list(item for item in items),  # noqa: C400
+    "one that is inlined": lambda items: tuple(item for item in items),
+    "yield from": lambda items: list(delegated(items)),
+}
+
+
+@pytest.mark.parametrize("library", [np.asarray, da.from_array], ids=["late", "stand-in"])
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_loop_over_a_copy_reads_its_values(loop, library):
+    def f(x):
+        return [int(item) for item in LOOPS[loop](rs.roll(x, 1, 0))]
+
+    assert rs.fuse(f)(library(np.arange(4))) == [3, 0, 1, 2]
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_loop_over_a_list_does_not_end_the_pass(loop):
+    def f(x):
+        return np.concatenate(LOOPS[loop]([np.roll(x, 1, 0), x]))
+
+    assert rs.fuse(f)(X).tolist() == ROLLED + X.tolist()
+    assert len(rs.fuse(f).plan(X).stages) == 1

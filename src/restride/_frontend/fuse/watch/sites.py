@@ -58,11 +58,16 @@ _HARMLESS = re.compile(
 )
 _TESTS_TRUTH = re.compile(r"(POP_)?JUMP_\w*IF_(TRUE|FALSE)\w*|TO_BOOL|UNARY_NOT")
 _ENDS_BLOCK = re.compile(r"RETURN_(VALUE|CONST)|RAISE_VARARGS|RERAISE|JUMP_(FORWARD|BACKWARD\w*)")
+# From 3.15 an index lies on the stack above each iterator. And a generator expression makes its
+# own iterator when it is called, with no event for that instruction.
+_FROM_3_15 = sys.version_info >= (3, 15)
+_INDEX = int(_FROM_3_15)
 _ITERATES = _Site("iterate", Filter.ITERATE, 1)
 _READS_ONE = _Site("read", Filter.UNLESS_VALUES, 1)
 _SITES = {
     **dict.fromkeys(["GET_ITER", "GET_YIELD_FROM_ITER", "UNPACK_SEQUENCE", "UNPACK_EX"], _ITERATES),
-    **dict.fromkeys(["LIST_EXTEND", "SET_UPDATE", "FOR_ITER"], _ITERATES),
+    **dict.fromkeys(["LIST_EXTEND", "SET_UPDATE"], _ITERATES),
+    "FOR_ITER": _ITERATES._replace(above=_INDEX),
     **dict.fromkeys(["UNARY_POSITIVE", "UNARY_INVERT"], _READS_ONE),
     **dict.fromkeys(["FORMAT_SIMPLE", "CONVERT_VALUE"], _READS_ONE),
     "FORMAT_WITH_SPEC": _Site("read", Filter.UNLESS_VALUES, 2),
@@ -72,7 +77,7 @@ _SITES = {
         ["DICT_MERGE", "DICT_UPDATE", "GET_LEN", "BEFORE_WITH", "LOAD_SPECIAL"],
         _Site("use", Filter.UNLESS_HOLDER, 1),
     ),
-    "SEND": _Site("iterate", Filter.UNLESS_HOLDER, 1, above=1),
+    "SEND": _Site("iterate", Filter.UNLESS_HOLDER, 1, above=1 + _INDEX),
     "CONTAINS_OP": _Site("contains", Filter.UNLESS_VALUES, 2),
     "BINARY_SUBSCR": _Site("get_item", Filter.ITEM, 2),
     "BINARY_SLICE": _Site("get_item", Filter.ITEM, 3),
@@ -136,6 +141,8 @@ def _site(code: CodeType, steps: list[dis.Instruction], i: int, depth: int) -> _
     if name == "COMPARE_OP":  # one that also tests its result's truth shows as "bool(<)"
         return _Site("operate", Filter.UNLESS_VALUES, 2, argument=step.argrepr)
     if name == "CALL":
+        if _FROM_3_15 and not number and any(map(is_generator_expression, code.co_consts)):
+            return _Site("call_or_iterate", Filter.ALWAYS, 2, argument=())
         return _Site("call", Filter.CALL, number + 2, argument=_keywords(code, steps, i))
     if name == "CALL_KW":
         return _Site("call", Filter.CALL, number + 3, argument=None)
@@ -148,6 +155,10 @@ def _site(code: CodeType, steps: list[dis.Instruction], i: int, depth: int) -> _
     if name == "CALL_INTRINSIC_1" and step.argrepr == "INTRINSIC_LIST_TO_TUPLE":
         return None
     return _Site("unknown", Filter.ALWAYS, depth)
+
+
+def is_generator_expression(code: Any) -> bool:
+    return type(code) is CodeType and code.co_name == "<genexpr>"
 
 
 def _keywords(code: CodeType, steps: list[dis.Instruction], i: int) -> tuple[str, ...]:

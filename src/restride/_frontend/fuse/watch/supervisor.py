@@ -30,7 +30,7 @@ from restride._frontend.fuse.watch.instructions import (
 )
 from restride._frontend.fuse.watch.kinds import VALUES, Kind, kind_of
 from restride._frontend.fuse.watch.ledger import DECLINED, Ledger
-from restride._frontend.fuse.watch.sites import Place, Table, read_sites
+from restride._frontend.fuse.watch.sites import Place, Table, is_generator_expression, read_sites
 
 ORDERS: set[Any] = {"F"}  # the arguments that ask for a memory order other than C's
 _ORDER_TYPES: set[type] = {str}
@@ -111,6 +111,12 @@ class Supervisor(InstructionRules):
         split = end - len(names)
         kwargs = dict(zip(names, operands[split:end], strict=True)) if names else {}
         return self._call(operands, place, operands[1:split], kwargs, True)
+
+    def call_or_iterate(self, operands: Operands, place: Place) -> int:
+        callee = operands[0]
+        if type(callee) is FunctionType and is_generator_expression(callee.__code__):
+            return self._call_iterating(operands, place, 1, callee)
+        return self.call(operands, place)
 
     def call_unpacking(self, operands: Operands, place: Place) -> int:
         if type(operands[1]) not in (tuple, list) and type(operands[1]) not in VALUES:
