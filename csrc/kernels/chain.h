@@ -20,7 +20,7 @@ enum class Op : std::uint8_t {
     // Only links have the rest. These five have their arguments exchanged.
     kSubtractFrom, kDivideInto, kGreater, kGreaterEqual, kWhereNot,
     kEitherMinimum, kEitherMaximum,  // of 0 and -0 they may give either
-    kRoundToOdd,    // the first half of a cast from float64 to float16
+    kRoundToOdd,    // the first half of a cast from float64 to a 16-bit float
     kTimesInverse,  // x * high + x * low, with both parts of 1 / d in the slot; not always x / d
 };
 // clang-format on

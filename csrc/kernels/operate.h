@@ -60,9 +60,9 @@ RESTRIDE_INLINE Vector<T> unary(Vector<T> x) {
     } else if constexpr (kOp == Op::kRound) {
         return round_even<T>(x);
     } else if constexpr (kOp == Op::kRoundToOdd) {
-        // To float32's precision, with the last bit set if any was lost. Rounding this to float16
-        // gives what rounding the float64 would.
-        constexpr std::uint64_t kLost = (1 << 29) - 1;
+        // To 13 bits, with the last one set if any was lost. Rounding this to a 16-bit float gives
+        // what rounding the float64 would. float32 holds 13 bits even of bfloat16's subnormals.
+        constexpr std::uint64_t kLost = (std::uint64_t{1} << 40) - 1;
         return (V)(((Bits<T>)x | (((Bits<T>)x & kLost) + kLost)) & ~kLost);
     } else if constexpr (kIsFloat<T>) {
         return (V)((Bits<T>)x & (~Bits<T>{} >> 1));

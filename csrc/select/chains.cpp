@@ -222,7 +222,7 @@ class Compiler {
         Open chain = lane_of(from) == lane || from == Type::kF64 ? continued(argument, uniform)
                                                                  : loaded(argument, lane);
         if (chain.lane != lane) {  // from float64 to a 16-bit float, which only float32 lanes make
-            if (to == Type::kF16) chain.steps.push_back({Op::kRoundToOdd, from});
+            chain.steps.push_back({Op::kRoundToOdd, from});
             chain = {lane, lane, close(std::move(chain), lane), size_of(lane), uniform};
         }
         narrow(chain, to);

@@ -265,3 +265,13 @@ def test_traps_are_still_there(path):
         ours = outcome(rs.evaluate, trap.example, {"x": x})
         assert isinstance(real, torch.Tensor)
         assert isinstance(ours, rs.Error) or ours.shape != real.shape
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["F.pad(x, (1, 0), value=n)", "x.new_full((1,), n)", "x.index_fill(0, torch.tensor([0]), n)"],
+)
+def test_a_fill_reaches_float16_through_float32(text):
+    number = 1 + 2**-11 + 2**-40  # torch 2.13 gives 1 for it, though 1.001 is nearer
+    result = rs.evaluate(f"n = {number}; {text}", {"x": np.zeros(2, "f2")}, dialect="torch")
+    assert result[0] == 1

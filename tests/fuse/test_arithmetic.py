@@ -116,6 +116,37 @@ def test_every_half_converts_as_the_library_does(xp, every_kernel):
         )
 
 
+def test_every_float64_near_a_tie_converts_to_bfloat16_as_torch_does(every_kernel):
+    wide = (np.arange(0x7F80, dtype=np.uint32) << 16).view(np.float32).astype(np.float64)
+    middles = (wide[1:] + wide[:-1]) / 2
+    near = np.stack([middles, np.nextafter(middles, 0), np.nextafter(middles, np.inf)])
+    assert_one_pass(torch.Tensor.bfloat16, torch.from_numpy(np.stack([near, -near])))
+
+
+NUMBER_USES = {
+    "add": lambda x, n: x + n,
+    "subtract from": lambda x, n: n - x,
+    "multiply": lambda x, n: x * n,
+    "divide": lambda x, n: x / n,
+    "clamp": lambda x, n: x.clamp(min=n),
+    "where": lambda x, n: torch.where(x > 2, x, n),
+    "equal": lambda x, n: x == n,
+    "in place": lambda x, n: x.clone().add_(torch.full(x.shape, n, dtype=torch.float64)),
+    "pad": lambda x, n: torch.nn.functional.pad(x, (1, 2), value=n),
+    "full": lambda x, n: torch.cat([x, torch.full_like(x, n)]),
+}
+
+
+@pytest.mark.parametrize("use", NUMBER_USES)
+@pytest.mark.parametrize(("dtype", "tie"), [(torch.float16, 2**-11), (torch.bfloat16, 2**-8)])
+def test_a_number_near_a_tie_is_rounded_as_this_torch_rounds_it(use, dtype, tie):
+    x = (torch.arange(300) % 3).to(dtype)
+    for number in (1 + tie + 2**-40, 1 + 3 * tie - 2**-40):
+        function = NUMBER_USES[use]
+        assert outcome(rs.fuse(function), [x, number]) == outcome(function, [x, number])
+    assert rs.fuse(function).plan(x, 0.1).stages
+
+
 @LIBRARIES
 def test_new_offsets_mirrors_numbers_and_indices_need_no_new_plan(xp):
     def load(images, chosen, corners, mirrors, gain):

@@ -31,6 +31,8 @@ _SAMPLE = 1029  # elements: many vectors, and a tail
 # float16 and bfloat16 hold neither exactly, so they show when a number is rounded. Nor do
 # they round one to a power of two, for which many formulas agree.
 _SAMPLE_FLOAT, _SAMPLE_INT = 1.2345678901, 2999
+# Each is so near to a tie that it rounds to another value if it goes through float32 first.
+_NEAR_TIE = {"float16": 1.25 + 2**-11 + 2**-40, "bfloat16": 1.25 + 2**-8 + 2**-40}
 _LARGEST = {"float16": 65504.0, "bfloat16": 3.38e38, "float32": 3.4e38, "float64": math.inf}
 _MAY_OVERFLOW = ("add", "subtract", "multiply", "divide")
 
@@ -108,7 +110,8 @@ def _rule(library: Library, operation: Operation, kinds: tuple[Any, ...], state:
         if not _are_known(library, [common]) or _is_lossy(library, name, kinds[first:], common):
             return None
         if is_inexact(common):
-            samples = _samples(library, kinds, _SAMPLE_INT, name in COMPARISONS)
+            number = _NEAR_TIE.get(name_of(common), _SAMPLE_FLOAT)
+            samples = _samples(library, kinds, _SAMPLE_INT, number, name in COMPARISONS)
         expected = operation.run(samples)
         warns = _is_numpy(library) and is_inexact(common)
         warns = warns and (name in _MAY_OVERFLOW or any(d != common for d in dtypes[first:]))
@@ -148,13 +151,20 @@ def _range(dtype: Dtype) -> tuple[float, float]:
 def _append_cast(
     library: Library, instructions: list[Instruction], value: int, before: Dtype, after: Dtype
 ) -> int:
-    """torch converts to a 16-bit float through float32."""
-    if before == _DOUBLE and name_of(after) in HALVES and not _is_numpy(library):
+    if before == _DOUBLE and name_of(after) in HALVES and _rounds_twice(library, after):
         value = _append_cast(library, instructions, value, before, _FLOAT)
     if before != after:
         instructions.append(Instruction("cast", after, (value,)))
         return -len(instructions)
     return value
+
+
+@functools.cache
+def _rounds_twice(library: Library, half: Dtype) -> bool:
+    """Up to some version, torch converts a float64 to a 16-bit float through float32."""
+    wide = library.wrap(np.array([_NEAR_TIE[name_of(half)]]), ())
+    once, twice = library.cast(wide, half), library.cast(library.cast(wide, _FLOAT), half)
+    return bool(once == twice)
 
 
 def _candidates(
@@ -183,10 +193,16 @@ def _candidates(
             yield steps
 
 
-def _samples(library: Library, kinds: Sequence[Any], whole: int, ties: bool = False) -> list[Any]:
+def _samples(
+    library: Library,
+    kinds: Sequence[Any],
+    whole: int,
+    number: float = _SAMPLE_FLOAT,
+    ties: bool = False,
+) -> list[Any]:
     """Operands on which no operation overflows. With `ties`, arrays hold the numbers too."""
     random = np.random.default_rng(0)
-    numbers = {bool: True, int: whole, float: _SAMPLE_FLOAT}
+    numbers = {bool: True, int: whole, float: number}
     samples = []
     for kind in kinds:
         if type(kind) is type:
@@ -195,7 +211,8 @@ def _samples(library: Library, kinds: Sequence[Any], whole: int, ties: bool = Fa
         dtype, has_no_axes = kind
         values = random.uniform(1, 20, _SAMPLE)
         if ties and is_inexact(dtype):
-            values[1:3] = _SAMPLE_FLOAT, whole
+            values[1:3] = number, whole
+        values[3:5] = values[-2:] = [*_NEAR_TIE.values()]  # in a vector, and in the tail
         if dtype.kind == "b":  # true and false, but never a divisor of zero
             values = np.ones(_SAMPLE) if samples else (values < 10).astype(float)
         values = values[0, ...].copy() if has_no_axes else values

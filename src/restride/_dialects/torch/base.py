@@ -9,6 +9,7 @@ import numpy as np
 from restride._dialects.common import rank_of
 from restride._dialects.dtypes import DTYPES, dtype_of, framework_dtype
 from restride._dialects.kinds import NO_OUT, Kind, checked, is_tensor
+from restride._dialects.padding import converted_fill
 from restride._dialects.table import Dialect, F
 from restride._dialects.values import values_of
 from restride._dispatch.arrays import inspect_array
@@ -138,3 +139,10 @@ DType = Annotated[np.dtype[Any], _DTYPE]
 OptionalDType = Annotated[np.dtype[Any] | None, _DTYPE.or_none()]
 Format = Annotated[str | None, Kind("memory format", _format).or_none()]
 NoOut = Annotated[None, NO_OUT]
+
+
+def fill_for(value: Any, x: Any, dtype: np.dtype[Any] | None = None) -> Any:
+    """A number reaches float16 through float32, and so is rounded twice."""
+    if (inspect_array(x).dtype if dtype is None else dtype) != np.float16:
+        return converted_fill(value, x) if dtype is None else value
+    return float(np.float32(value)) if type(value) is float and abs(value) < 1e5 else value

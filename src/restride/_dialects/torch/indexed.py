@@ -14,7 +14,6 @@ from restride._dialects.common import (
 )
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Number, OptionalNumber
-from restride._dialects.padding import converted_fill
 from restride._dialects.proxy import refuse
 from restride._dialects.table import Trap
 from restride._dialects.torch.base import (
@@ -27,6 +26,7 @@ from restride._dialects.torch.base import (
     Tensor,
     both,
     dim_of,
+    fill_for,
     python_api,
 )
 from restride._dialects.torch.views import as_strided
@@ -84,7 +84,7 @@ def scatter(
 def _scatter_number(
     input: Tensor, dim: Int, index: Tensor, value: Number, *, reduce: Any = None, out: NoOut = None
 ) -> Any:
-    return _scatter(input, dim, index, converted_fill(value, input), reduce)
+    return _scatter(input, dim, index, fill_for(value, input), reduce)
 
 
 def _vector(index: Any) -> Indices:
@@ -124,7 +124,7 @@ def _index_fill_from(input: Tensor, dim: Int, index: Tensor, value: Tensor) -> A
 
 @both("index_fill", refusals=_EITHER)
 def index_fill(input: Tensor, dim: Int, index: Tensor, value: Number) -> Any:
-    return _fill_slices(input, dim, index, converted_fill(value, input))
+    return _fill_slices(input, dim, index, fill_for(value, input))
 
 
 @both("masked_fill")
@@ -134,7 +134,7 @@ def _masked_fill_from(input: Tensor, mask: Tensor, value: Tensor) -> Any:
 
 @both("masked_fill", spells="masked_fill(mask, value)")
 def masked_fill(input: Tensor, mask: Tensor, value: Number) -> Any:
-    return placing.fill_masked(input, placing.mask_of(mask), converted_fill(value, input))
+    return placing.fill_masked(input, placing.mask_of(mask), fill_for(value, input))
 
 
 @both("masked_select")

@@ -15,7 +15,6 @@ from restride._dialects.common import (
 )
 from restride._dialects.dtypes import dtype_of
 from restride._dialects.kinds import Number, Text, is_tensor
-from restride._dialects.padding import converted_fill
 from restride._dialects.torch.base import (
     Int,
     IntOrList,
@@ -24,6 +23,7 @@ from restride._dialects.torch.base import (
     Tensors,
     api,
     both,
+    fill_for,
     python_api,
 )
 from restride._dialects.torch.copies import cat, promote_types
@@ -119,7 +119,7 @@ def pad_sequence(
     if len({shape_of(x)[1:] for x in sequences}) > 1:
         raise ArgumentError("the sequences may differ only in their first dimension")
     xs = [cast(x, dtype_of(sequences[0])) for x in sequences]
-    batch = rs.pad_stack(xs, side=side, value=converted_fill(padding_value, xs[0]))
+    batch = rs.pad_stack(xs, side=side, value=fill_for(padding_value, xs[0]))
     return batch if batch_first else rs.copy(rs.swapaxes(batch, 0, 1))
 
 

@@ -14,7 +14,6 @@ from restride._dialects.padding import (
     LAYER_MODES,
     MODES,
     check_reflection,
-    converted_fill,
     crop,
     extend,
     last_first,
@@ -31,6 +30,7 @@ from restride._dialects.torch.base import (
     Tensor,
     UnsupportedError,
     api,
+    fill_for,
     python_api,
 )
 from restride._errors import ArgumentError
@@ -79,7 +79,7 @@ _IM2COL = "im2col(size=kernel_size, stride, dilation, padding)"
 @api("constant_pad_nd", means="pad_last_first(widths=pad, mode='constant', value)")
 def constant_pad_nd(input: Tensor, pad: IntList, value: Number = 0) -> Any:
     widths = last_first(pad, rank_of(input))
-    fill = converted_fill(value, input)
+    fill = fill_for(value, input)
     return extend(crop(input, widths), widths, "constant", fill)
 
 

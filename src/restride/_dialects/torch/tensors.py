@@ -22,6 +22,7 @@ from restride._dialects.torch.base import (
     Tensor,
     api,
     both,
+    fill_for,
 )
 from restride._dispatch.arrays import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
@@ -254,7 +255,7 @@ def new_full(
     device: Any = None,
 ) -> Any:
     _stay(input, device)
-    return filled_like(input, size, fill_value, dtype)
+    return filled_like(input, size, fill_for(fill_value, input, dtype), dtype)
 
 
 def _filled(name: str, value: float) -> None:

@@ -16,6 +16,7 @@ from restride import _ops as rs
 from restride._backends.interface import Host
 from restride._dialects.proxy import Proxy
 from restride._dialects.torch import DIALECT
+from restride._dialects.torch.base import fill_for
 from restride._dispatch.arrays import inspect_array
 from restride._frontend.fuse.late.arrays import (
     ARRAYS,
@@ -36,6 +37,7 @@ from restride._graph.graph import Value
 from restride._libraries import operations_torch  # noqa: F401 (it lists torch's arithmetic)
 from restride._libraries.torch import TORCH, numpy_dtype
 from restride._plan.box import Shape, dense_strides
+from restride._plan.fill import encode_fill
 from restride._plan.layout import Layout
 
 _C: Any = torch._C
@@ -144,6 +146,10 @@ def _padded(shape: Shape, x: Any, pad: Any, mode: Any = "constant", value: Any =
     if min(pad, default=0) < 0:
         return None
     if mode == "constant":
+        if value and x.dtype in _HALVES:  # versions of torch round a number in different ways
+            (theirs,) = TORCH.hosts([torch.full((), value, dtype=x.dtype, device=_CPU)])
+            if theirs.tobytes() != encode_fill(fill_for(value, x), theirs.dtype).data:
+                return None
         return _suggested(shape, x) if any(pad) else _like(shape, x)
     # Autocast widens these, and their gradients are sums.
     if not x.is_floating_point() or x.dtype in _HALVES or TORCH.tracks((x,)):
