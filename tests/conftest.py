@@ -5,11 +5,20 @@ from fuse.poison import poison_unfilled_memory
 from kernel_fuzz import KERNELS
 
 import restride as rs
+from restride import _core
 from restride._backends.cpu.settings import kernels
 
 # Most tests use small arrays, which `fuse` would otherwise leave to their library.
 os.environ["RESTRIDE_FUSE"] = "always"
 poison_unfilled_memory()
+
+
+@pytest.fixture
+def only_filled_memory_counts(monkeypatch):
+    """In later versions of NumPy, its allocator raises tracemalloc's peak even for memory that is
+    never touched. The pool does not."""
+    reserve = _core.reserve
+    monkeypatch.setattr(_core, "reserve", lambda *arguments: reserve(*arguments[:-1], True))
 
 
 @pytest.fixture(params=KERNELS, ids=lambda p: p[0] + "-streaming" * p[1] + "-intel" * p[2])

@@ -20,3 +20,8 @@ def linux(feature):
 
 
 windows = pytest.mark.skipif(not WINDOWS, reason="needs Windows")
+
+
+def torchscript(name):
+    """A function of `torch.jit`. The test is skipped on a torch that has removed it."""
+    return getattr(sys.modules["torch"].jit, name, None) or pytest.skip("needs TorchScript")

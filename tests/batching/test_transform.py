@@ -61,7 +61,7 @@ def test_parts_may_differ_before_it():
     assert_array_equal(assemble(lambda x: to_chw(x[:3, :3]), parts, expected), expected)
 
 
-def test_it_makes_no_intermediate_and_keeps_no_part():
+def test_it_makes_no_intermediate_and_keeps_no_part(only_filled_memory_counts):
     x = np.ones((500, 500, 3), np.uint8)
     buffer = rs.ConcatBuffer(2, augment(x).shape, np.uint8, transform=augment)
     buffer.put(0, x)

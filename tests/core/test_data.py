@@ -96,7 +96,9 @@ def test_a_refused_call_leaves_out_untouched():
 
 
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.name)
-def test_workloads_take_one_stage_and_no_more_memory_than_their_output(workload):
+def test_workloads_take_one_stage_and_no_more_memory_than_their_output(
+    only_filled_memory_counts, workload
+):
     rng = np.random.default_rng(0)
     inputs = [
         rng.integers(0, 250, shape, np.uint8).astype(workload.dtype) for shape in workload.shapes

@@ -76,6 +76,8 @@ def test_the_dtype_of_a_join(text):
             assert_agrees(lambda names=names: eval(text, {"np": np, **names}), ours)
 
 
+@pytest.mark.filterwarnings("ignore:np.append converted:FutureWarning")  # from NumPy 2.6
+@pytest.mark.filterwarnings("ignore:The 'generic' unit:DeprecationWarning")
 @pytest.mark.parametrize("number", [1, 300, -1, 2.5, 1j, True, np.float64(2.5), [2.5]], ids=repr)
 @pytest.mark.parametrize("dtype", ["u1", "f2", "?", "m8[s]"])
 def test_a_python_number_adapts_to_the_arrays(number, dtype):

@@ -15,6 +15,7 @@ import pytest
 import safetensors.torch
 import torch
 from fuse.twins import assert_twins, ramp
+from systems import torchscript
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
@@ -47,7 +48,7 @@ def doubled(y):
 
 def scripted(y):
     with warnings.catch_warnings(action="ignore"):
-        return torch.jit.script(doubled)(y)
+        return torchscript("script")(doubled)(y)
 
 
 class Doubling(torch.autograd.Function):

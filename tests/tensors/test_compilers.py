@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from systems import torchscript
 from tensors.cases import CASES, SHAPE, VIEWS, each
 from tensors.examples import (
     EXPECTED,
@@ -71,7 +72,7 @@ TORCH = {
     "compile": compiled,
     "export": lambda f, *xs: exported(f, *xs, strict=False),
     "strict export": lambda f, *xs: exported(f, *xs, strict=True),
-    "jit.trace": lambda f, *xs: torch.jit.trace(f, xs, check_trace=False),
+    "jit.trace": lambda f, *xs: torchscript("trace")(f, xs, check_trace=False),
     "symbolic_trace": fx_traced,
     "make_fx": lambda f, *xs: make_fx(f)(*xs),
     "make_fx, before dispatch": lambda f, *xs: make_fx(f, pre_dispatch=True)(*xs),
@@ -164,19 +165,19 @@ def test_export_with_a_dynamic_batch(strict):
 
 @pytest.mark.parametrize("example", [1, 2])
 def test_a_jit_trace_takes_any_batch(example):
-    model = torch.jit.trace(batched, torch.zeros(example, 4, 6, 6), check_trace=False)
+    model = torchscript("trace")(batched, torch.zeros(example, 4, 6, 6), check_trace=False)
     for batch in (1, 3):
         x = ramp((batch, 4, 6, 6))
         agree(model(*tensors(x)), batched(x))
 
 
 def test_a_jit_trace_of_a_long_join_takes_any_batch():
-    model = torch.jit.trace(lambda x: rs.stack(x.unbind(1)[::-1], 1), torch.zeros(2, 100, 3))
+    model = torchscript("trace")(lambda x: rs.stack(x.unbind(1)[::-1], 1), torch.zeros(2, 100, 3))
     agree([model(*tensors(ramp((5, 100, 3))))], [ramp((5, 100, 3))[:, ::-1]])
 
 
 def test_a_jit_trace_fails_on_a_shape_that_needs_another_plan():
-    model = torch.jit.trace(lambda x: rs.squeeze(x), torch.zeros(2, 3))
+    model = torchscript("trace")(lambda x: rs.squeeze(x), torch.zeros(2, 3))
     assert model(torch.zeros(4, 5)).shape == (4, 5)
     with pytest.raises(RuntimeError, match="out of range"):
         model(torch.zeros(1, 5))
@@ -323,9 +324,10 @@ def test_is_symbolic():
     torch.func.vmap(look)(x)
     assert seen == [False] * 6
     look(x.to("meta")), look(FakeTensorMode().from_tensor(x))
-    torch.jit.trace(look, x, check_trace=False), torch.fx.symbolic_trace(look), make_fx(look)(x)
-    jax.jit(look)(1.0), jax.grad(look)(1.0)
-    assert seen[6:] == [True] * 7
+    torch.fx.symbolic_trace(look), make_fx(look)(x), jax.jit(look)(1.0), jax.grad(look)(1.0)
+    assert seen[6:] == [True] * 6
+    torchscript("trace")(look, x, check_trace=False)
+    assert seen[12:] == [True]
 
 
 @rs.fuse

@@ -111,10 +111,8 @@ def test_without_from_dlpack_the_result_is_a_numpy_array(kind):
     assert rs.concat([kind(x), x], 1).tolist() == [[2, 1, 0] * 2, [5, 4, 3] * 2]
 
 
-def test_bfloat16_crosses_although_numpy_refuses_it():
+def test_bfloat16_crosses_although_older_versions_of_numpy_refuse_it():
     x = Bare(torch.tensor([1.5, -2], dtype=torch.bfloat16))
-    with pytest.raises((BufferError, RuntimeError)):
-        np.from_dlpack(x)
     np.testing.assert_array_equal(rs.flip(x), np.array([-2, 1.5], jnp.bfloat16), strict=True)
 
 

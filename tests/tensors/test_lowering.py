@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+from systems import torchscript
 from tensors.cases import CASES, SHAPE
 from tensors.examples import agree, ramp
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -43,7 +44,9 @@ def test_a_trace_is_right_at_other_lengths_or_fails(rounds=80):
     for _ in range(rounds):
         shape = [rng.choice([1, 2, 3, 4, 6, 8, 12]) for _ in range(rng.randint(1, 4))]
         chain = chains.random_chain(rng, shape, rng.randint(1, 2), 2000)
-        graph = torch.jit.trace(lambda x, c=chain: c.ours(x), torch.zeros(shape), check_trace=False)
+        graph = torchscript("trace")(
+            lambda x, c=chain: c.ours(x), torch.zeros(shape), check_trace=False
+        )
         agree([graph(torch.tensor(ramp(shape)))], [chain.numpy(ramp(shape))])
         for _ in range(8):
             x = ramp([rng.choice([n, n, n, n, n + 1, n - 1, 2 * n, 0, 1]) for n in shape])

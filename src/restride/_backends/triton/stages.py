@@ -157,7 +157,8 @@ class _DeviceSpan:
     def __array_interface__(self) -> dict[str, Any]:
         shape, strides, dtype = self._spec
         where = {"data": (self._address, True), "shape": shape, "strides": strides}
-        return {**where, "typestr": f"|V{dtype.itemsize}", "version": 3}
+        kind = f"|V{dtype.itemsize}"  # NumPy 2.1.0 crashes on it without the optional "descr"
+        return {**where, "typestr": kind, "descr": [("", kind)], "version": 3}
 
 
 def _whereabouts(x: Any) -> str:

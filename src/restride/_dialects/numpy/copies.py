@@ -340,7 +340,7 @@ def _index_entry(entry: Any) -> Any:
         if layout.shape == (0,) and layout.dtype.kind == "b":  # which fits an axis of any length
             return []
         fits = layout.dtype.kind in "biu"
-    elif hasattr(entry, "__index__"):
+    elif hasattr(entry, "__index__") and not isinstance(entry, np.bool):  # it warns, up to 2.2
         fits = abs(operator.index(entry)) < 2**63
     else:
         table = rectangular(entry, "an index")

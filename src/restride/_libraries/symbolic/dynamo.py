@@ -44,15 +44,17 @@ def _has_tensor(item: Any) -> bool:
 
 def _fits(item: Any) -> bool:
     """Whether it can be an argument of a node."""
+    if isinstance(item, torch.Tensor):  # first: Dynamo cannot ask if a tensor is a NumPy dtype
+        return True
     parts = _parts(item)
     if parts is None:
-        return isinstance(item, (torch.Tensor, np.ndarray, np.dtype, type, *_PLAIN))
+        return isinstance(item, (np.ndarray, np.dtype, type, *_PLAIN))
     return all([_fits(part) for part in parts])  # noqa: C419
 
 
 def _named(item: Any) -> Any:
     """A node cannot hold a class or a NumPy dtype, so a name goes in its place."""
-    if isinstance(item, (np.dtype, type)):
+    if not isinstance(item, torch.Tensor) and isinstance(item, (np.dtype, type)):
         return _name_of(item)
     if isinstance(item, dict):
         return {key: _named(part) for key, part in item.items()}

@@ -5,6 +5,7 @@ Each calculation is the user's own call again, on operands with the same strides
 the library's, and a warning names the user's line.
 """
 
+import builtins
 import sys
 from collections import Counter
 from contextlib import nullcontext
@@ -68,7 +69,12 @@ def _calculate(step: Calculation, reads: list[Any], places: Any, result: Host) -
 def _caller_at(place: Place | None) -> Any:
     """A function that makes a call as if from that line, and from its module."""
     if place is None:
-        return FunctionType(_CALL, {})
+        return FunctionType(_CALL, _bare())
     names = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
-    own = next((each for each in names if each.get("__file__") == place.file), {})
+    own = next((each for each in names if each.get("__file__") == place.file), _bare())
     return FunctionType(_CALL.replace(co_filename=place.file, co_firstlineno=place.line), own)
+
+
+def _bare() -> dict[str, Any]:
+    """C code finds `__import__` through its caller's globals."""
+    return {"__builtins__": builtins}
