@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from restride._dialects import ROOTS, dialect_named
 from restride._errors import ArgumentError
+from restride._frontend.bytecode import is_compiled_from
 from restride._support.user_text import suggestion
 
 ENTRY_METHODS = ("forward", "construct", "call", "__call__")  # of a layer, in each framework
@@ -265,7 +266,8 @@ def _path_of(value: Any) -> str | None:
 
 
 def node_of(code: CodeType) -> tuple[ast.FunctionDef | ast.Lambda, str] | None:
-    """The definition that a code object came from, and the text of its file."""
+    """The definition that a code object came from, and the text of its file. None also if the file
+    has been edited since."""
     try:
         source = "".join(inspect.findsource(code)[0])
         tree = ast.parse(source)
@@ -280,7 +282,11 @@ def node_of(code: CodeType) -> tuple[ast.FunctionDef | ast.Lambda, str] | None:
         and (node.lineno, node.col_offset) <= max(spots) < (node.end_lineno, node.end_col_offset)
         and getattr(node, "name", "<lambda>") == code.co_name
     ]
-    return (around[-1], source) if around else None
+    if not around:
+        return None
+    # pytest and -O compile an assertion in ways of their own.
+    asserts = any(isinstance(node, ast.Assert) for node in ast.walk(around[-1]))
+    return (around[-1], source) if asserts or is_compiled_from(code, tree) else None
 
 
 def definition_of(function: Callable[..., Any], name: str | None = None) -> Definition | None:
