@@ -19,11 +19,11 @@ def check(tmp_path, capsys):
 
     def run(text, *options, to="paddle"):
         path = tmp_path / "model.py"
-        path.write_text(text)
+        path.write_text(text, "utf-8")
         status = main(["check", str(path), "--to", to, "--json", *options])
         report = json.loads(capsys.readouterr().out)
         assert status == (2 if report["errors"] else 1 if report["findings"] else 0)
-        return report | {"text": path.read_text()}
+        return report | {"text": path.read_text("utf-8")}
 
     return run
 
@@ -192,7 +192,7 @@ def test_the_text_has_the_place_the_line_the_reason_the_example_and_the_fix(
     tmp_path, capsys, lang, words
 ):
     path = tmp_path / "model.py"
-    path.write_text(function("中 = x.flip(0, 1)  # \x1b[2J"))
+    path.write_text(function("中 = x.flip(0, 1)  # \x1b[2J"), "utf-8")
     assert main(["check", str(path), "--to", "paddle", "--lang", lang]) == 1
     first, line, marks, *rest = capsys.readouterr().out.splitlines()
     assert first.startswith(f"{path}:4:11: differs: ") and words in first

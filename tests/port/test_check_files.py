@@ -38,11 +38,12 @@ def test_everything_else_stays_byte_for_byte(tmp_path, capsys, way):
     path = tmp_path / "model.py"
     path.write_bytes(WAYS[way](TEXT))
     path.chmod(0o751)
+    mode = path.stat().st_mode
     assert check(path) == 1
     assert f"model.py:{6 + (way == 'gbk')}:16: differs" in capsys.readouterr().out
     assert check(path, "--fix") == 0
     assert path.read_bytes() == WAYS[way](FIXED)
-    assert path.stat().st_mode & 0o777 == 0o751
+    assert path.stat().st_mode == mode
     assert os.listdir(tmp_path) == ["model.py"]
 
 
@@ -61,17 +62,18 @@ def test_everything_else_stays_byte_for_byte(tmp_path, capsys, way):
 )
 def test_a_bad_file_is_named_and_left_alone_and_the_others_are_fixed(tmp_path, capsys, data, cause):
     (tmp_path / "bad.py").write_bytes(data)
-    (tmp_path / "good.py").write_text(TEXT)
+    (tmp_path / "good.py").write_bytes(TEXT.encode())
     assert check(tmp_path, "--fix") == 2
     error = capsys.readouterr().err
     assert "bad.py: " in error and cause in error
-    assert ((tmp_path / "bad.py").read_bytes(), (tmp_path / "good.py").read_text()) == (data, FIXED)
+    assert (tmp_path / "bad.py").read_bytes() == data
+    assert (tmp_path / "good.py").read_bytes() == FIXED.encode()
 
 
 def test_a_folder_is_read_once_without_its_environments(tmp_path, capsys):
     for name in ("a/model.py", ".hidden/model.py", "env/model.py", "env/pyvenv.cfg", "a/notes.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(TEXT)
+        (tmp_path / name).write_bytes(TEXT.encode())
     assert check(tmp_path, tmp_path / "a" / "model.py") == 1
     assert "2 finding(s) in 1 file(s)" in capsys.readouterr().out
 
@@ -88,11 +90,11 @@ def test_a_failed_write_leaves_the_file_whole(tmp_path, capsys, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")
 
-    (tmp_path / "model.py").write_text(TEXT)
+    (tmp_path / "model.py").write_bytes(TEXT.encode())
     monkeypatch.setattr(os, "fsync", full)
     assert check(tmp_path, "--fix") == 2
     assert "No space left" in capsys.readouterr().err
-    assert [path.read_text() for path in tmp_path.iterdir()] == [TEXT]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [TEXT.encode()]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def test_the_first_element_and_where_each_side_took_it_from():
     result = rs.compare(lambda x: x.flip(1, 2), lambda x: np.flip(x, 1), {"x": (2, 2, 3)})
     assert (result.kind, result.element.index) == ("values", (0, 0, 0))
     assert result.element.sources == ("x[0, 1, 2]", "x[0, 1, 0]")
-    assert "on torch 2.13" in result.sides[0] and "on numpy" in result.sides[1]
+    assert f"on torch {torch.__version__}" in result.sides[0] and "on numpy" in result.sides[1]
     assert result.figure().svg.count('data-tensor="x"') == 12
 
 
@@ -140,6 +141,20 @@ def clipped(x, limit=None):
     return np.copy(x[: limit or LIMIT])
 
 
+def test_in_the_callers_process_a_warning_is_not_a_refusal(monkeypatch):
+    def warning(x):
+        warnings.warn("soon gone", DeprecationWarning, stacklevel=1)
+        return np.copy(x)
+
+    monkeypatch.setattr("restride._port.compare.process.CAN_FORK", False)
+    with pytest.raises(rs.OperationError, match=r"warnings are errors here.*soon gone"):
+        rs.compare(warning, "x", {"x": 3})
+    with pytest.warns(DeprecationWarning):
+        result = rs.compare(warning, "x", {"x": 3})
+    assert result and result.sides[0].endswith(f"on numpy {np.__version__}")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # NumPy's, about torch's __array__
 def test_lengths_are_tried_around_settings_outside_the_function(tmp_path):
     (tmp_path / "clip.py").write_text("N = 90\ndef g(x): return x[:N]\ndef f(x): return g(x)\n")
     for function, shortest in [
@@ -226,7 +241,8 @@ def test_a_crash_or_a_hang_in_a_file_is_a_finding(tmp_path):
     path = tmp_path / "fragile.py"
     path.write_text(
         "import faulthandler, time\nimport numpy as np\n"
-        "def crash(x):\n    return faulthandler._read_null() if len(x) % 2 else np.copy(x)\n"
+        "die = getattr(faulthandler, '_read_null', faulthandler._sigsegv)\n"
+        "def crash(x):\n    return die() if len(x) % 2 else np.copy(x)\n"
         "def hang(x):\n    time.sleep(60)\n    return np.copy(x)\n"
     )
     crash = rs.compare("x", f"{path}:crash", {"x": "N"})

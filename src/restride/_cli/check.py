@@ -55,9 +55,17 @@ def _command(args: argparse.Namespace) -> list[str]:
             raise ArgumentError("--python is for the script of --run")
         return []
     try:
-        command = [args.run] if Path(args.run).is_file() else shlex.split(args.run)
+        command = [args.run] if Path(args.run).is_file() else _words(args.run)
     except ValueError as error:
         raise ArgumentError(f"--run: {error}") from None
     if not command or not Path(command[0]).is_file():
         raise ArgumentError(f"--run: there is no script {''.join(command[:1])!r}")
     return command
+
+
+def _words(line: str) -> list[str]:
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if sys.platform == "win32":
+        words.escape = ""  # a backslash separates folders
+    return list(words)

@@ -198,6 +198,7 @@ class _Function(Side):
             self._start = process.script(python, framework, path, target.name)
         elif framework in _NO_FORK or not process.CAN_FORK:
             self._function, self._module = target, worker.load_framework(framework)
+            self.runs_on = f"{framework} {self._module.__version__}"
         else:
             self._start = process.fork(framework, target)
 

@@ -167,6 +167,8 @@ def answer(framework: Any, function: Any, request: dict[str, Any]) -> dict[str, 
         return {"trouble": str(error)}
     except (ImportError, NameError) as error:
         return {"trouble": _message(error)}
+    except Warning as error:  # in the caller's own process, whose filters are not ours to change
+        return {"trouble": f"it gave a warning, and warnings are errors here ({_message(error)})"}
     except Exception as error:
         # MindSpore and JAX may run a call only when its result is read.
         if result is not None and framework.__name__ not in ("mindspore", "jax"):
