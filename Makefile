@@ -130,6 +130,9 @@ test-windows: $(VENV)/.build $(VENV)/.cross  ## a Windows wheel, its main job an
 test-macos: $(VENV)/.build $(VENV)/.cross  ## compile the core for macOS; nothing is run
 	$(BIN)/python -m checks.packages.cross
 
+test-versions: $(VENV)/.build  ## the tests with the oldest Python and NumPy, and the newest with torch
+	$(BIN)/python -m checks.packages.versions $(ARGS)
+
 test-packages: $(VENV)/.build  ## the sdist, a wheel and a git install, with GCC and Clang
 	$(BIN)/python -m checks.packages.run $(PYTHONS)
 

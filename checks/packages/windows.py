@@ -7,6 +7,7 @@ It needs Wine and micromamba. Wine is not Windows, but it runs the same Python a
 
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -17,13 +18,14 @@ from checks.packages.cross import NUMPY, ROOT, WINDOWS, build_windows_wheel, ins
 NEEDED = ["colorama", "tzdata", "pip"]
 NEEDED += ["filelock", "typing-extensions", "setuptools", "sympy", "networkx", "jinja2", "fsspec"]
 LEFT_OUT = ("jax", "triton", "torch")
-# Under Wine 8 the test of a Dask cluster hangs, with no worker process running.
-OPTIONS = ["-p", "checks.packages.without_frameworks", "--ignore", "tests/dask/test_cluster.py"]
+OPTIONS = ["-n", "2", "-p", "checks.packages.missing"]
+# Microsoft's own runtimes: Wine's lack functions that NumPy calls, and crash when torch raises.
+NATIVE = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_atomic_wait"
+WINDOWED = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe"  # these would open a window
 WINE = os.environ | {
     "WINEPREFIX": str(WINDOWS.folder / "wine"),
     "WINEDEBUG": "-all",
-    # Microsoft's C runtime, since Wine's lacks functions that NumPy calls. Nothing opens a window.
-    "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
+    "WINEDLLOVERRIDES": f"{NATIVE}=n,b;{WINDOWED}=",
     "KMP_AFFINITY": "disabled",  # torch's OpenMP asks for NUMA nodes, which Wine 8 lacks
     "LC_ALL": "C.UTF-8",  # for Chinese file names
 }
@@ -56,6 +58,7 @@ def limit_memory():
 
 
 def set_up():
+    shutil.copy(ROOT / "checks/packages/wine_clock.py", WINDOWS.packages / "sitecustomize.py")
     if (done := WINDOWS.folder / "ready").exists():
         return
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["test"]

@@ -1,10 +1,10 @@
-"""A pytest plugin that skips the tests whose framework is not installed."""
+"""A pytest plugin that skips the tests that need a package which cannot be installed here."""
 
 import re
 
 import pytest
 
-_MISSING = re.compile(r"ModuleNotFoundError: No module named '(jax|triton)'")
+_MISSING = re.compile(r"ModuleNotFoundError: No module named '(jax|triton|h5py)'")
 
 
 def _skip_if_missing(report):
