@@ -16,21 +16,76 @@ import restride as rs
 from restride._cli import _COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
-GUIDES = sorted(ROOT.glob("docs/guides/*.md"))  # test_guides.py follows these
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/guides/*.md")])
+BLOCK = re.compile(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```', re.M | re.S)
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+# These have tests of their own below, apart from the text, which is a diagram.
+APART = {("converting.md", "toml"), ("accelerators.md", "python"), ("design.md", "text")}
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def blocks(page, language=None):
+    found = BLOCK.findall(page.read_text("utf-8"))
+    return [text for kind, _, text in found if kind == language] if language else found
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "pycon")], ids=lambda p: p.name)
-def test_python_examples(page, tmp_path, monkeypatch):
+def run_command(line, expected, capfd):
+    """It may fail only where the page shows its error."""
+    program, *words = shlex.split(line, comments=True)
+    capfd.readouterr()
+    assert program == "restride"
+    assert main(words) < 2 or expected.startswith("restride "), capfd.readouterr().err
+    return "".join(capfd.readouterr())
+
+
+def check_set_up(line):
+    """Installing and building take too long to run here, so only their names are checked."""
+    if extra := re.match(r'pip install "\.\[(\w+)\]"', line):
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+        assert extra[1] in project["optional-dependencies"]
+    else:
+        program, target, *_ = line.split()
+        assert program == "make" and f"\n{target}:" in (ROOT / "Makefile").read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
+def test_a_page_can_be_followed_in_an_empty_folder(page, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    text = "\n".join(blocks(page, "pycon"))
-    examples = doctest.DocTestParser().get_doctest(text, {"__name__": "page"}, page.name, None, 0)
-    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
-    assert runner.run(examples).failed == 0
+    monkeypatch.delenv("RESTRIDE_FUSE")
+    names = {"__name__": "page"}
+    for language, title, text in blocks(page):
+        if title:
+            Path(title).write_text(text, "utf-8")
+        elif language == "pycon":
+            examples = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
+            runner = doctest.DocTestRunner(optionflags=FLAGS)
+            assert runner.run(examples, clear_globs=False).failed == 0
+            names = examples.globs
+        elif language == "console":
+            assert text.startswith("$ ")
+            for line, expected in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
+                printed = run_command(line, expected, capfd)
+                assert doctest.OutputChecker().check_output(expected, printed, FLAGS), printed
+        elif language == "sh":
+            for line in text.replace("\\\n", " ").splitlines():
+                if line not in COMMANDS:
+                    check_set_up(line)
+        else:
+            assert (page.name, language) in APART, "nothing runs this example"
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if ".zh" in p.name], ids=lambda p: p.name)
+def test_a_chinese_page_has_the_same_steps(page):
+    english = page.with_name(page.name.replace(".zh", ""))
+    assert [block[:2] for block in blocks(page)] == [block[:2] for block in blocks(english)]
+
+
+def test_the_example_for_a_gpu():
+    import torch
+
+    (code,) = blocks(ROOT / "docs/accelerators.md", "python")
+    names = {"torch": torch, "rs": rs}
+    exec(code if torch.cuda.is_available() else code.replace('"cuda"', '"cpu"'), names)
+    assert bool((names["images"].grad == 1).all())
 
 
 COMMANDS = [
@@ -66,8 +121,10 @@ def readers_files(tmp_path, monkeypatch):
     weights = dict.fromkeys(["qkv.weight", "mlp.fc1.weight", "q_proj.weight"], x[0])
     for name in ("model.safetensors", "torch.safetensors"):
         safetensors.numpy.save_file(weights, name)
-    for name in ("model.py", "old.py", "new.py"):
+    Path("models").mkdir()
+    for name in ("model.py", "old.py", "new.py", "models/net.py"):
         Path(name).write_text(MODEL)
+    Path("demo.py").write_text("from models.net import g\ng(__import__('numpy').eye(2))\n")
 
 
 @pytest.mark.parametrize("command", dict.fromkeys(COMMANDS))
@@ -92,7 +149,7 @@ def test_the_recipes(tmp_path):
         assert np.array_equal(both["layers.0.gate_up.weight"], expected)
 
 
-@pytest.mark.parametrize("page", PAGES + GUIDES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
