@@ -7,8 +7,8 @@ import sys
 from contextlib import ExitStack
 from typing import Any
 
-from restride._cli.inputs import add_picture, split_inputs
-from restride._errors import ArgumentError
+from restride._cli.inputs import add_picture, add_values, read_values, split_inputs
+from restride._errors import ArgumentError, ArgumentTypeError, TraceError
 from restride._figures import DEFAULT_CELLS, MODES, MOST_CELLS, THEMES, Figure, draw
 from restride._figures.figure import check_suffix, encoded
 from restride._plan.box import Shape
@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--theme", choices=THEMES, default="auto", help="auto follows the reader's setting")
     add("--dialect", help="whose methods x.view(...) means")
     add("--dtype", action="append", default=[], metavar="NAME=DTYPE", help="default: float32")
+    add_values(parser)
     add("--axes", action="append", metavar="[NAME=]N,H,W,C", help="names for the axes")
     add("--sheet", action="append", metavar="[NAME=]H,W", help="the axes to draw down and across")
     add("--mode", choices=MODES, default="auto", help="auto draws large tensors as blocks")
@@ -64,6 +65,7 @@ def main(args: argparse.Namespace) -> int:
         lang=args.lang,
         theme=args.theme,
         dtypes=split_inputs(args.dtype),
+        values=read_values(args.value),
         steps=args.steps,
         gradient=args.gradient,
         exploded=args.exploded,
@@ -88,10 +90,18 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _draw(call: str, dialect: str | None, shapes: dict[str, Any], **options: Any) -> Figure:
-    if not (source := named_function(call)):
-        return draw(call, shapes, dialect=dialect, **options)
-    with loaded(*source) as function:
-        return draw(with_stand_ins(function), shapes, dialect=dialect, **options)
+    try:
+        if not (source := named_function(call)):
+            return draw(call, shapes, dialect=dialect, **options)
+        with loaded(*source) as function:
+            return draw(with_stand_ins(function), shapes, dialect=dialect, **options)
+    except (ArgumentTypeError, TraceError) as error:
+        lone = [f"{name}={shape[0]}" for name, shape in shapes.items() if len(shape) == 1]
+        if lone and len(shapes) > 1:
+            raise ArgumentError(
+                f"{error}. {lone[-1]} is a shape here; for a number, write --value {lone[-1]}"
+            ) from None
+        raise
 
 
 def _by_tensor(values: list[str] | None) -> str | dict[str, str] | None:

@@ -1,6 +1,7 @@
 """Arguments that several commands take."""
 
 import argparse
+import ast
 from collections.abc import Iterable
 
 from restride._errors import ArgumentError
@@ -28,3 +29,20 @@ def split_inputs(arguments: Iterable[str]) -> dict[str, str]:
             raise ArgumentError(f"input {name} is given twice")
         inputs[name] = argument[at + 1 :]
     return inputs
+
+
+def add_values(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--value", action="append", default=[], metavar="NAME=VALUE", help="a number or a tuple"
+    )
+
+
+def read_values(words: list[str]) -> dict[str, object]:
+    return {name: _value(name, text) for name, text in split_inputs(words).items()}
+
+
+def _value(name: str, text: str) -> object:
+    try:
+        return ast.literal_eval(plain_punctuation(text).strip())
+    except (ValueError, TypeError, SyntaxError):
+        raise ArgumentError(f"{name} needs a number or a tuple such as 2,3, not {text!r}") from None

@@ -1,18 +1,16 @@
 """Rewrites the layout calls in statements, or in a function, for another framework."""
 
 import argparse
-import ast
 import json
 import sys
 from pathlib import Path
 
-from restride._cli.inputs import split_inputs
+from restride._cli.inputs import add_values, read_values, split_inputs
 from restride._dialects import FRAMEWORKS
 from restride._errors import ArgumentError
 from restride._port.loading import named_function
 from restride._port.translate import translate
 from restride._support.atomic import replacing
-from restride._support.user_text import plain_punctuation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,16 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--to", required=True, metavar="FRAMEWORK", help=", ".join(FRAMEWORKS))
     add("--from", "--dialect", dest="dialect", help="whose methods x.view(...) means")
     add("--dtype", action="append", default=[], metavar="NAME=DTYPE", help="default: float32")
-    add("--value", action="append", default=[], metavar="NAME=VALUE", help="a number or a tuple")
+    add_values(parser)
     add("--json", action="store_true", help="print the code and the notes as one object")
     add("-o", "--output", type=Path, metavar="FILE", help="write the code as a function to a file")
-
-
-def _value(name: str, text: str) -> object:
-    try:
-        return ast.literal_eval(plain_punctuation(text).strip())
-    except (ValueError, TypeError, SyntaxError):
-        raise ArgumentError(f"{name} needs a number or a tuple such as 2,3, not {text!r}") from None
 
 
 def main(args: argparse.Namespace) -> int:
@@ -48,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
     shapes, dtypes = split_inputs(args.inputs), split_inputs(args.dtype)
     if source and args.output and args.output.exists() and args.output.samefile(source.path):
         raise ArgumentError(f"-o would replace {source.path}, which holds the original")
-    values = {name: _value(name, text) for name, text in split_inputs(args.value).items()}
+    values = read_values(args.value)
     result = translate(
         args.call, to=args.to, shapes=shapes, dtypes=dtypes, dialect=args.dialect, values=values
     )

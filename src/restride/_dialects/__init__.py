@@ -1,5 +1,6 @@
 """Each framework's layout API, as a table of signatures that lead to the canonical operators."""
 
+import importlib.util
 import sys
 from collections.abc import Callable, Collection
 from functools import partial
@@ -39,7 +40,7 @@ def dialect_of(library: Library) -> Dialect:
 
 def proxy_of(dialect: Dialect) -> Callable[[Value], Any]:
     """Makes the stand-ins for a dialect's tensors that a traced function is given."""
-    if dialect.name == "torch":
+    if dialect.name == "torch" and importlib.util.find_spec("torch"):
         from restride._dialects.torch.proxy import TracedTensor  # imports torch
 
         return TracedTensor

@@ -32,6 +32,7 @@ from restride._plan.box import Shape
 from restride._support.language import check_language
 
 __all__ = ["DEFAULT_CELLS", "MODES", "MOST_CELLS", "THEMES", "Figure", "draw", "draw_answers"]
+from restride._support.user_text import check_names
 
 THEMES = ("auto", "light", "dark")
 MODES = ("auto", "cells", "blocks")
@@ -45,6 +46,7 @@ def draw(
     theme: str = "auto",
     dialect: str | None = None,
     dtypes: Mapping[str, Any] | None = None,
+    values: Mapping[str, Any] | None = None,
     steps: bool = True,
     gradient: bool = False,
     exploded: bool = False,
@@ -62,6 +64,7 @@ def draw(
 
     - `lang` is "en" or "zh". `theme` is "light", "dark", or "auto" for the reader's setting.
     - `dialect` says whose methods `x.view(...)` means; `dtypes` maps input names to dtypes.
+    - `values` gives the arguments that are not tensors, such as a window's size.
     - `steps=False` draws only a chain's inputs and its fused result.
     - `gradient=True` draws the backward pass; `exploded=True` draws rank 3 in three dimensions.
     - `follow` is the element to trace: an index of the first result, or `("out1", index)`.
@@ -92,11 +95,16 @@ def draw(
         )
     if image and (wanted or mode != "auto"):
         raise ArgumentError("draw: a picture has no cells, so it takes neither follow nor mode")
-    traced = trace(call_or_fn, shapes, dtypes=dtypes, dialect=dialect)
+    check_names(shapes, "shapes")
+    check_names(values := {} if values is None else values, "values")
+    if both := [name for name in values if name in shapes]:
+        raise ArgumentError(f"draw: {both[0]} has both a shape and a value")
+    traced = trace(call_or_fn, shapes, dtypes=dtypes, dialect=dialect, constants=values)
     chain = Chain(traced.graph, traced.inputs, traced.outputs, traced.is_sequence)
     written = label or (_statements(call_or_fn) if isinstance(call_or_fn, str) else "")
     name = getattr(call_or_fn, "__name__", "")
-    fallback = f"{name if name.isidentifier() else 'f'}({', '.join(traced.inputs)})"
+    given = [*traced.inputs, *[f"{key}={value!r}" for key, value in values.items()]]
+    fallback = f"{name if name.isidentifier() else 'f'}({', '.join(given)})"
     call = _one_line(written) or (chain.steps[0].text if chain.is_one_call else fallback)
     if is_one_einops_call(call_or_fn):
         chain.steps = [ChainStep(call, chain.outputs)]

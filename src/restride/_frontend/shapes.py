@@ -71,7 +71,7 @@ def trace(
 
     def call(dialect: str) -> tuple[Graph, Any]:
         graph = _graph_for(dialect)
-        return graph, _call(call_or_fn, bind(graph))
+        return graph, _call(call_or_fn, bind(graph), constants.keys() - shapes.keys())
 
     try:
         if isinstance(call_or_fn, str):
@@ -122,7 +122,7 @@ def _dtype(given: Any) -> np.dtype[Any]:
 def _graph_for(dialect: str) -> Graph:
     named = dialect_named(dialect)
     library: Library = NUMPY
-    if named.name == "torch" and "torch" in sys.modules:
+    if named.name == "torch" and sys.modules.get("torch"):
         library = library_of([sys.modules["torch"].empty(0, device="cpu")])
     wrap = proxy_for(library)  # which also makes einops ready
     return Graph(library, wrap if library.name == named.name else proxy_of(named))
@@ -158,22 +158,28 @@ def _frameworks_of(values: Iterable[Any]) -> list[str]:
     return [name for name in FRAMEWORKS if name in packages]
 
 
-def _call(function: Any, inputs: dict[str, Any]) -> Any:
-    """By name where the function has all those names, and otherwise in the order given.
+def _call(function: Any, inputs: dict[str, Any], keywords: set[str]) -> Any:
+    """By name where the function has all those names. Otherwise all but the `keywords` go in the
+    order given.
 
     `compare`'s worker, which cannot import this, has the same rule.
     """
+    args = tuple([value for name, value in inputs.items() if name not in keywords])
+    kwargs = {name: inputs[name] for name in keywords}
     try:
         signature = inspect.signature(getattr(function, "forward", function))
     except ValueError:
-        return function(*inputs.values())
+        return function(*args, **kwargs)
     parameters = signature.parameters.values()
     known = {p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-    by_name = signature.bind_partial()
-    by_name.arguments.update(inputs)
-    args, kwargs = (by_name.args, by_name.kwargs) if known >= {*inputs} else (inputs.values(), {})
+    if known >= {*inputs}:
+        by_name = signature.bind_partial()
+        by_name.arguments.update(inputs)
+        args, kwargs = by_name.args, by_name.kwargs
     try:
         signature.bind(*args, **kwargs)
     except TypeError as mismatch:
-        raise ArgumentTypeError(f"the inputs do not fit the function: {mismatch}") from None
+        hint = ". Give a tensor's shape, or a number's --value (values= in Python)"
+        cause = f"{mismatch}{hint * str(mismatch).startswith('missing')}"
+        raise ArgumentTypeError(f"the inputs do not fit the function: {cause}") from None
     return function(*args, **kwargs)

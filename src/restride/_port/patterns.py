@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from restride._errors import ArgumentError
 from restride._ops.arguments import check_axes, integer, is_sequence
 from restride._plan.box import Shape
 from restride._plan.limits import check_shape
@@ -31,6 +32,11 @@ def read_pattern(name: str, shape: Any) -> Pattern:
 
     # Without a comma, a star separates lengths, as in 2*3*4.
     found = parse_shape(_FORMULA.sub(set_aside, text) if "," in text else shape, free=True)
+    if "," not in text and "*" in shape and len(found) == 2 and str in map(type, found):
+        a, b = found
+        raise ArgumentError(
+            f"{where} is unclear: write '{a},{b}' for two axes or '{a}*{b},' for one"
+        )
     pattern = tuple([_simplest(formulas[n]) if n in formulas else n for n in found])
     check_shape((1,) * len(pattern), 1)
     return pattern
