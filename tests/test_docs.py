@@ -37,11 +37,18 @@ def run_command(line, expected, capfd):
     return "".join(capfd.readouterr())
 
 
+def installed_by(line):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    ours, *others = shlex.split(line, comments=True)[2:]
+    extra = re.fullmatch(r"\.(?:\[(\w+)\])?", ours)[1]
+    extras = project["optional-dependencies"][extra] if extra else []
+    return {re.match(r"\w+", name)[0] for name in [*project["dependencies"], *extras, *others]}
+
+
 def check_set_up(line):
     """Installing and building take too long to run here, so only their names are checked."""
-    if extra := re.match(r'pip install "\.\[(\w+)\]"', line):
-        project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-        assert extra[1] in project["optional-dependencies"]
+    if line.startswith("pip install"):
+        assert installed_by(line)
     else:
         program, target, *_ = line.split()
         assert program == "make" and f"\n{target}:" in (ROOT / "Makefile").read_text("utf-8")
@@ -77,6 +84,17 @@ def test_a_page_can_be_followed_in_an_empty_folder(page, tmp_path, monkeypatch, 
 def test_a_chinese_page_has_the_same_steps(page):
     english = page.with_name(page.name.replace(".zh", ""))
     assert [block[:2] for block in blocks(page)] == [block[:2] for block in blocks(english)]
+
+
+@pytest.mark.parametrize(
+    "guide", [p for p in PAGES if p.parent.name == "guides"], ids=lambda p: p.name
+)
+def test_a_guide_installs_each_package_before_it_imports_it(guide):
+    present = {"restride", "numpy", *sys.stdlib_module_names}
+    for language, _, text in blocks(guide):
+        if language == "sh":
+            present |= installed_by(text)
+        assert set(re.findall(r"^>>> (?:import|from) (\w+)", text, re.M)) <= present
 
 
 def test_the_example_for_a_gpu():
