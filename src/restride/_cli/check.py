@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("paths", nargs="+", type=Path, metavar="PATH", help="a Python file, or a folder of them")
     add("--to", required=True, choices=("paddle", "mindspore"))
     add("--fix", action="store_true", help="rewrite calls so that they are right in both")
-    add("--run", metavar="SCRIPT", help="judge by the calls that it makes, as 'train.py --steps 1'")
+    add("--run", metavar="SCRIPT", help='judge by the calls that it makes, as "train.py --steps 1"')
     add("--python", metavar="PATH", help="the script's interpreter, which needs no restride")
     add("--lang", choices=LANGUAGES, default="en")
     add("--json", action="store_true")

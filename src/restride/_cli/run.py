@@ -21,7 +21,7 @@ _CHOICES = [
 _EXAMPLES = """examples:
   restride run "batch_to_space_nd(x, [2, 2])" x=in.npy -o out.npy
   restride run "tensor_split(x, 3)" x=model.safetensors:qkv.weight -o parts.npz
-  restride run "x.T" x=torch.safetensors --each '*.linear.weight' -o paddle.safetensors
+  restride run "x.T" x=torch.safetensors --each "*.linear.weight" -o paddle.safetensors
 """
 
 

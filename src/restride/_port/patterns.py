@@ -35,7 +35,7 @@ def read_pattern(name: str, shape: Any) -> Pattern:
     if "," not in text and "*" in shape and len(found) == 2 and str in map(type, found):
         a, b = found
         raise ArgumentError(
-            f"{where} is unclear: write '{a},{b}' for two axes or '{a}*{b},' for one"
+            f"{where} is unclear: write {a},{b} for two axes, or end it with a comma for one"
         )
     pattern = tuple([_simplest(formulas[n]) if n in formulas else n for n in found])
     check_shape((1,) * len(pattern), 1)

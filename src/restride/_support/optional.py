@@ -11,5 +11,5 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"this needs {error.name or module}: pip install 'restride[{extra}]'"
+            f'this needs {error.name or module}: pip install "restride[{extra}]"'
         ) from None
