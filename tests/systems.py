@@ -20,6 +20,7 @@ def linux(feature):
 
 
 windows = pytest.mark.skipif(not WINDOWS, reason="needs Windows")
+shared_memory = pytest.mark.skipif(sys.platform == "darwin", reason="needs shared=True")
 
 
 def torchscript(name):

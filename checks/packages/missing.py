@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-_MISSING = re.compile(r"ModuleNotFoundError: No module named '(jax|triton|h5py)'")
+_MISSING = re.compile(r"ModuleNotFoundError: No module named '(triton|h5py)'")
 
 
 def _skip_if_missing(report):

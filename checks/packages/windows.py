@@ -17,7 +17,7 @@ from checks.packages.cross import NUMPY, ROOT, WINDOWS, build_windows_wheel, ins
 # pip would choose requirements as for Linux, so Windows' own and torch's are named here.
 NEEDED = ["colorama", "tzdata", "pip"]
 NEEDED += ["filelock", "typing-extensions", "setuptools", "sympy", "networkx", "jinja2", "fsspec"]
-LEFT_OUT = ("jax", "triton", "torch")
+LEFT_OUT = ("triton", "torch")
 OPTIONS = ["-n", "2", "-p", "checks.packages.missing"]
 # Microsoft's own runtimes: Wine's lack functions that NumPy calls, and crash when torch raises.
 NATIVE = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_atomic_wait"

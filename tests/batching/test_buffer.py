@@ -12,13 +12,12 @@ import pytest
 from batching import producers
 from batching.producers import SHAPE, batch, part
 from numpy.testing import assert_array_equal
+from systems import shared_memory
 
 import restride as rs
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="shared=True needs Linux")
 
-
-@pytest.fixture(params=[False, pytest.param(True, marks=linux)], ids=["private", "shared"])
+@pytest.fixture(params=[False, pytest.param(True, marks=shared_memory)], ids=["private", "shared"])
 def make(request):
     return functools.partial(rs.ConcatBuffer, shared=request.param)
 

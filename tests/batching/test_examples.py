@@ -17,8 +17,8 @@ def run(name, *args):
 
 @pytest.fixture(params=["batch_with_threads", "batch_with_processes"])
 def loader(request):
-    if "processes" in request.param and sys.platform != "linux":
-        pytest.skip("shared=True needs Linux")
+    if "processes" in request.param and sys.platform == "darwin":
+        pytest.skip("needs shared=True")
     return request.param
 
 

@@ -20,12 +20,12 @@ import pytest
 from batching import producers
 from batching.producers import SHAPE, batch, part
 from numpy.testing import assert_array_equal
-from systems import START_METHODS, WINDOWS, linux, posix, windows
+from systems import START_METHODS, WINDOWS, linux, posix, shared_memory, windows
 
 import restride as rs
 
 pytestmark = [
-    pytest.mark.skipif(sys.platform == "darwin", reason="shared=True needs Linux or Windows"),
+    shared_memory,
     # Other tests leave threads and JAX in this process; the children here use neither.
     pytest.mark.filterwarnings("ignore:.*fork.*"),
 ]

@@ -4,7 +4,6 @@ import functools
 import multiprocessing
 import pickle
 import random
-import sys
 import tracemalloc
 import weakref
 from concurrent.futures import ProcessPoolExecutor
@@ -14,11 +13,10 @@ import pytest
 from batching import producers
 from batching.producers import to_chw
 from numpy.testing import assert_array_equal
-from systems import START_METHODS
+from systems import START_METHODS, shared_memory
 
 import restride as rs
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="shared=True needs Linux")
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 6, 8, 3), np.uint8)
 NCHW = IMAGES.transpose(0, 3, 1, 2)
 
@@ -35,7 +33,7 @@ def assemble(transform, parts, like, **options):
         return buffer.result(0)
 
 
-@pytest.mark.parametrize("shared", [False, pytest.param(True, marks=linux)])
+@pytest.mark.parametrize("shared", [False, pytest.param(True, marks=shared_memory)])
 @pytest.mark.parametrize(
     "transform",
     [
@@ -123,7 +121,7 @@ def test_tensors_are_traced_as_tensors():
         assert torch.equal(assemble(transform, images, expected), expected)
 
 
-@linux
+@shared_memory
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 @pytest.mark.parametrize("method", START_METHODS)
 def test_it_travels_to_workers(method):
@@ -136,7 +134,7 @@ def test_it_travels_to_workers(method):
                 assert_array_equal(buffer.result(0), NCHW)
 
 
-@linux
+@shared_memory
 def test_a_lambda_cannot_travel():
     buffer = rs.ConcatBuffer(1, (1,), "u1", transform=lambda x: x, shared=True)
     with buffer, pytest.raises(TypeError, match="top level of a module"):

@@ -173,6 +173,7 @@ def test_lengths_are_tried_around_settings_outside_the_function(tmp_path):
         (lambda x: torch.clone(x).to_sparse(), {"x": 3}, None, "cannot be read"),
         ("x.ndim", {"x": 3}, None, "not an array"),
         ("x", {"x": "B,H-1"}, None, "not a shape"),
+        ("x", {"x": "2*N"}, None, "for two axes"),
         ("x", {"x": (1,) * 65}, None, "65 axes"),
         ("x", {0: 3}, None, "names as keys"),
         ("x", {"x": 3}, "int32", "dtypes must be a dict"),
