@@ -6,6 +6,7 @@ Each Python comes from conda-forge, through micromamba. Environments are kept in
 the newest to get later releases.
 """
 
+import re
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ OLDEST = [each.replace(">=", "==") for each in PROJECT["project"]["dependencies"
 # The Python, and the packages. A new Python lacks a wheel of h5py for some months.
 SETS = {
     "oldest": (f"python={FLOOR}", [*TOOLS, *OLDEST]),
-    "newest": ("python", [each.split("==")[0] for each in TOOLS if not each.startswith("h5py")]),
+    "newest": ("python", [re.sub(r"==\d.*", "", each) for each in TOOLS if "h5py" not in each]),
 }
 VERSIONS = "import sys, numpy, torch; print(sys.version, numpy.__version__, torch.__version__)"
 
@@ -33,7 +34,7 @@ def check(name):
     interpreter = prefix / "bin/python"
     install = [interpreter, "-m", "pip", "install", "-q", "--root-user-action=ignore"]
     run(*install, *packages)
-    subprocess.run([*install, "--only-binary=:all:", "--no-deps", "h5py"], check=False)
+    subprocess.run([*install, "--only-binary=:all:", "h5py"], check=False)
     shutil.rmtree(clone, ignore_errors=True)
     run("git", "clone", "-q", ROOT, clone)
     run(*install, "--no-deps", "--no-build-isolation", "--force-reinstall", clone)
