@@ -18,7 +18,7 @@ from checks.packages.cross import NUMPY, ROOT, WINDOWS, build_windows_wheel, ins
 NEEDED = ["colorama", "tzdata", "pip"]
 NEEDED += ["filelock", "typing-extensions", "setuptools", "sympy", "networkx", "jinja2", "fsspec"]
 LEFT_OUT = ("triton", "torch")
-OPTIONS = ["-n", "2", "-p", "checks.packages.missing"]
+OPTIONS = ["-n", "2", "-p", "checks.packages.missing", "-o", "faulthandler_timeout=600"]
 # Microsoft's own runtimes: Wine's lack functions that NumPy calls, and crash when torch raises.
 NATIVE = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_atomic_wait"
 WINDOWED = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe"  # these would open a window
@@ -58,7 +58,7 @@ def limit_memory():
 
 
 def set_up():
-    shutil.copy(ROOT / "checks/packages/wine_clock.py", WINDOWS.packages / "sitecustomize.py")
+    shutil.copy(ROOT / "checks/packages/wine_site.py", WINDOWS.packages / "sitecustomize.py")
     if (done := WINDOWS.folder / "ready").exists():
         return
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["test"]
