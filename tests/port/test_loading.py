@@ -1,5 +1,7 @@
 """`draw`, `translate` and `compare` load a user's file alike, as `import` would."""
 
+import ast
+import marshal
 import sys
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 
 import restride as rs
 from restride._cli import main
+from restride._frontend.bytecode import is_compiled_from
 
 FLIP = "import numpy as np\ndef f(x):\n    return np.flip(x, 0)\n"
 FILES = {
@@ -121,3 +124,10 @@ def test_a_function_is_not_read_from_a_file_that_was_edited_since(tmp_path, edit
     exec(rs.translate(names["f"], to="numpy", shapes={"x": (2, 4)}).module, module)
     x = np.arange(8).reshape(2, 4)
     assert module["f"](x).tolist() == x[:, 1:].tolist()
+
+
+@pytest.mark.parametrize("members", ["8, 0, 16", "16, 8, 0", "0, 16, 8"])
+def test_cached_bytecode_matches_its_source_whatever_the_order_of_a_set(members):
+    source = f"def f(n):\n    return n in {{{members}}}\n"
+    module = marshal.loads(marshal.dumps(compile(source, "model.py", "exec")))
+    assert is_compiled_from(module.co_consts[0], ast.parse(source))

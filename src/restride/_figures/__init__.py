@@ -30,9 +30,9 @@ from restride._frontend.expressions.parse import parse, source_of
 from restride._frontend.shapes import trace
 from restride._plan.box import Shape
 from restride._support.language import check_language
+from restride._support.user_text import check_names
 
 __all__ = ["DEFAULT_CELLS", "MODES", "MOST_CELLS", "THEMES", "Figure", "draw", "draw_answers"]
-from restride._support.user_text import check_names
 
 THEMES = ("auto", "light", "dark")
 MODES = ("auto", "cells", "blocks")

@@ -41,11 +41,11 @@ def is_compiled_from(code: CodeType, tree: ast.Module) -> bool:
     return _words(code) in map(_words, here)
 
 
-def _words(code: CodeType) -> list[str]:
+def _words(code: CodeType) -> list[object]:
     """Its names, constants and operators. The instructions depend on what it was compiled with: a
     notebook compiles each statement by itself."""
     return [
-        repr(step.argval)
+        step.argval if type(step.argval) is frozenset else repr(step.argval)
         for block in _blocks(code)
         for step in dis.get_instructions(block)
         if _HAS_WORD.fullmatch(step.opname) and not isinstance(step.argval, CodeType)
