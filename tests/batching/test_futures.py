@@ -47,7 +47,8 @@ def test_arrays_alone_go_to_the_operator():
 
 
 def test_importing_loads_no_concurrency_library():
-    code = "import sys, restride; restride.ConcatBuffer; print(*sys.modules)"
+    code = "import sys; old = {*sys.modules}; import restride; restride.ConcatBuffer; "
+    code += "print(*{*sys.modules} - old)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"asyncio", "multiprocessing", "concurrent.futures"} & set(loaded)
 
