@@ -1,16 +1,11 @@
 """`draw`, `translate` and `compare` load a user's file alike, as `import` would."""
 
-import ast
-import marshal
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import restride as rs
 from restride._cli import main
-from restride._frontend.bytecode import is_compiled_from
 
 FLIP = "import numpy as np\ndef f(x):\n    return np.flip(x, 0)\n"
 FILES = {
@@ -113,21 +108,3 @@ def test_refusals(target, words, capsys):
         ["compare", target, "x"],
     ):
         assert main([*command, "x=3"]) == 2 and words in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("edited", ["x[:, 2:]", "x[:, :1]", "x[:, 1:].T", "x[:, -1:]"])
-def test_a_function_is_not_read_from_a_file_that_was_edited_since(tmp_path, edited):
-    path, names = tmp_path / "model.py", {}
-    exec(compile("def f(x):\n    return x[:, 1:]\n", path, "exec"), names)
-    path.write_text(f"def f(x):\n    return {edited}  # and longer\n")
-    module = {}
-    exec(rs.translate(names["f"], to="numpy", shapes={"x": (2, 4)}).module, module)
-    x = np.arange(8).reshape(2, 4)
-    assert module["f"](x).tolist() == x[:, 1:].tolist()
-
-
-@pytest.mark.parametrize("members", ["8, 0, 16", "16, 8, 0", "0, 16, 8"])
-def test_cached_bytecode_matches_its_source_whatever_the_order_of_a_set(members):
-    source = f"def f(n):\n    return n in {{{members}}}\n"
-    module = marshal.loads(marshal.dumps(compile(source, "model.py", "exec")))
-    assert is_compiled_from(module.co_consts[0], ast.parse(source))

@@ -1,24 +1,19 @@
 """A function's source, and what the names in it refer to. No file is executed."""
 
 import ast
-import functools
 import importlib.util
-import inspect
 import os
-import sys
 import textwrap
 import tokenize
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
-from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-from restride._dialects import ROOTS, dialect_named
+from restride._dialects import ROOTS
 from restride._errors import ArgumentError
-from restride._frontend.bytecode import is_compiled_from
 from restride._support.user_text import suggestion
 
 ENTRY_METHODS = ("forward", "construct", "call", "__call__")  # of a layer, in each framework
@@ -73,7 +68,7 @@ def read_source(path: str) -> tuple[str, ast.Module]:
         raise ArgumentError(f"{path} is not valid Python: {error}") from None
 
 
-def _text_of(node: ast.stmt, source: str) -> str:
+def text_of(node: ast.stmt, source: str) -> str:
     """With its comments, unless removing the indentation would change a string."""
     first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
     text = textwrap.dedent("\n".join(source.split("\n")[first - 1 : node.end_lineno]))
@@ -141,7 +136,7 @@ class FileScope(ModuleScope):
         node = found[-1]
         is_constant = len(found) == 1 and isinstance(node, ast.Assign | ast.AnnAssign)
         if isinstance(node, ast.stmt) and (is_constant or isinstance(node, ast.FunctionDef)):
-            return Definition(_text_of(node, self.source), self)
+            return Definition(text_of(node, self.source), self)
         return None
 
     def _borrowed(self, name: str) -> Definition | None:
@@ -155,7 +150,7 @@ class FileScope(ModuleScope):
         if found is None or not isinstance(node := found[0], ast.FunctionDef):
             return None
         return Definition(
-            _text_of(node, found[1].source).replace(f"def {node.name}", f"def {name}", 1), found[1]
+            text_of(node, found[1].source).replace(f"def {node.name}", f"def {name}", 1), found[1]
         )
 
     def home_of(self, name: str) -> str | None:
@@ -186,7 +181,7 @@ class FileScope(ModuleScope):
         if found is None:
             names = [getattr(node, "name", "") for node in self.tree.body]
             raise ArgumentError(f"{self.path} has no function {name}{suggestion(name, names)}")
-        return found[0], Definition(_text_of(found[0], found[1].source), found[1])
+        return found[0], Definition(text_of(found[0], found[1].source), found[1])
 
 
 def file_of(module: str, folders: Iterable[str] = ()) -> str | None:
@@ -201,105 +196,9 @@ def file_of(module: str, folders: Iterable[str] = ()) -> str | None:
     return spec.origin if spec and str(spec.origin).endswith(".py") else None
 
 
-def values_in(function: Any) -> dict[str, Any]:
-    """A live function's globals, and the variables that it closes over."""
-    scope = dict(function.__globals__)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it is not assigned yet
-            scope[name] = cell.cell_contents
-    return scope
-
-
 def is_plain(value: Any) -> bool:
     """Whether its repr is a literal."""
     if type(value) in (tuple, list):
         return len(value) <= 64 and all(map(is_plain, value))
     is_finite = type(value) is float and abs(value) < float("inf")
     return value is None or is_finite or type(value) in (bool, int, str)
-
-
-class LiveScope(ModuleScope):
-    def __init__(self, function: Any) -> None:
-        self._values, self._globals = values_in(function), function.__globals__
-
-    def imports(self) -> dict[str, str]:
-        paths = {name: _path_of(value) for name, value in self._values.items()}
-        return {name: path for name, path in paths.items() if path}
-
-    def definition(self, name: str) -> Definition | None:
-        value = self._values.get(name, self)
-        if is_plain(value):
-            return Definition(f"{name} = {value!r}", self)
-        inner = inspect.unwrap(value) if inspect.isfunction(value) else None
-        is_own = inspect.isfunction(inner) and inner.__globals__ is self._globals
-        return definition_of(value, name) if is_own else None
-
-    def home_of(self, name: str) -> str | None:
-        value = self._values.get(name)
-        module, own = getattr(value, "__module__", None), getattr(value, "__qualname__", "")
-        is_there = getattr(sys.modules.get(str(module)), own, self) is value
-        return f"{module}.{own}" if is_there and module != "__main__" else None
-
-
-def _path_of(value: Any) -> str | None:
-    """Of a module, or of a function that a framework, einops or restride has."""
-    if isinstance(value, ModuleType):
-        return value.__name__
-    if not callable(value):
-        return None
-    if path := getattr(value, "__dict__", {}).get("_stands_for"):  # see `loading`
-        return str(path)
-    package = str(getattr(value, "__module__", "")).partition(".")[0].lstrip("_")
-    name = getattr(value, "__name__", "")
-    if package in ("einops", "restride", "math") and name:
-        return f"{package}.{name}" if getattr(sys.modules.get(package), name, 0) is value else None
-    if package in ROOTS and package in sys.modules:
-        for path in [*dialect_named(package).apis, f".{name}"]:
-            parts = path.split(".")[1:]
-            with suppress(AttributeError):
-                if (
-                    parts[-1] == name
-                    and functools.reduce(getattr, parts, sys.modules[package]) is value
-                ):
-                    return ".".join([package, *parts])
-    return None
-
-
-def node_of(code: CodeType) -> tuple[ast.FunctionDef | ast.Lambda, str] | None:
-    """The definition that a code object came from, and the text of its file. None also if the file
-    has been edited since."""
-    try:
-        source = "".join(inspect.findsource(code)[0])
-        tree = ast.parse(source)
-    except (OSError, SyntaxError):
-        return None
-    spots = [(line, column) for line, _, column, end in code.co_positions() if line and end]
-    around = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.FunctionDef | ast.Lambda)
-        and spots
-        and (node.lineno, node.col_offset) <= max(spots) < (node.end_lineno, node.end_col_offset)
-        and getattr(node, "name", "<lambda>") == code.co_name
-    ]
-    if not around:
-        return None
-    # pytest and -O compile an assertion in ways of their own.
-    asserts = any(isinstance(node, ast.Assert) for node in ast.walk(around[-1]))
-    return (around[-1], source) if asserts or is_compiled_from(code, tree) else None
-
-
-def definition_of(function: Callable[..., Any], name: str | None = None) -> Definition | None:
-    """None without its source, or if it is wrapped in a way that its source does not show."""
-    inner = inspect.unwrap(function)
-    found = node_of(inner.__code__) if inspect.isfunction(inner) else None
-    if found is None or (inner is not function and not getattr(found[0], "decorator_list", ())):
-        return None
-    node, source = found
-    if isinstance(node, ast.Lambda):
-        header = f"def {name or 'translated'}({ast.unparse(node.args)}):"
-        text = f"{header}\n    return {ast.unparse(node.body)}"
-    else:
-        text = _text_of(node, source)
-        text = text.replace(f"def {node.name}", f"def {name or node.name}", 1)
-    return Definition(text, LiveScope(inner))

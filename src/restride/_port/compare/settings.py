@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from restride._port.compare.branches import FunctionBody, value_of
-from restride._port.definitions import ENTRY_METHODS, FileScope, is_plain, node_of, values_in
+from restride._port.definitions import ENTRY_METHODS, FileScope, is_plain
+from restride._port.live import node_of, values_in
 
 
 def _code(node: ast.FunctionDef | ast.Lambda, lookup: Any) -> FunctionBody:

@@ -14,7 +14,8 @@ from restride._frontend.expressions.names import methods_in
 from restride._frontend.guess import likely_frameworks
 from restride._port.compare.branches import FunctionBody
 from restride._port.compare.settings import code_in_file, code_of
-from restride._port.definitions import FileScope, imports_in, node_of, values_in
+from restride._port.definitions import FileScope, imports_in
+from restride._port.live import node_of, values_in
 from restride._support.user_text import suggestion
 
 FRAMEWORKS = ("numpy", "torch", "paddle", "mindspore", "tensorflow", "jax")

@@ -16,9 +16,9 @@ from restride._port.definitions import (
     Definition,
     FileScope,
     ModuleScope,
-    definition_of,
     is_plain,
 )
+from restride._port.live import definition_of
 from restride._port.loading import loaded, named_function, with_stand_ins
 from restride._port.translate.render import dotted, expression
 
