@@ -141,8 +141,11 @@ Format = Annotated[str | None, Kind("memory format", _format).or_none()]
 NoOut = Annotated[None, NO_OUT]
 
 
-def fill_for(value: Any, x: Any, dtype: np.dtype[Any] | None = None) -> Any:
+def rounded(value: Any, dtype: np.dtype[Any]) -> Any:
     """A number reaches float16 through float32, and so is rounded twice."""
-    if (inspect_array(x).dtype if dtype is None else dtype) != np.float16:
-        return converted_fill(value, x) if dtype is None else value
-    return float(np.float32(value)) if type(value) is float and abs(value) < 1e5 else value
+    is_twice = dtype == np.float16 and type(value) is float and abs(value) < 1e5
+    return float(np.float32(value)) if is_twice else value
+
+
+def fill_for(value: Any, x: Any) -> Any:
+    return converted_fill(rounded(value, inspect_array(x).dtype), x)

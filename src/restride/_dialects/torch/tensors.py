@@ -22,7 +22,7 @@ from restride._dialects.torch.base import (
     Tensor,
     api,
     both,
-    fill_for,
+    rounded,
 )
 from restride._dispatch.arrays import cast, inspect_array
 from restride._errors import ArgumentError, ArgumentTypeError
@@ -255,7 +255,8 @@ def new_full(
     device: Any = None,
 ) -> Any:
     _stay(input, device)
-    return filled_like(input, size, fill_for(fill_value, input, dtype), dtype)
+    value = rounded(fill_value, inspect_array(input).dtype if dtype is None else dtype)
+    return filled_like(input, size, value, dtype)
 
 
 def _filled(name: str, value: float) -> None:

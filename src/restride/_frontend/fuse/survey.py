@@ -85,5 +85,5 @@ def _size_of_other(x: Any, depth: int) -> int:
 
 @functools.cache
 def _torch() -> Any:
-    """Importing it also lists torch's functions for the supervisor."""
+    importlib.import_module("restride._frontend.fuse.late.torch_calls")  # for the supervisor
     return importlib.import_module("restride._frontend.fuse.late.torch")
