@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from restride import _core
+from restride import _core, fuse
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
@@ -37,7 +37,19 @@ def record_computations(small, large):
     ):
         for seed in range(small + large):
             check_pipeline(seed, 300 if seed < small else 60_000)
+        before = len(cases)
+        _round_near_ties()
+        assert len(cases) > before, "the core did not compute the cast"
     return b"".join(cases)
+
+
+def _round_near_ties():
+    """Random numbers almost never show a cast to float16 that rounds twice."""
+    halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float64)
+    ties = (halves[1:] + halves[:-1]) / 2
+    x = np.stack([ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+    with np.errstate(under="ignore"):
+        assert fuse(lambda x: x.astype(np.float16))(x).tobytes() == x.astype(np.float16).tobytes()
 
 
 def _case(boxes, units, itemsize, inputs, result, findings):
