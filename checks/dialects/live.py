@@ -84,6 +84,12 @@ def _is_endless(case):
     return count and math.prod(case["inputs"]["x"]["shape"]) ** int(count[1]) > MAX_TUPLES
 
 
+def _needs_older_numpy(case, record):
+    """Paddle reads a tensor of one length as int(array), which NumPy refuses from 2.4."""
+    has_one_length = re.search(r"to_tensor\([\[(]-?\d+,?[\])]\)", case["call"])
+    return has_one_length and record.get("raises") == "SystemError"
+
+
 def differences(framework, real, cases, tally):
     """By kind, the calls on which restride and the framework part, and how."""
     found = defaultdict(list)
@@ -94,6 +100,9 @@ def differences(framework, real, cases, tally):
         record = real.ask(case["call"], case["inputs"])
         if NO_KERNEL.search(record.get("message", "")):
             tally["without a CPU kernel for the dtype"] += 1
+            continue
+        if _needs_older_numpy(case, record):
+            tally["that need NumPy before 2.4"] += 1
             continue
         tally["results" if "outputs" in record else "refusals"] += 1
         crashes = "crashes" in record

@@ -6,6 +6,7 @@ from checks.dialects.mutate import case_of
 from tests.dialects.conformance import is_faulty
 
 KINDS = ("gaps", "offset", "steps", "transposed", "broadcast")
+_MAX_SLICED_RANK = 8  # past it, TensorFlow fails to make the view, before the call is tried
 _PERMUTE = {
     "numpy": "np.transpose",
     "torch": "torch.permute",
@@ -17,7 +18,7 @@ _PERMUTE = {
 
 def _view(framework, name, shape, kind):
     """Code for a view that has this shape, and the shape of the input that it is a view of."""
-    if not shape or 0 in shape:
+    if not shape or 0 in shape or (framework == "tensorflow" and len(shape) > _MAX_SLICED_RANK):
         return name, shape
     first, last, permute = shape[0], shape[-1], _PERMUTE[framework]
     return {
