@@ -27,10 +27,10 @@ EXACT = re.compile("reshape|tensor_split|array_split|parallel_?(concat|stack)|ba
 LENIENT_SHARE = 0.05
 REFUSED_SHARE = 0.15  # of the calls that restride refuses, which most random calls would be
 # Calls that a framework runs and restride refuses on purpose, by restride's message. They read
-# memory outside the input, change a value, or break a documented rule that goes unchecked.
+# memory outside the input, change or add values, or break a documented rule that goes unchecked.
 UNSOUND = re.compile(
     "not the input's own|no one meaning|cannot be held by dtype|wrap around more than once"
-    "|must be pairs|must have pairs|outside an axis of length"
+    "|must be pairs|must have pairs|outside an axis of length|overwrite=False adds"
     r"|(index_fill|Unflatten|rot90): ax.s -?\d+ is out of range"
     "|(ChannelShuffle|scatter): the input needs at least|ops.unfold: size spans"
     r"|(Pad3d|expand_as|functional.split): .*\(input shapes? .*\b0[,)]"

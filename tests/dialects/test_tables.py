@@ -45,6 +45,14 @@ def test_further_calls_give_the_recorded_answers(path):
     assert not wrong, "\n".join(wrong)
 
 
+@pytest.mark.parametrize(
+    ("framework", "words"), [("mindspore", "[[0], [0, 1]]"), ("paddle", "masked_select(x")]
+)
+def test_these_further_refusals_keep_their_class(framework, words):
+    refused = [r for r in records(framework, "further") if words in r["call"] and "raises" in r]
+    assert refused and not any(difference(framework, record) for record in refused)
+
+
 def test_paddles_list_on_a_view_is_a_trap_only_where_paddle_is_wrong():
     indexed = [r for kind in ("further", "views") for r in records("paddle", kind)]
     trapped = [r for r in indexed if traps_of("paddle", r) == [LIST_ON_VIEW]]

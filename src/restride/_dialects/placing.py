@@ -22,7 +22,7 @@ Mask = np.ndarray[Any, np.dtype[np.bool_]]
 
 def index_table(tensor: Any, name: str, refusal: type[Error] = ArgumentError) -> Indices:
     table = values_of(tensor, name)
-    if table.size and table.dtype not in (np.int32, np.int64):
+    if table.dtype not in (np.int32, np.int64):
         raise refusal(f"{name} must be int32 or int64, not {name_of(table.dtype)}")
     return table.astype(np.int64)
 

@@ -68,7 +68,9 @@ def _of_its_kind(value: Any, x: Any) -> Any:
 
 @api("ops.scatter", ".scatter", traps=[STRAY_INDEX], refusals=_EITHER)
 def _scatter_number(input: Tensor, axis: PlainInt, index: Tensor, src: Number) -> Any:
-    value, table = converted_fill(_of_its_kind(src, input), input), _table(index, "the indices")
+    if not isinstance(src, float):
+        raise ArgumentTypeError(f"src must be a tensor or a float, whatever the dtype, not {src!r}")
+    value, table = converted_fill(src, input), _table(index, "the indices")
     return placing.scatter_elements(input, table, value, axis_of(axis, rank_of(input)))
 
 
@@ -179,6 +181,11 @@ def _mint_meshgrid(*tensors: Any, indexing: Any = None) -> tuple[Any, ...]:
     return meshgrid(*(tensors[0] if is_listed else tensors), indexing=indexing or "ij")
 
 
+@api("mint.scatter", traps=[STRAY_INDEX], refusals=_EITHER)
+def _mint_scatter_number(input: Tensor, dim: PlainInt, index: Tensor, src: Number) -> Any:
+    return _scatter_number(input, dim, index, src)
+
+
 @api("mint.scatter", ".scatter", traps=[STRAY_INDEX], refusals=_EITHER)
 def _mint_scatter(input: Tensor, dim: PlainInt, index: Tensor, src: Tensor) -> Any:
     return scatter(input, dim, index, src)
@@ -191,6 +198,8 @@ def masked_select(input: Tensor, mask: Tensor) -> Any:
 
 @api(".masked_scatter", refusals=_EITHER)
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Any:
+    if placing.joint_shape(shape_of(input), shape_of(mask)) != shape_of(input):
+        raise ArgumentError("the mask must broadcast to the input's shape")
     return selecting.masked_scatter(input, mask, source)
 
 

@@ -54,6 +54,8 @@ def _widths(x: Any, padding: Any, count: int, least: int = 1) -> list[tuple[int,
     widths = last_first(pad, rank_of(x))
     if any(n + sum(pair) < 1 for n, pair in zip(shape_of(x), widths, strict=True)):
         raise ArgumentError("the result must not be empty")
+    if any(n + min(pair) < 0 for n, pair in zip(shape_of(x), widths, strict=True)):
+        raise ArgumentError(f"padding {padding} cuts off more than an axis holds")
     return widths
 
 

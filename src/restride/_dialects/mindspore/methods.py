@@ -24,7 +24,7 @@ from restride._dialects.mindspore.base import (
 )
 from restride._dialects.proxy import refuse
 from restride._dispatch.arrays import cast
-from restride._errors import ArgumentError, BoundsError
+from restride._errors import ArgumentError, ArgumentTypeError, BoundsError
 
 DIALECT.dtype_names |= dtype_names("mindspore") | {"mindspore.bool_": "bool"}
 
@@ -60,7 +60,7 @@ def shape(input_x: Tensor) -> tuple[int, ...]:
     return shape_of(input_x)
 
 
-@api("Tensor", "tensor", role="factory")
+@api("Tensor", "tensor", role="factory", refusals={ArgumentError: ArgumentTypeError})
 def tensor(input_data: Any, dtype: OptionalDType = None) -> Any:
     return constants.tensor(input_data, dtype)
 

@@ -151,6 +151,8 @@ def put_along_axis(
 def take_along_axis(
     arr: Tensor, indices: Tensor, axis: Int, broadcast: Any = True, *, out: NoOut = None
 ) -> Any:
+    if 0 in shape_of(indices):  # Paddle then does not look at their dtype
+        indices = np.zeros(shape_of(indices), np.int64)
     table, axis = placing.index_table(indices, "indices"), axis_of(axis, rank_of(arr))
     return (placing.gather_broadcasting if broadcast else picking.gather)(arr, table, axis)
 
@@ -245,7 +247,7 @@ def meshgrid(*args: Any, name: Any = None, indexing: Any = None) -> list[Any]:
     return list(placing.grids(xs, "ij" if indexing is None else indexing))
 
 
-@both("masked_select")
+@both("masked_select", refusals=_EITHER)
 def masked_select(x: Tensor, mask: Tensor, name: Any = None, *, out: NoOut = None) -> Any:
     return selecting.masked_select(x, mask)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from restride import _ops as rs
-from restride._dialects import picking, placing, selecting
+from restride._dialects import picking, placing, selecting, strides
 from restride._dialects.common import (
     at_least,
     rank_of,
@@ -153,8 +153,8 @@ def take_along_dim(
 ) -> Any:
     table = _int64_table(indices, "indices")
     if dim is None:
-        picking.check_positions(table, int(np.prod(shape_of(input))))
-        return rs.take(input, table.ravel(), None)
+        picking.check_positions(table, size := int(np.prod(shape_of(input))))
+        return rs.take(strides.view(input, (size,)), table.ravel(), 0)
     if table.ndim != rank_of(input):
         raise ArgumentError(f"indices has {table.ndim} axes, and the input {rank_of(input)}")
     x, axis = at_least(input, 1), dim_of(dim, input)
