@@ -11,23 +11,24 @@ from numpy.lib.array_utils import byte_bounds
 from restride import _core, fuse
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+_GIVEN = {}  # each computation's arguments. A later recording may get it from fuse's cache
 
 
 def record_computations(small, large):
     """The cases, as computations.cpp reads them."""
     from fuse.arithmetic import check_pipeline  # which imports torch
 
-    prepare, compute, given, cases = _core.Computation, _core.compute, {}, {}
+    prepare, compute, cases = _core.Computation, _core.compute, {}
 
     def preparing(*arguments):
         computation = prepare(*arguments)
-        given[computation] = arguments[:3]
+        _GIVEN[computation] = arguments[:3]
         return computation
 
     def computing(out, nbytes, parts):
         findings = compute(out, nbytes, parts)
-        if out is not None and len(parts) == 1 and parts[0][0] in given:
-            case = _case(*given[parts[0][0]], parts[0][2], out.tobytes(), findings)
+        if out is not None and len(parts) == 1 and parts[0][0] in _GIVEN:
+            case = _case(*_GIVEN[parts[0][0]], parts[0][2], out.tobytes(), findings)
             cases[case] = None
         return findings
 
