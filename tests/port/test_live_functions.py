@@ -79,6 +79,12 @@ def test_a_default_has_the_value_that_the_function_holds(load, source):
     check(load(source), ("B", 4))
 
 
+@pytest.mark.parametrize("default", ["lambda y: y[:, k:]", "lambda y, n=k: y[:, n:]"])
+def test_a_lambda_as_a_default_keeps_the_values_that_it_holds(load, default):
+    source = f"def g(k):\n    def f(x, cut={default}):\n        return cut(x).T\n    return f\n"
+    check(load(source + "f, k = g(1), 3\n"))
+
+
 def test_a_default_that_has_no_literal_is_traced(load):
     check(load("S = slice(1, 3)\ndef f(x, s=S):\n    return x[:, s]\nS = slice(2)\n"))
 

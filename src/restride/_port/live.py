@@ -182,6 +182,8 @@ def _gives(node: ast.expr, value: Any, names: Mapping[str, Any]) -> bool:
 
     with suppress(Exception):
         if isinstance(node, ast.Lambda):
+            if value.__closure__ or value.__defaults__ or value.__kwdefaults__:
+                return False  # it holds values that its text does not show
             found = node_of(value.__code__)
             return found is not None and ast.dump(found[0]) == ast.dump(node)
         for call in reversed([each for each in ast.walk(node) if isinstance(each, ast.Call)]):
