@@ -59,6 +59,15 @@ def imports_in(nodes: Iterable[ast.AST], package: str = "") -> dict[str, str]:
     return found
 
 
+def defaults_in(arguments: ast.arguments) -> dict[str, ast.expr]:
+    positional = (*arguments.posonlyargs, *arguments.args)
+    pairs = [
+        *zip(positional[::-1], arguments.defaults[::-1], strict=False),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    return {each.arg: value for each, value in pairs if value}
+
+
 def read_source(path: str) -> tuple[str, ast.Module]:
     try:
         with tokenize.open(path) as file:

@@ -15,7 +15,7 @@ from typing import Any
 
 from restride._dialects import ROOTS, dialect_named
 from restride._frontend.bytecode import blocks_of
-from restride._port.definitions import Definition, ModuleScope, is_plain, text_of
+from restride._port.definitions import Definition, ModuleScope, defaults_in, is_plain, text_of
 
 _FUTURES = functools.reduce(
     operator.or_, [getattr(__future__, name).compiler_flag for name in __future__.all_feature_names]
@@ -155,10 +155,7 @@ def definition_of(function: Callable[..., Any], name: str | None = None) -> Defi
 def _take_defaults(arguments: ast.arguments, function: FunctionType) -> bool:
     """Defaults are no part of the code, and the names in them may have other values by now."""
     parameters, names = inspect.signature(function).parameters, values_in(function)
-    positional = [each.arg for each in (*arguments.posonlyargs, *arguments.args)]
-    keywords = [each.arg for each in arguments.kwonlyargs]
-    written = dict(zip(positional[::-1], arguments.defaults[::-1], strict=False))
-    written |= {name: e for name, e in zip(keywords, arguments.kw_defaults, strict=True) if e}
+    written = defaults_in(arguments)
     defaults: dict[str, ast.expr] = {}
     for name, parameter in parameters.items():
         if (value := parameter.default) is parameter.empty:
@@ -169,8 +166,9 @@ def _take_defaults(arguments: ast.arguments, function: FunctionType) -> bool:
             defaults[name] = ast.parse(repr(value), mode="eval").body
         else:
             return False
-    arguments.defaults = [defaults[name] for name in positional if name in defaults]
-    arguments.kw_defaults = [defaults.get(name) for name in keywords]
+    positional = (*arguments.posonlyargs, *arguments.args)
+    arguments.defaults = [defaults[each.arg] for each in positional if each.arg in defaults]
+    arguments.kw_defaults = [defaults.get(each.arg) for each in arguments.kwonlyargs]
     return True
 
 

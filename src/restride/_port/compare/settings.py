@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from restride._port.compare.branches import FunctionBody, value_of
-from restride._port.definitions import ENTRY_METHODS, FileScope, is_plain
+from restride._port.definitions import ENTRY_METHODS, FileScope, defaults_in, is_plain
 from restride._port.live import node_of, values_in
 
 
@@ -51,10 +51,7 @@ def _settings_in(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
         match node:
             case ast.FunctionDef(name, arguments):
                 yield name, node
-                names = [each.arg for each in (*arguments.posonlyargs, *arguments.args)]
-                yield from zip(names[::-1], arguments.defaults[::-1], strict=False)
-                pairs = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-                yield from ((each.arg, value) for each, value in pairs if value)
+                yield from defaults_in(arguments).items()
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 yield ast.unparse(target).rpartition(".")[2], value
             case ast.keyword(str(name), value):

@@ -92,9 +92,7 @@ def _padded(shape: Shape, x: Any, pad: Any, mode: Any = "constant", value: Any =
     # Autocast widens these, and their gradients are sums.
     if not x.is_floating_point() or x.dtype in HALVES or TORCH.tracks((x,)):
         return None
-    return (
-        if_in_order(shape, x) if x.ndim not in CHANNELS_LAST or x.stride(1) > x.stride(-1) else None
-    )
+    return _rolled(shape, x)
 
 
 def _contiguous(x: Any, *, memory_format: Any = torch.contiguous_format) -> Any:
